@@ -1,0 +1,57 @@
+from .compiling import kernel
+from .errors import HybridoptError, InputError, PluginError, SearchError
+from .model import Model
+from .protocols import (
+    Arrays,
+    Fitness,
+    Indices,
+    Optimizer,
+    Predictor,
+    Preparation,
+    Problem,
+    Proposals,
+    Rows,
+    Shape,
+    Split,
+    SurrogateModel,
+    WeightSpace,
+)
+from .registry import Plugin, get_fitness, get_optimizer, hookimpl
+from .search.minimize import OptimizeResult, minimize
+from .settings import Settings, setting
+from .space import Choice, Floats, Integer, Real, Variable
+
+__all__ = [
+    "Arrays",
+    "Choice",
+    "Fitness",
+    "Floats",
+    "HybridoptError",
+    "Indices",
+    "InputError",
+    "Integer",
+    "Model",
+    "OptimizeResult",
+    "Optimizer",
+    "Plugin",
+    "PluginError",
+    "Predictor",
+    "Preparation",
+    "Problem",
+    "Proposals",
+    "Real",
+    "Rows",
+    "SearchError",
+    "Settings",
+    "Shape",
+    "Split",
+    "SurrogateModel",
+    "Variable",
+    "WeightSpace",
+    "get_fitness",
+    "get_optimizer",
+    "hookimpl",
+    "kernel",
+    "minimize",
+    "setting",
+]

@@ -1,0 +1,56 @@
+"""The `hybridopt` command. Each subcommand is a module, NAME_command, imported only when it runs."""
+
+import io
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from hybridopt.errors import HybridoptError, InputError
+
+COMMANDS = {
+    "combine": "Tune and train a model on a table.",
+    "predict": "Predict new rows with a saved model.",
+    "inspect": "Show how a file is read.",
+    "list": "List the installed optimizers, models and fitness kinds.",
+    "info": "Show a plugin's settings.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"hybridopt.cli.{cmd_name}_command").command if cmd_name in COMMANDS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        for stream in sys.stdout, sys.stderr:
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(errors="backslashreplace")  # a legacy code page must not cost a run
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (HybridoptError, OSError) as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(2 if isinstance(error, InputError) else 1)
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            ctx.exit(130)
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
+@click.version_option(package_name="hybridopt-toolkit", prog_name="hybridopt")
+def main() -> None:
+    """Tune a regression model with a metaheuristic, from a spreadsheet to a saved model.
+
+    Try it on the bundled example: hybridopt combine --opt nrbo --model dbn
+    """

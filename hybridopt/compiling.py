@@ -1,0 +1,61 @@
+"""The decorator that turns a function into a cached, compiled kernel."""
+
+import hashlib
+import inspect
+import logging
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# No fastmath: it assumes that there are no NaNs, which would hide a diverged fit.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_njit: Any = numba.njit
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` with numba on first use: without the GIL, and cached on disk.
+
+    numba's cache misses an edit to a callee in another file, so the cache entry is named after the
+    contents of every module in the kernel's package.
+    """
+    package = Path(inspect.getfile(function)).with_name("__init__.py")
+    if package.exists():
+        function.__qualname__ += f"_{_source_digest(package.parent)}"
+    try:
+        return _njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # nowhere to keep a cache: a read-only install and home folder
+        return _njit(**_OPTIONS)(function)
+
+
+def subroutine(function: Function) -> Function:
+    """Compile a function that only kernels call, which is quicker than compiling a `kernel`."""
+    return _njit(**_OPTIONS | {"no_cpython_wrapper": True})(function)
+
+
+@cache
+def _source_digest(folder: Path) -> str:
+    sources = b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))
+    return hashlib.sha256(sources).hexdigest()[:10]
+
+
+class _CompileNotice(event.Listener):
+    """Says once why the first run is slow."""
+
+    said = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.said:
+            self.said = True
+            logging.getLogger("hybridopt").info("Compiling for this processor; later runs skip this step.")
+
+    def on_end(self, ended: event.Event) -> None:
+        """Nothing to add."""
+
+
+event.register("numba:compile", _CompileNotice())

@@ -1,0 +1,96 @@
+"""The options of a run. The library's keywords and the CLI's flags both come from these records."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator
+
+from hybridopt.settings import Settings, setting
+
+MAX_BUDGET = 10_000_000
+
+
+def _as_names(value: Any) -> Any:
+    if value is None:
+        return ()
+    return tuple(map(str, [value] if isinstance(value, str) or not hasattr(value, "__iter__") else value))
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
+Text = Annotated[str | None, BeforeValidator(lambda value: value if value is None else str(value))]
+
+
+class ReadOptions(Settings):
+    """How a file becomes a table."""
+
+    sheet: Text = setting(default=None, description="Sheet (or MATLAB variable): a name or a 1-based number.")
+    header: Text = setting(default=None, description="The 1-based row that holds the names, or 'none'.")
+    transpose: bool = setting(default=False, description="Each sample is a column, not a row.")
+    encoding: str | None = setting(default=None, description="Encoding of a text file, such as gbk.")
+    decimal: Literal[".", ","] | None = setting(default=None, description="The decimal mark.")
+
+
+class ColumnOptions(ReadOptions):
+    """What each column is for."""
+
+    target: Names = setting(
+        default=(), description="Column to predict: a name or a 1-based number. Default: the last."
+    )
+    inputs: Names = setting(default=(), description="Input columns, such as a,b or 2-5. Default: the rest.")
+    ignore: Names = setting(default=(), description="Columns to leave out.")
+    group: Text = setting(default=None, description="Rows that share this column's value are never split up.")
+
+
+class DataOptions(ColumnOptions):
+    """How a table becomes training and test rows."""
+
+    lags: int = setting(
+        default=0,
+        ge=0,
+        le=1000,
+        description="Add this many earlier rows' values, the target's too, as inputs.",
+    )
+    horizon: int = setting(
+        default=0, ge=0, le=100_000, description="Predict this many rows ahead, from only what is known now."
+    )
+    split: Literal["random", "ordered"] | None = setting(
+        default=None,
+        description="How rows are split. Default: ordered with lags or a rising date, else random.",
+    )
+    test_size: float = setting(default=0.2, ge=0, le=0.9, description="Share of rows set aside for the test.")
+    seed: int = setting(default=0, ge=0, description="The same data, settings and seed give the same result.")
+
+
+class RunOptions(DataOptions):
+    """How a model is searched for and trained. The plugins themselves are chosen beside these."""
+
+    search: Literal["hyper", "weights", "both"] = setting(
+        default="hyper",
+        description="Search the hyperparameters, the starting weights, or one after the other.",
+    )
+    effort: Literal["quick", "normal", "thorough"] = setting(
+        default="normal", description="How much work to spend; it also scales with the size of the table."
+    )
+    budget: int | None = setting(
+        default=None, ge=1, le=MAX_BUDGET, description="Evaluations to spend. Default: set by the effort."
+    )
+    population: int | None = setting(default=None, ge=1, description="The optimizer's population.")
+    folds: int | None = setting(
+        default=None, ge=2, le=100, description="Folds of the cv fitness. Default: 4."
+    )
+    ensemble: int | None = setting(
+        default=None,
+        ge=1,
+        le=50,
+        description="Most candidates to blend; 1 gives a single model. Default: set by the effort.",
+    )
+    warm_start: bool = setting(
+        default=True, description="Begin the search with the model's suggested settings."
+    )
+    cut: bool = setting(default=True, description="Drop hopeless candidates after half of their folds.")
+    level: float = setting(default=0.9, gt=0, lt=1, description="Coverage of the prediction intervals.")
+    time_limit: float | None = setting(
+        default=None, gt=0, description="Stop searching after this many seconds and keep the best so far."
+    )
+    jobs: int | None = setting(
+        default=None, ge=1, le=1024, description="Cores to use; the result is the same. Default: all."
+    )

@@ -1,0 +1,192 @@
+"""The three protocols that plugins implement, and the small values that pass between them."""
+
+from collections.abc import Generator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hybridopt.space import Floats, Variable
+
+Indices = NDArray[np.intp]
+Arrays = Mapping[str, NDArray[Any]]
+Proposals = Generator[Floats, Floats, None]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What an optimizer is told: the box, the budget, and any points worth trying first."""
+
+    lower: Floats
+    upper: Floats
+    budget: int
+    starts: Floats = field(default_factory=lambda: np.empty((0, 0)))  # (points, variables)
+    kinds: tuple[str, ...] = ()  # "real", "integer" or "choice" per variable; empty means all real
+    levels: tuple[int, ...] = ()  # how many values each variable takes, 0 for a real one
+
+    @property
+    def dimension(self) -> int:
+        return len(self.lower)
+
+    def population(self, requested: int | None = None) -> int:
+        """`requested`, or else 30, shrunk for a small budget so that there is room to iterate."""
+        return requested or min(30, max(6, round((2 * self.budget / 3) ** 0.5)))
+
+    def iterations(self, first: int, each: int) -> int:
+        """How many iterations of `each` evaluations cover the budget that is left after the `first`."""
+        return max(1, -(-(self.budget - first) // each))
+
+    def sample(self, rng: np.random.Generator, count: int) -> Floats:
+        """Points drawn uniformly from the box."""
+        return self.lower + rng.random((count, self.dimension)) * (self.upper - self.lower)
+
+    def with_starts(self, points: Floats) -> Floats:
+        """Overwrite the leading rows of a first population with the starting points, and return it."""
+        if count := min(len(points), len(self.starts)):
+            points[:count] = self.starts[:count]
+        return points
+
+    def clip(self, points: Floats) -> Floats:
+        """A copy of `points` inside the box. A NaN coordinate goes to the lower bound."""
+        return np.fmin(np.fmax(points, self.lower), self.upper)
+
+
+@runtime_checkable
+class Optimizer(Protocol):
+    """An update rule, and nothing else."""
+
+    def search(self, problem: Problem, rng: np.random.Generator) -> Proposals:
+        """Propose points and hear their costs: ``costs = yield points``.
+
+        `points` is (count, dimension), for any count from 1; `costs` is (count,), lower is better, and a
+        failed evaluation is +inf. The driver evaluates a clipped copy of the points, and the optimizer may
+        keep or change both arrays. The driver closes the generator when the budget is spent, and starts a
+        new one on the remaining budget if this one returns early. All randomness must come from `rng`.
+        """
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The size of a training task, so that a model can scale what it searches."""
+
+    rows: int
+    inputs: int
+    targets: int
+    effort: float = 1.0  # the work that one fit may take, relative to normal
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """The scaling and encoding that a model wants. They are fitted on each fold's training rows."""
+
+    scaling: Literal["standard", "symmetric", "unit", "none"] = "standard"  # symmetric [-1, 1], unit [0, 1]
+    pieces: int = 0  # also cut each numeric input into this many piecewise-linear quantile pieces
+    target_transform: Literal["none", "sqrt", "log"] = "none"  # skipped for a target with negative values
+
+
+@runtime_checkable
+class Predictor(Protocol):
+    """A trained model. It may also offer `graph()`, a list of `hybridopt.graph` operations, for exports."""
+
+    def predict(self, X: Floats) -> Floats:
+        """(rows, targets) predictions; a row's prediction must not depend on the other rows."""
+
+    def arrays(self) -> Arrays:
+        """Everything that `SurrogateModel.restore` needs, as named numeric arrays."""
+
+
+@runtime_checkable
+class SurrogateModel(Protocol):
+    """A record of settings that can be searched and trained. `hybridopt.Model` supplies most parts."""
+
+    def space(self, shape: Shape) -> Mapping[str, Variable]:
+        """The hyperparameters worth searching, by setting name; `name.0` is one entry of a tuple."""
+
+    def starts(self, shape: Shape) -> list[dict[str, Any]]:
+        """Values for `space` that are worth trying first."""
+
+    def configure(self, values: Mapping[str, Any], shape: Shape) -> "SurrogateModel":
+        """A copy with one decoded point of `space` applied."""
+
+    def preparation(self) -> Preparation:
+        """How the numbers that `fit` and `predict` see are to be prepared."""
+
+    def fit(self, X: Floats, y: Floats, rng: np.random.Generator) -> Predictor:
+        """Train on X (rows, inputs) and y (rows, targets), changing neither. Threads call this at once."""
+
+    def restore(self, arrays: Arrays, version: int) -> Predictor:
+        """Rebuild a predictor from the arrays that this plugin's `format_version` `version` wrote.
+
+        It is called on a model with default settings, and the arrays come from a user's file.
+        """
+
+    @property
+    def format_version(self) -> int:
+        """The version of the arrays' layout; raise it when the layout changes."""
+
+
+class WeightSpace(Protocol):
+    """A model's weights as one vector, on one set of prepared training rows."""
+
+    @property
+    def lower(self) -> Floats: ...
+
+    @property
+    def upper(self) -> Floats: ...
+
+    def starts(self, count: int, rng: np.random.Generator) -> Floats:
+        """Up to `count` vectors for the first population; the optimizer draws the rest."""
+
+    def predict(self, vectors: Floats, train: Indices, judged: Indices) -> Floats:
+        """(vectors, judged rows, targets) predictions, after any inner epochs on the `train` rows."""
+
+    def train(self, vector: Floats, rows: Indices, rng: np.random.Generator) -> Predictor:
+        """Train in full on `rows`, starting from `vector`."""
+
+    def parts(self, vector: Floats) -> Arrays:
+        """The starting weights that `vector` stands for, by name, for the report."""
+
+
+@runtime_checkable
+class SearchableWeights(Protocol):
+    """The optional part of a model that enables the weight searches."""
+
+    def weight_space(self, X: Floats, y: Floats, rng: np.random.Generator) -> WeightSpace: ...
+
+
+@dataclass(frozen=True)
+class Split:
+    """Train on some rows and judge on others. The two overlap if training error is to count."""
+
+    train: Indices
+    judged: Indices
+
+
+class Rows(Protocol):
+    """The training rows. Their splits keep duplicates and groups together, and run forward in time."""
+
+    @property
+    def count(self) -> int: ...
+
+    def folds(self, count: int, rng: np.random.Generator) -> list[Split]:
+        """`count` folds, or as many as the rows allow."""
+
+    def holdout(self, share: float, rng: np.random.Generator) -> Split:
+        """One split that holds out about `share` of the rows."""
+
+
+@runtime_checkable
+class Fitness(Protocol):
+    """On which rows a candidate is judged, and what it costs."""
+
+    def splits(self, rows: Rows, rng: np.random.Generator) -> list[Split]:
+        """Called once per search. A candidate's cost is the mean over these splits."""
+
+    def costs(self, actual: Floats, predicted: Floats, trained: NDArray[np.bool_]) -> Floats:
+        """One cost per candidate on one split; lower is better.
+
+        `actual` is (judged rows, targets) and `predicted` (candidates, judged rows, targets). One target
+        keeps its units; several are each divided by their spread. `trained` marks the judged rows that
+        the candidates were also trained on.
+        """

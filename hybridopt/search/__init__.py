@@ -1,0 +1,1 @@
+"""The one driver of optimizers, and what stands directly on it."""

@@ -1,0 +1,149 @@
+"""The one loop that runs every optimizer: budget, box, failures and history."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from threading import Event
+
+import numpy as np
+
+from hybridopt.errors import PluginError, SearchError, describe_exception
+from hybridopt.protocols import Optimizer, Problem, Proposals
+from hybridopt.space import Floats
+
+HOPELESS_AFTER = 30  # evaluations without one success
+
+
+class Driver:
+    """Ask and tell over an optimizer's generator, for exactly `problem.budget` evaluations."""
+
+    def __init__(self, optimizer: Optimizer, problem: Problem, rng: np.random.Generator) -> None:
+        self.optimizer, self.problem, self.rng = optimizer, problem, rng
+        self.costs: list[float] = []
+        self.failures = 0
+        self.best_cost = math.inf
+        self.best_point = problem.lower
+        self._proposals: Proposals | None = None
+        self._asked: Floats = np.empty(0)
+        self._told: Floats = np.empty(0)
+        # Rows rather than vectors: NumPy is quicker when a batch of one needs no broadcasting.
+        self._lower, self._upper = problem.lower[None], problem.upper[None]
+
+    def ask(self) -> Floats:
+        """The next batch, inside the box and cut to the budget that is left."""
+        try:
+            points = self._begin() if self._proposals is None else self._proposals.send(self._told)
+        except StopIteration:
+            points = self._begin()
+        points = np.asarray(points, dtype=float)
+        if points.ndim != 2 or points.shape[1] != self._lower.size or not len(points):
+            raise PluginError(
+                f"{type(self.optimizer).__name__} proposed an array of shape {points.shape}; "
+                f"it must be (count, {self.problem.dimension}) with a count of at least 1."
+            )
+        if len(points) > (left := self.problem.budget - len(self.costs)):
+            points = points[:left]
+        self._asked = np.fmin(np.fmax(points, self._lower), self._upper)
+        return self._asked
+
+    def tell(self, costs: Floats) -> None:
+        """Record the batch's costs, taking the array over. Any that is not finite is a failure."""
+        values = costs.tolist()  # Python floats beat NumPy calls on small batches
+        if not math.isfinite(sum(values)):
+            failed = ~np.isfinite(costs)
+            self.failures += int(failed.sum())
+            costs[failed] = np.inf
+            values = costs.tolist()
+        if values and (lowest := min(values)) < self.best_cost:
+            self.best_cost, self.best_point = lowest, self._asked[values.index(lowest)]
+        self.costs += values
+        self._told = costs
+
+    def close(self) -> None:
+        if self._proposals is not None:
+            self._proposals.close()
+
+    def _begin(self) -> Floats:
+        if not self.problem.dimension:
+            return np.empty((1, 0))
+        problem = replace(
+            self.problem,
+            lower=self.problem.lower.copy(),
+            upper=self.problem.upper.copy(),
+            budget=self.problem.budget - len(self.costs),
+            starts=self.problem.starts[: 0 if self.costs else None].copy(),
+        )
+        self._proposals = self.optimizer.search(problem, self.rng)
+        for points in self._proposals:
+            return points
+        raise PluginError(f"{type(self.optimizer).__name__} ended without proposing a point.")
+
+
+@dataclass
+class Control:
+    """What a search shares with its evaluator: reasons to stop early, and why evaluations failed."""
+
+    time_limit: float | None = None
+    stop: Event | None = None
+    first_error: Exception | None = None
+    started: float = field(default_factory=time.monotonic)
+
+    def stop_reason(self) -> str | None:
+        if self.stop is not None and self.stop.is_set():
+            return "stopped"
+        if self.time_limit is not None and time.monotonic() - self.started >= self.time_limit:
+            return "time limit"
+        return None
+
+    def record(self, error: Exception) -> None:
+        self.first_error = self.first_error or error
+
+    def cause(self) -> str:
+        return describe_exception(self.first_error) if self.first_error else "the cost was NaN or infinite"
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    point: Floats
+    cost: float
+    costs: Floats  # of every evaluation, in order; inf where it failed
+    failures: int
+    stop_reason: str  # "budget", "time limit", "stopped" or "nothing to search"
+
+    @property
+    def history(self) -> Floats:
+        """The best cost so far, after each evaluation."""
+        return np.minimum.accumulate(self.costs)
+
+
+def run_search(
+    optimizer: Optimizer,
+    problem: Problem,
+    evaluate: Callable[[Floats], Floats],
+    rng: np.random.Generator,
+    control: Control,
+) -> SearchResult:
+    """Search until the budget is spent or `control` says to stop.
+
+    `evaluate` returns a new array of costs and leaves the points unchanged. Once `control` says to
+    stop, it may return the costs of only the leading points.
+    """
+    driver = Driver(optimizer, problem, rng)
+    budget = problem.budget if problem.dimension else 1
+    reason = None
+    try:
+        while reason is None and len(driver.costs) < budget:
+            driver.tell(evaluate(driver.ask()))
+            if driver.failures >= HOPELESS_AFTER and driver.best_cost == math.inf:
+                break
+            reason = control.stop_reason()
+    finally:
+        driver.close()
+    if driver.best_cost == math.inf:
+        raise SearchError(
+            f"The first {len(driver.costs)} evaluations all failed: {control.cause()}"
+        ) from control.first_error
+    if len(driver.costs) == budget or reason is None:
+        reason = "budget" if problem.dimension else "nothing to search"
+    return SearchResult(driver.best_point, driver.best_cost, np.array(driver.costs), driver.failures, reason)

@@ -1,0 +1,113 @@
+"""`minimize`: any optimizer on a function of the user's."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hybridopt.errors import InputError
+from hybridopt.options import MAX_BUDGET
+from hybridopt.protocols import Optimizer, Problem
+from hybridopt.registry import resolve
+from hybridopt.search.driver import Control, run_search
+from hybridopt.settings import Settings, setting
+from hybridopt.space import Bounds, Floats, Space
+
+DEFAULT_OPTIMIZER = "nrbo"
+
+
+@dataclass(frozen=True)
+class OptimizeResult:
+    """The outcome of `minimize`, with SciPy's names."""
+
+    x: Any  # the best point, in the form in which the objective gets one
+    fun: float
+    nfev: int
+    history: Floats  # the best value so far, after each evaluation
+    failures: int
+    stop_reason: str  # "budget", "time limit" or "nothing to search"
+    message: str
+
+
+class _Limits(Settings):
+    budget: int = setting(ge=1, le=MAX_BUDGET)
+    seed: int | None = setting(ge=0)
+    time_limit: float | None = setting(gt=0)
+
+
+def minimize(
+    fun: Callable[[Any], Any],
+    bounds: Bounds,
+    optimizer: str | Optimizer = DEFAULT_OPTIMIZER,
+    *,
+    budget: int = 3000,
+    seed: int | None = 0,
+    vectorized: bool = False,
+    maximize: bool = False,
+    time_limit: float | None = None,
+    starts: Sequence[Any] = (),
+    **settings: Any,
+) -> OptimizeResult:
+    """Search for the lowest (or, with `maximize`, highest) value of `fun` in exactly `budget` evaluations.
+
+    `bounds` holds a (low, high) pair, `Real`, `Integer` or `Choice` per variable. With a list of them `fun`
+    gets an array, and with a dict it gets a dict. If `vectorized`, it gets a (points, variables) array, or
+    a dict of arrays, and returns one value per point. `starts` are points to try first. Other keywords,
+    such as `population`, are settings of the optimizer.
+    """
+    limits = _Limits(budget=budget, seed=seed, time_limit=time_limit)
+    space = Space(bounds)
+    if not space.variables:
+        raise InputError("bounds is empty: give one (low, high) pair per variable.")
+    if settings.get("population", 0) is None:
+        del settings["population"]
+    optimizer = resolve("optimizer", optimizer, **settings)
+    first = np.array([space.encode(start) for start in starts]).reshape(len(starts), len(space.free))
+    problem = Problem(space.lower, space.upper, limits.budget, first, space.kinds, space.levels)
+    control = Control(limits.time_limit)
+    one_by_one = space.records if space.named else space.matrix
+    all_at_once = space.columns if space.named else space.matrix
+
+    def evaluate_batch(points: Floats) -> Floats:
+        try:
+            answer = fun(all_at_once(points))
+        except Exception as error:
+            control.record(error)
+            return np.full(len(points), np.nan)
+        costs = np.array(answer, dtype=float)
+        if costs.size != len(points):
+            raise InputError(
+                f"A vectorized objective returns one value per point: got shape {costs.shape} "
+                f"for {len(points)} points."
+            )
+        return -costs.ravel() if maximize else costs.ravel()
+
+    def evaluate_each(points: Floats) -> Floats:
+        costs = []
+        for values in one_by_one(points):
+            try:
+                answer = fun(values)
+                costs.append(float(answer.item() if isinstance(answer, np.ndarray) else answer))
+            except Exception as error:
+                control.record(error)
+                costs.append(np.nan)
+            if control.stop_reason():
+                break
+        return -np.array(costs) if maximize else np.array(costs)
+
+    evaluate = evaluate_batch if vectorized else evaluate_each
+    result = run_search(optimizer, problem, evaluate, np.random.default_rng(limits.seed), control)
+    message = f"Stopped after {len(result.costs)} evaluations ({result.stop_reason})."
+    if result.failures:
+        message += f" {result.failures} failed: {control.cause()}"
+    sign = -1.0 if maximize else 1.0
+    return OptimizeResult(
+        x=one_by_one(result.point[None])[0],
+        fun=sign * result.cost,
+        nfev=len(result.costs),
+        history=sign * result.history,
+        failures=result.failures,
+        stop_reason=result.stop_reason,
+        message=message,
+    )

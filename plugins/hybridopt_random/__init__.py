@@ -1,0 +1,9 @@
+"""Random search."""
+
+from hybridopt import Plugin, hookimpl
+
+
+@hookimpl
+def hybridopt_plugins() -> list[Plugin]:
+    summary = "Uniform random search: the baseline that an optimizer has to beat"
+    return [Plugin("optimizer", "random", summary, "hybridopt_random.optimizer:RandomSearch")]

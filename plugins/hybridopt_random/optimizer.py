@@ -1,0 +1,15 @@
+import numpy as np
+
+from hybridopt import Problem, Proposals, Settings, setting
+
+
+class RandomSearch(Settings):
+    """Draws every point uniformly from the box, and learns nothing from the costs."""
+
+    population: int | None = setting(default=None, ge=1, le=100_000, description="Points per batch.")
+
+    def search(self, problem: Problem, rng: np.random.Generator) -> Proposals:
+        size = problem.population(self.population)
+        yield problem.with_starts(problem.sample(rng, max(size, len(problem.starts))))
+        while True:
+            yield problem.sample(rng, size)
