@@ -1,0 +1,9 @@
+"""The genetic algorithm with simulated annealing."""
+
+from hybridopt import Plugin, hookimpl
+
+
+@hookimpl
+def hybridopt_plugins() -> list[Plugin]:
+    summary = "Binary-coded genetic algorithm with simulated annealing"
+    return [Plugin("optimizer", "ga-sa", summary, "hybridopt_ga_sa.optimizer:GASA")]

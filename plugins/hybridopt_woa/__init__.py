@@ -1,0 +1,9 @@
+"""The whale optimization algorithm."""
+
+from hybridopt import Plugin, hookimpl
+
+
+@hookimpl
+def hybridopt_plugins() -> list[Plugin]:
+    summary = "Whale optimization algorithm (Mirjalili & Lewis 2016)"
+    return [Plugin("optimizer", "woa", summary, "hybridopt_woa.optimizer:WOA")]
