@@ -2,23 +2,25 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from dataclasses import dataclass, field, replace
 from threading import Event
 
 import numpy as np
 
-from hybridopt.errors import PluginError, SearchError, describe_exception
+from hybridopt.errors import InputError, PluginError, SearchError, describe_exception
 from hybridopt.protocols import Optimizer, Problem, Proposals
 from hybridopt.space import Floats
 
 HOPELESS_AFTER = 30  # evaluations without one success
+MAX_COORDINATES = 20_000_000  # population x variables; an optimizer holds about ten such arrays, 1.6 GB
 
 
 class Driver:
     """Ask and tell over an optimizer's generator, for exactly `problem.budget` evaluations."""
 
     def __init__(self, optimizer: Optimizer, problem: Problem, rng: np.random.Generator) -> None:
+        _check_size(optimizer, problem)
         self.optimizer, self.problem, self.rng = optimizer, problem, rng
         self.costs: list[float] = []
         self.failures = 0
@@ -74,10 +76,23 @@ class Driver:
             budget=self.problem.budget - len(self.costs),
             starts=self.problem.starts[: 0 if self.costs else None].copy(),
         )
-        self._proposals = self.optimizer.search(problem, self.rng)
-        for points in self._proposals:
+        name, proposals = type(self.optimizer).__name__, self.optimizer.search(problem, self.rng)
+        if not isinstance(proposals, Generator):
+            raise PluginError(f"{name}.search must be a generator: write `costs = yield points`.")
+        self._proposals = proposals
+        for points in proposals:
             return points
-        raise PluginError(f"{type(self.optimizer).__name__} ended without proposing a point.")
+        raise PluginError(f"{name} ended without proposing a point.")
+
+
+def _check_size(optimizer: Optimizer, problem: Problem) -> None:
+    stated = getattr(optimizer, "population", None)
+    size = problem.population(stated if isinstance(stated, int) else None)
+    if size * problem.dimension > MAX_COORDINATES:
+        raise InputError(
+            f"A population of {size:,} with {problem.dimension:,} variables needs too much memory: "
+            f"population x variables can be at most {MAX_COORDINATES:,}."
+        )
 
 
 @dataclass
@@ -140,6 +155,8 @@ def run_search(
             reason = control.stop_reason()
     finally:
         driver.close()
+    if not driver.costs:
+        raise SearchError(f"The search ended before its first evaluation ({reason}).")
     if driver.best_cost == math.inf:
         raise SearchError(
             f"The first {len(driver.costs)} evaluations all failed: {control.cause()}"

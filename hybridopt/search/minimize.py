@@ -1,12 +1,12 @@
 """`minimize`: any optimizer on a function of the user's."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from hybridopt.errors import InputError
+from hybridopt.errors import InputError, unknown_name
 from hybridopt.options import MAX_BUDGET
 from hybridopt.protocols import Optimizer, Problem
 from hybridopt.registry import resolve
@@ -63,7 +63,7 @@ def minimize(
     if settings.get("population", 0) is None:
         del settings["population"]
     optimizer = resolve("optimizer", optimizer, **settings)
-    first = np.array([space.encode(start) for start in starts]).reshape(len(starts), len(space.free))
+    first = np.array([_encode_start(space, start) for start in starts]).reshape(len(starts), len(space.free))
     problem = Problem(space.lower, space.upper, limits.budget, first, space.kinds, space.levels)
     control = Control(limits.time_limit)
     one_by_one = space.records if space.named else space.matrix
@@ -71,11 +71,10 @@ def minimize(
 
     def evaluate_batch(points: Floats) -> Floats:
         try:
-            answer = fun(all_at_once(points))
+            costs = np.array(fun(all_at_once(points)), dtype=float)
         except Exception as error:
             control.record(error)
             return np.full(len(points), np.nan)
-        costs = np.array(answer, dtype=float)
         if costs.size != len(points):
             raise InputError(
                 f"A vectorized objective returns one value per point: got shape {costs.shape} "
@@ -111,3 +110,16 @@ def minimize(
         stop_reason=result.stop_reason,
         message=message,
     )
+
+
+def _encode_start(space: Space, start: Any) -> Floats:
+    if isinstance(start, Mapping) and (unknown := [name for name in start if name not in space.variables]):
+        raise unknown_name("variable", str(unknown[0]), map(str, space.variables))
+    refusal = InputError(f"starts is a list of points, each with a value per variable; {start!r} is not one.")
+    try:
+        point = space.encode(start)
+    except TypeError:
+        raise refusal from None
+    if np.isnan(point).any():
+        raise refusal
+    return point
