@@ -1,0 +1,25 @@
+"""Compiled kernels and trainers for dense networks, open to any model plugin."""
+
+from hybridopt.nets.architecture import Architecture
+from hybridopt.nets.model import NetworkModel, Sizes, hidden_setting, spread_weights, trainer_setting
+from hybridopt.nets.network import Network, predict_population
+from hybridopt.nets.rbm import RBM, train_rbm
+from hybridopt.nets.training import Trainer, Training, train
+from hybridopt.nets.weights import NetworkWeights
+
+__all__ = [
+    "RBM",
+    "Architecture",
+    "Network",
+    "NetworkModel",
+    "NetworkWeights",
+    "Sizes",
+    "Trainer",
+    "Training",
+    "hidden_setting",
+    "predict_population",
+    "spread_weights",
+    "train",
+    "train_rbm",
+    "trainer_setting",
+]

@@ -1,0 +1,137 @@
+"""The shape of a network, its weight vector, and where the kernels keep each part."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from hybridopt.errors import InputError
+from hybridopt.graph import ActivationName
+from hybridopt.nets.activations import NAMES
+from hybridopt.nets.simd import aligned_zeros, padded
+from hybridopt.protocols import Indices
+from hybridopt.space import Floats
+
+MAX_WEIGHTS = 5_000_000
+BLOCK = 64  # rows that pass through the layers together, so that their activations stay in the cache
+MIN_DILATION = 0.1
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """A dense network. With "morlet" units, the first layer also has dilations and translations.
+
+    Its weight vector holds, layer by layer, the (inputs, outputs) weights and then the biases; dilations
+    and translations follow the first layer's biases.
+    """
+
+    sizes: tuple[int, ...]  # inputs, hidden layers, targets
+    activation: ActivationName = "tanh"
+    output_activation: ActivationName = "linear"
+
+    def __post_init__(self) -> None:
+        if len(self.sizes) < 2 or min(self.sizes) < 1:
+            raise InputError(f"A network needs inputs, targets and layers of at least one unit: {self.sizes}.")
+        if self.weight_count > MAX_WEIGHTS:
+            raise InputError(
+                f"A {'-'.join(map(str, self.sizes))} network has {self.weight_count:,} weights; "
+                f"the limit is {MAX_WEIGHTS:,}. Use smaller hidden layers."
+            )
+
+    @property
+    def wavelet(self) -> bool:
+        return self.activation == "morlet"
+
+    @property
+    def activations(self) -> tuple[ActivationName, ...]:
+        return (*[self.activation] * (len(self.sizes) - 2), self.output_activation)
+
+    @cached_property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """The parts of the weight vector, in order."""
+        shapes: dict[str, tuple[int, ...]] = {}
+        for layer, (inputs, outputs) in enumerate(pairwise(self.sizes), 1):
+            shapes |= {f"weights_{layer}": (inputs, outputs), f"biases_{layer}": (outputs,)}
+            if self.wavelet and layer == 1:
+                shapes |= {"dilations": (outputs,), "translations": (outputs,)}
+        return shapes
+
+    @cached_property
+    def weight_count(self) -> int:
+        return sum(shape[0] * shape[1] if len(shape) == 2 else shape[0] for shape in self.shapes.values())
+
+    def parts(self, vector: Floats) -> dict[str, Floats]:
+        """Writable views of a weight vector, by name."""
+        views, start = {}, 0
+        for name, shape in self.shapes.items():
+            stop = start + (shape[0] * shape[1] if len(shape) == 2 else shape[0])
+            views[name], start = vector[start:stop].reshape(shape), stop
+        return views
+
+
+# One record per layer. Rows are padded to whole vectors; the padding of the weights stays zero.
+LAYER = np.dtype(
+    [
+        (name, np.intp)
+        for name in (
+            "inputs",
+            "outputs",
+            "width",  # outputs, padded
+            "activation",
+            "stored",  # where the trained weights start: `inputs` rows, a row of biases, any wavelet rows
+            "weights",  # where the weights in use start; a wavelet layer's are derived from the stored ones
+            "units",  # these three are places in the scratch array, each of BLOCK rows
+            "slopes",
+            "deltas",
+        )
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """An architecture as the kernels see it, for one float type."""
+
+    dtype: Any
+    layers: np.ndarray
+    slots: Indices  # where each entry of the weight vector sits in the padded weights
+    padded_size: int
+    scratch_size: int
+    spare: tuple[int, int, int]  # in the scratch array: a row of zeros, a batch of inputs, a transposed layer
+
+    def pad(self, vector: Floats) -> Floats:
+        weights = self.zeros()
+        weights[self.slots] = vector
+        return weights
+
+    def zeros(self) -> Floats:
+        return aligned_zeros(self.padded_size, self.dtype)
+
+    def scratch(self) -> Floats:
+        """Working memory for one thread. It starts with a 1, which sums rows when used as a factor."""
+        scratch = aligned_zeros(self.scratch_size, self.dtype)
+        scratch[0] = 1
+        return scratch
+
+
+@lru_cache(maxsize=32)
+def layout_of(architecture: Architecture, dtype: Any) -> Layout:
+    widths = [padded(size, dtype) for size in architecture.sizes]
+    zeros = padded(1, dtype)
+    batch = zeros + max(widths)
+    transposed = batch + BLOCK * widths[0]
+    scratch_end = transposed + max((a * b for a, b in pairwise(widths[1:])), default=0)
+    records, slots, end = [], [], 0
+    for layer, (inputs, outputs) in enumerate(pairwise(architecture.sizes)):
+        width, wavelet = widths[layer + 1], architecture.wavelet and layer == 0
+        stored, rows = end, inputs + (3 if wavelet else 1)
+        slots.append((stored + np.arange(rows)[:, None] * width + np.arange(outputs)).ravel())
+        weights = stored + rows * width if wavelet else stored
+        end = weights + (inputs + 1) * width
+        buffers = [scratch_end + i * BLOCK * width for i in range(3)]
+        scratch_end += 3 * BLOCK * width
+        records.append((inputs, outputs, width, NAMES.index(architecture.activations[layer]), stored, weights, *buffers))
+    layers = np.array(records, dtype=LAYER)
+    return Layout(dtype, layers, np.concatenate(slots), end, scratch_end, (zeros, batch, transposed))

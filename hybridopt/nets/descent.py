@@ -1,0 +1,160 @@
+"""Mini-batch training by Adam or by gradient descent with momentum, on E = Σe² / (2 · batch rows)."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from hybridopt.compiling import kernel, subroutine
+from hybridopt.nets.architecture import BLOCK, Architecture, layout_of
+from hybridopt.nets.passes import backward, fold_wavelet, forward, sum_gradient, unfold_wavelet
+from hybridopt.nets.sampling import first_counter, gather, shuffle
+from hybridopt.nets.simd import Cell, Lanes, at, lane_count, lanewise, start_of, with_slack
+from hybridopt.space import Floats
+
+ADAM_SQUARE_MEMORY = 0.999
+WAVELET_RATE = 0.1  # dilations and translations learn at this share of the rate
+_NEGLIGIBLE = 1e-15  # a dead unit's history is cleared before it decays into slow denormal numbers
+
+
+def _flushed(values: Lanes) -> Lanes:
+    return abs(values).where("<", _NEGLIGIBLE, 0, values)
+
+
+@lanewise
+def _adam(weight: Cell, slope: Cell, mean: Cell, square: Cell, rate: Lanes, keep: Lanes, memory: Lanes) -> None:
+    """Kingma and Ba (2015), with the bias correction already in `rate` and decoupled weight decay."""
+    g = _flushed(slope.get())
+    m = _flushed(g + memory * (mean.get() - g))
+    v = square.get() * ADAM_SQUARE_MEMORY + (g * g + _NEGLIGIBLE**2) * (1 - ADAM_SQUARE_MEMORY)
+    mean.set(m)
+    square.set(v)
+    weight.set(_flushed(weight.get() * keep - rate * m / (v.sqrt() + 1e-8)))
+
+
+@lanewise
+def _momentum(weight: Cell, slope: Cell, step: Cell, rate: Lanes, keep: Lanes, memory: Lanes) -> None:
+    step.set(_flushed(memory * step.get() - rate * slope.get()))
+    weight.set(_flushed(weight.get() * keep + step.get()))
+
+
+@subroutine
+def _update(layers: Any, state: Any, adam: bool, rate: float, keep: float, memory: float) -> None:
+    weights, gradient, mean, square = state
+    for number in range(len(layers)):
+        layer = layers[number]
+        start = layer.stored
+        for part in range(2 if layer.stored == layer.weights else 3):  # weights, biases, wavelet rows
+            count = layer.width * (part if part else layer.inputs)
+            numbers = (rate * WAVELET_RATE if part == 2 else rate, 1.0 if part else keep, memory)
+            pointers = (at(weights, start), at(gradient, start), at(mean, start))
+            if adam:
+                _adam(count, (*pointers, at(square, start), *numbers))
+            else:
+                _momentum(count, (*pointers, *numbers))
+            start += count
+
+
+@subroutine
+def _batch_gradient(layers: Any, spare: Any, state: Any, scratch: Any, data: Any, picks: Any, rows: int) -> float:
+    """Fill the gradient for one batch, and return its sum of squared errors."""
+    weights, gradient = state[0], state[1]
+    X, y = data
+    last, inputs, lanes = layers[len(layers) - 1], layers[0].inputs, lane_count(weights)
+    batch, deltas = at(scratch, spare[1]), at(scratch, last.deltas)
+    stride = (inputs + lanes - 1) // lanes * lanes
+    squares, share = 0.0, 1 / rows
+    fold_wavelet(layers[0], weights)
+    for first in range(0, rows, BLOCK):
+        count = min(BLOCK, rows - first)
+        gather(batch, stride, X, inputs, at(picks, first), count)
+        outputs = forward(layers, weights, scratch, batch, stride, count)
+        for target in range(last.outputs):
+            for row in range(count):
+                place = row * last.width + target
+                error = outputs[place] - y[picks[first + row] * last.outputs + target]
+                deltas[place] = error * share
+                squares += error * error
+        backward(layers, weights, scratch, spare, count)
+        sum_gradient(layers, gradient, scratch, spare, batch, (0, count, stride, min(first, 1)))
+    unfold_wavelet(layers[0], weights, gradient)
+    return squares
+
+
+@kernel
+def _descend(layers: Any, spare: Any, arrays: Any, order: Any, rates: Any, losses: Any, plan: Any, rule: Any) -> None:
+    state = (start_of(arrays[0]), start_of(arrays[1]), start_of(arrays[2]), start_of(arrays[3]))
+    scratch, data = start_of(arrays[4]), (start_of(arrays[5]), start_of(arrays[6]))
+    first_epoch, last_epoch, batch_size, counter = plan
+    adam, memory, decay = rule
+    rows = len(order)
+    steps = first_epoch * ((rows + batch_size - 1) // batch_size)
+    mean_bias, square_bias = math.pow(memory, float(steps)), math.pow(ADAM_SQUARE_MEMORY, float(steps))
+    for epoch in range(first_epoch, last_epoch):
+        if batch_size < rows:
+            shuffle(start_of(order), rows, counter + epoch * rows)
+        squares = 0.0
+        for first in range(0, rows, batch_size):
+            count = min(batch_size, rows - first)
+            squares += _batch_gradient(layers, spare, state, scratch, data, at(start_of(order), first), count)
+            rate = rates[epoch] + (rates[epoch + 1] - rates[epoch]) * first / rows
+            keep = 1 - rate * decay
+            if adam:
+                mean_bias = mean_bias * memory if mean_bias > _NEGLIGIBLE else 0.0
+                square_bias = square_bias * ADAM_SQUARE_MEMORY if square_bias > _NEGLIGIBLE else 0.0
+                rate *= math.sqrt(1 - square_bias) / (1 - mean_bias)
+            _update(layers, state, adam, rate, keep, memory)
+        losses[epoch] = squares / len(arrays[6])
+        if not math.isfinite(squares):
+            return
+    fold_wavelet(layers[0], state[0])  # keeps the dilations above their floor
+
+
+class Descent:
+    """One training run, advanced some epochs at a time. `rates` has the rate at each epoch boundary."""
+
+    def __init__(
+        self,
+        architecture: Architecture,
+        start: Floats,
+        X: Floats,
+        y: Floats,
+        rng: np.random.Generator,
+        *,
+        rates: Floats,
+        adam: bool,
+        batch_size: int,
+        momentum: float = 0.9,
+        weight_decay: float = 0.0,
+        dtype: Any = np.float32,
+    ) -> None:
+        self._layout = layout = layout_of(architecture, dtype)
+        state = layout.pad(start), layout.zeros(), layout.zeros(), layout.zeros()
+        self._arrays = (*state, layout.scratch(), with_slack(X, dtype).ravel(), with_slack(y, dtype).ravel())
+        self._order, self._rates = np.arange(len(X)), np.array(rates, dtype=float)
+        self._losses = np.full(len(rates) - 1, np.nan)
+        self._plan = min(batch_size, len(X)), first_counter(rng)
+        self._rule = adam, float(momentum), float(weight_decay)
+        self._epoch = 0
+
+    @property
+    def vector(self) -> Floats:
+        return self._arrays[0][self._layout.slots]
+
+    @property
+    def gradient(self) -> Floats:
+        """The gradient of the latest batch."""
+        return self._arrays[1][self._layout.slots]
+
+    @property
+    def losses(self) -> Floats:
+        """Each epoch's MSE, taken batch by batch while it ran."""
+        return self._losses[: self._epoch]
+
+    def advance(self, epochs: int) -> bool:
+        """Run up to `epochs` more, and say whether to go on."""
+        layout, stop = self._layout, min(self._epoch + epochs, len(self._losses))
+        plan = self._epoch, stop, *self._plan
+        _descend(layout.layers, layout.spare, self._arrays, self._order, self._rates, self._losses, plan, self._rule)
+        self._epoch = stop
+        return stop < len(self._losses) and bool(np.isfinite(self._losses[stop - 1]))

@@ -1,0 +1,139 @@
+"""Levenberg-Marquardt (Hagan and Menhaj, 1994), with Bayesian regularisation (Foresee and Hagan, 1997)."""
+
+from typing import Any
+
+import numpy as np
+
+from hybridopt.compiling import kernel
+from hybridopt.errors import InputError
+from hybridopt.nets.architecture import BLOCK, MIN_DILATION, Architecture, layout_of
+from hybridopt.nets.network import predict_population
+from hybridopt.nets.passes import backward, fold_wavelet, forward, sum_gradient, unfold_wavelet
+from hybridopt.nets.products import multiply
+from hybridopt.nets.simd import aligned_zeros, at, padded, start_of
+from hybridopt.space import Floats
+
+MAX_LM_WEIGHTS = 3000
+_PANEL = 32  # rows of JᵀJ per product; only panels that touch the lower triangle are filled
+_FIRST_MU, _MIN_MU, _MAX_MU, _MIN_GRADIENT = 1e-3, 1e-20, 1e10, 1e-7
+_FIRST_PENALTY = 0.01
+
+
+@kernel
+def _normal_equations(layers: Any, spare: Any, slots: Any, arrays: Any, X: Any, y: Any, product: Any) -> None:
+    """Add the lower triangle of [J e]ᵀ[J e] to `product`, a block of Jacobian rows at a time."""
+    weights, gradient = start_of(arrays[0]), start_of(arrays[1])
+    scratch, jacobian = start_of(arrays[2]), start_of(arrays[3])
+    (rows, inputs), (size, width) = X.shape, product.shape
+    last, places = layers[len(layers) - 1], start_of(slots)
+    deltas = at(scratch, last.deltas)
+    fold_wavelet(layers[0], weights)
+    for first in range(0, rows, BLOCK):
+        count, block = min(BLOCK, rows - first), at(start_of(X), first * inputs)
+        outputs = forward(layers, weights, scratch, block, inputs, count)
+        for target in range(last.outputs):
+            for row in range(count):
+                for other in range(last.outputs):
+                    deltas[row * last.width + other] = other == target
+            backward(layers, weights, scratch, spare, count)
+            for row in range(count):
+                sum_gradient(layers, gradient, scratch, spare, block, (row, 1, inputs, 0))
+                unfold_wavelet(layers[0], weights, gradient)
+                line = at(jacobian, row * width)
+                for i in range(size - 1):
+                    line[i] = gradient[places[i]]
+                line[size - 1] = outputs[row * last.width + target] - y[first + row, target]
+            for top in range(0, size, _PANEL):
+                panel = at(start_of(product), top * width)
+                shape = (min(_PANEL, size - top), min(top + _PANEL, width), count)
+                multiply(panel, at(jacobian, top), jacobian, panel, shape, (1, width, width, width))
+
+
+def normal_equations(architecture: Architecture, vector: Floats, X: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """JᵀJ (its lower triangle) and Jᵀe, where e = prediction - y and J = de/dθ."""
+    layout, size = layout_of(architecture, np.float64), architecture.weight_count + 1
+    width = padded(size, np.float64)
+    product = aligned_zeros(size * width, np.float64).reshape(size, width)
+    arrays = layout.pad(vector), layout.zeros(), layout.scratch(), aligned_zeros(BLOCK * width, np.float64)
+    X, y = np.require(X, float, "CW"), np.require(y, float, "CW")
+    _normal_equations(layout.layers, layout.spare, layout.slots, arrays, X, y, product)
+    return product[:-1, : size - 1], product[-1, : size - 1]
+
+
+class Levenberg:
+    """One training run on Σe² + penalty · Σθ². If `bayesian`, the evidence sets the penalty; else it is 0."""
+
+    def __init__(
+        self, architecture: Architecture, start: Floats, X: Floats, y: Floats, *, epochs: int, bayesian: bool
+    ) -> None:
+        if architecture.weight_count > MAX_LM_WEIGHTS:
+            raise InputError(
+                f"Levenberg-Marquardt is limited to {MAX_LM_WEIGHTS:,} weights, and this network has "
+                f"{architecture.weight_count:,}. Use fewer units, or --set model.trainer=adam."
+            )
+        self._architecture, self._epochs, self._bayesian = architecture, epochs, bayesian
+        self._X, self._y = np.require(X, float, "CW"), np.require(y, float, "CW")
+        self.vector = np.array(start, dtype=float)
+        self.penalty = _FIRST_PENALTY if bayesian else 0.0
+        self._mu, self._squares = _FIRST_MU, self._squared_error(self.vector)
+        self._losses: list[float] = []
+
+    @property
+    def losses(self) -> Floats:
+        return np.array(self._losses)
+
+    def advance(self, epochs: int) -> bool:
+        """Run up to `epochs` more, and say whether to go on."""
+        going = all(self._step() for _ in range(min(epochs, self._epochs - len(self._losses))))
+        return going and len(self._losses) < self._epochs
+
+    def _squared_error(self, vector: Floats) -> float:
+        errors = predict_population(self._architecture, vector[None], self._X)[0] - self._y
+        return float(np.vdot(errors, errors))
+
+    def _step(self) -> bool:
+        from scipy.linalg import lapack  # takes longer to import than a small prediction does to run
+
+        curvature, slope = normal_equations(self._architecture, self.vector, self._X, self._y)
+        slope = slope + self.penalty * self.vector
+        if 2 * np.linalg.norm(slope) / self._y.size < _MIN_GRADIENT:
+            return False
+        objective = self._squares + self.penalty * (self.vector @ self.vector)
+        while self._mu <= _MAX_MU:
+            _, step, failed = lapack.dposv(_damped(curvature, self._mu + self.penalty), slope, overwrite_a=True)
+            if not failed:
+                trial = self.vector - step
+                if self._architecture.wavelet:
+                    dilations = self._architecture.parts(trial)["dilations"]
+                    np.maximum(dilations, MIN_DILATION, out=dilations)
+                squares = self._squared_error(trial)
+                if squares + self.penalty * (trial @ trial) < objective:
+                    self.vector, self._squares, self._mu = trial, squares, max(0.1 * self._mu, _MIN_MU)
+                    self._losses.append(squares / self._y.size)
+                    if self._bayesian:
+                        self._reestimate_penalty(curvature)
+                    return True
+            self._mu *= 10
+        return False
+
+    def _reestimate_penalty(self, curvature: Floats) -> None:
+        """MacKay's update of α / β, from γ, the number of weights that the data determines."""
+        from scipy.linalg import lapack
+
+        factor, failed = lapack.dpotrf(_damped(curvature, self.penalty), overwrite_a=True)
+        if failed:
+            self.penalty *= 2
+            return
+        inverse = lapack.dtrtri(factor, overwrite_c=True)[0].T
+        determined = len(self.vector) - self.penalty * np.vdot(inverse, inverse)
+        noise = self._squares / max(self._y.size - determined, 1.0)
+        estimate = determined * noise / max(self.vector @ self.vector, 1e-12)
+        # Early errors are not noise. Taken at face value, they would shrink the network to a constant.
+        self.penalty = float(max(min(estimate, 1.5 * self.penalty), 1e-10))
+
+
+def _damped(curvature: Floats, damping: float) -> Floats:
+    """JᵀJ + damping · I as LAPACK wants it: in Fortran order, where the triangle is the upper one."""
+    matrix = curvature.copy()
+    matrix.flat[:: len(matrix) + 1] += damping
+    return matrix.T

@@ -1,0 +1,149 @@
+"""The settings, training and search space that every network model shares."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import BeforeValidator
+
+from hybridopt.model import Model
+from hybridopt.nets.architecture import Architecture
+from hybridopt.nets.network import Network
+from hybridopt.nets.sizing import affordable_epochs, batch_size_for, epoch_range, piece_options, widest_layer
+from hybridopt.nets.training import Schedule, Trainer, Training, train
+from hybridopt.nets.weights import NetworkWeights
+from hybridopt.protocols import Arrays, Preparation, Shape
+from hybridopt.settings import setting
+from hybridopt.space import Choice, Floats, Integer, Real, Variable
+
+
+def _as_sizes(value: Any) -> Any:
+    if isinstance(value, str):
+        return re.split(r"\s*[,，x]\s*|(?<=\d)[- ]+", value.strip("()[], "))
+    return (value,) if isinstance(value, int | np.integer) else value
+
+
+Sizes = Annotated[tuple[Annotated[int, setting(ge=1)], ...], BeforeValidator(_as_sizes)]
+
+
+def hidden_setting(*default: int) -> Any:
+    return setting(default=default, min_length=1, max_length=20, description="Units in each hidden layer.")
+
+
+def trainer_setting(default: Trainer) -> Any:
+    return setting(
+        default=default,
+        description="Adam, descent with momentum, Levenberg-Marquardt (lm), or lm with Bayesian regularisation.",
+    )
+
+
+class NetworkModel(Model):
+    """A dense network on the shared kernels. A plugin adds its architecture and its starting weights.
+
+    A setting left at None takes the value that suits the trainer; see `usual_training`.
+    """
+
+    portfolio_share: ClassVar[float] = 1.0
+
+    hidden: Sizes = hidden_setting(10)
+    trainer: Trainer = trainer_setting("adam")
+    epochs: int | None = setting(default=None, ge=0, le=1_000_000, description="Most passes over the rows.")
+    learning_rate: float | None = setting(default=None, gt=0, le=100, description="For adam and momentum.")
+    batch_size: int | None = setting(default=None, ge=1, le=10**9, description="Rows per step of adam or momentum.")
+    momentum: float | None = setting(default=None, ge=0, lt=1, description="Also Adam's first-moment memory.")
+    weight_decay: float = setting(default=0.0, ge=0, le=100, description="Decoupled; for adam and momentum.")
+    schedule: Schedule | None = setting(default=None, description="How the learning rate changes.")
+    goal: float = setting(default=0.0, ge=0, description="Stop at this training MSE, on scaled targets.")
+    validation_share: float | None = setting(
+        default=None, ge=0, le=0.5, description="Rows held out to stop the training; 0 for none."
+    )
+    patience: int = setting(default=6, ge=1, description="Stop after this many epochs without a validation gain.")
+    scaling: Literal["standard", "symmetric", "unit"] | None = setting(
+        default=None, description="Scale the data to unit variance, to [-1, 1] or to [0, 1]."
+    )
+    pieces: int = setting(default=0, ge=0, le=128, description="Piecewise-linear pieces added per input.")
+    target_transform: Literal["none", "sqrt", "log"] = setting(
+        default="none", description="Learn this function of the target."
+    )
+    weight_range: float | None = setting(
+        default=None, gt=0, le=1000, description="A weight search's reach. Default: the starting scale."
+    )
+    inner_epochs: int = setting(
+        default=0, ge=0, le=10_000, description="Epochs that a weight search trains before it scores."
+    )
+
+    def architecture(self, inputs: int, targets: int) -> Architecture:
+        raise NotImplementedError
+
+    def starting_weights(self, architecture: Architecture, X: Floats, rng: np.random.Generator) -> Floats:
+        raise NotImplementedError
+
+    def usual_training(self, rows: int) -> Training:
+        """What the settings that are left at None mean."""
+        if self.trainer == "lm":
+            return Training("lm", epochs=1000, validation_share=0.15)
+        if self.trainer == "bayes":
+            return Training("bayes", epochs=100)
+        return Training(self.trainer, epochs=500, batch_size=batch_size_for(rows), schedule="cosine")
+
+    def training(self, rows: int, targets: int) -> Training:
+        stated = {name: getattr(self, name, None) for name in Training.__dataclass_fields__}
+        return replace(self.usual_training(rows), **{k: v for k, v in stated.items() if v is not None})
+
+    def preparation(self) -> Preparation:
+        usual: Literal["symmetric", "standard"] = "symmetric" if self.trainer in ("lm", "momentum") else "standard"
+        return Preparation(self.scaling or usual, self.pieces, self.target_transform)
+
+    def fit(self, X: Floats, y: Floats, rng: np.random.Generator) -> Network:
+        architecture = self.architecture(X.shape[1], y.shape[1])
+        start = self.starting_weights(architecture, X, rng)
+        return train(architecture, start, X, y, rng, self.training(*y.shape))
+
+    def restore(self, arrays: Arrays, version: int) -> Network:
+        return Network.from_arrays(arrays)
+
+    def weight_space(self, X: Floats, y: Floats, rng: np.random.Generator) -> NetworkWeights:
+        architecture = self.architecture(X.shape[1], y.shape[1])
+        upper = np.abs(self.starting_weights(architecture, X, rng))
+        for part in architecture.parts(upper).values():
+            part[:] = self.weight_range or part.max() or 1.0
+        training = self.training(*y.shape)
+        return NetworkWeights(architecture, X, y, training, -upper, upper, self.inner_epochs, int(rng.integers(2**62)))
+
+    def space(self, shape: Shape) -> dict[str, Variable]:
+        """Only what the trainer can use is searched. Unless the trainer was stated, that is Adam."""
+        trainer = self.given().get("trainer", "adam")
+        if trainer in ("lm", "bayes"):
+            return {"hidden.0": Integer(2, 30, log=True), "target_transform": Choice(("none", "sqrt"))}
+        width = Integer(4, widest_layer(shape), log=True)
+        space: dict[str, Variable] = {"hidden.0": width, "hidden.1": width}
+        if trainer == "momentum":
+            return space | {"epochs": Integer(100, 1000), "learning_rate": Real(0.01, 0.5, log=True)}
+        return space | {
+            "trainer": Choice(("adam",)),
+            "epochs": Integer(*epoch_range(shape), log=True),
+            "learning_rate": Real(1e-3, 0.05, log=True),
+            "weight_decay": Real(1e-3, 3.0, log=True),
+            "pieces": Choice(piece_options(shape)),
+            "target_transform": Choice(("none", "none", "sqrt")),
+        }
+
+    def configure(self, values: Mapping[str, Any], shape: Shape) -> Self:
+        """A large network gets fewer epochs, so that no candidate costs far more than the rest."""
+        model = super().configure(values, shape)
+        if "epochs" not in values or model.trainer != "adam":
+            return model
+        weights = model.architecture(shape.inputs * (1 + model.pieces), shape.targets).weight_count
+        return model.replace(epochs=min(values["epochs"], affordable_epochs(weights, shape)))
+
+
+def spread_weights(architecture: Architecture, rng: np.random.Generator) -> Floats:
+    """Weights and hidden biases uniform on ±1 / √(fan-in), the usual start for Adam."""
+    vector = rng.uniform(-1, 1, architecture.weight_count)
+    parts = architecture.parts(vector)
+    for layer, fan_in in enumerate(architecture.sizes[:-1], 1):
+        parts[f"weights_{layer}"] /= fan_in**0.5
+        parts[f"biases_{layer}"] /= fan_in**0.5
+    return vector

@@ -1,0 +1,30 @@
+"""How large a network, and how long a training, a search may try on a table of a given size."""
+
+from hybridopt.protocols import Shape
+
+_MAX_ENCODED_CELLS = 12_000_000
+
+
+def batch_size_for(rows: int) -> int:
+    return 32 if rows < 2000 else 64 if rows < 6000 else 128 if rows < 30_000 else 256
+
+
+def widest_layer(shape: Shape) -> int:
+    return 32 if shape.rows < 150 else 64 if shape.rows < 400 else 128
+
+
+def piece_options(shape: Shape) -> tuple[int, ...]:
+    cells = shape.rows * shape.inputs
+    fitting = (n for n in (4, 8, 16, 32, 64) if n * 12 <= shape.rows and n * cells <= _MAX_ENCODED_CELLS)
+    return (0, 0, *(n for n in fitting if n * shape.inputs <= 300))
+
+
+def epoch_range(shape: Shape) -> tuple[int, int]:
+    most = max(8, round(min(1500, 1000 * (1000 / shape.rows) ** 0.6) * shape.effort))
+    return max(2, most // 20), most
+
+
+def affordable_epochs(weights: int, shape: Shape) -> int:
+    """The work allowed for one fit, in weights x rows x epochs, grows more slowly than the rows do."""
+    work = 2e9 * shape.effort * (shape.rows / 1000) ** (0.65 if shape.rows > 1000 else 1)
+    return max(2, int(work / (weights * shape.rows)))

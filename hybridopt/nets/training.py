@@ -1,0 +1,104 @@
+"""Running a trainer to its end: the schedule, and the goal, gradient and validation stops."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from hybridopt.errors import SearchError
+from hybridopt.nets.architecture import Architecture
+from hybridopt.nets.descent import Descent
+from hybridopt.nets.levenberg import Levenberg
+from hybridopt.nets.network import Network
+from hybridopt.space import Floats
+
+Trainer = Literal["adam", "momentum", "lm", "bayes"]
+Schedule = Literal["constant", "cosine"]
+_WARM_UP = 0.03  # share of the epochs over which a cosine schedule rises to its peak
+_WORK_PER_CALL = 2e9  # weights x rows x epochs in one compiled call, which Ctrl-C cannot interrupt
+
+
+@dataclass(frozen=True)
+class Training:
+    """How to train. The descent trainers minimise Σe² / (2 · batch rows)."""
+
+    trainer: Trainer
+    epochs: int
+    learning_rate: float = 0.01
+    batch_size: int = 32
+    momentum: float = 0.9
+    weight_decay: float = 0.0
+    schedule: Schedule = "constant"
+    goal: float = 0.0
+    min_gradient: float = 0.0
+    validation_share: float = 0.0
+    patience: int = 6
+
+    def rates(self) -> Floats:
+        progress = np.linspace(0, 1, self.epochs + 1)
+        if self.schedule == "constant":
+            return np.full_like(progress, self.learning_rate)
+        return self.learning_rate * np.minimum(0.1 + progress / _WARM_UP, (1 + np.cos(np.pi * progress)) / 2)
+
+
+def train(
+    architecture: Architecture, start: Floats, X: Floats, y: Floats, rng: np.random.Generator, how: Training
+) -> Network:
+    """Train from the weight vector `start`. With validation rows, return the weights that suited them best."""
+    if X.shape[1:] != architecture.sizes[:1] or y.shape != (len(X), architecture.sizes[-1]) or not len(X):
+        raise ValueError(f"X {X.shape} and y {y.shape} do not fit a network of sizes {architecture.sizes}.")
+    held = _validation_rows(X, how.validation_share, rng)
+    if held is not None:
+        X, y, validation = X[~held], y[~held], (X[held], y[held])
+    run = _begin(architecture, start, X, y, rng, how)
+
+    def error(X: Floats, y: Floats) -> float:
+        errors = Network(architecture, run.vector).predict(X) - y
+        return float(np.vdot(errors, errors)) / errors.size
+
+    watched = held is not None or how.goal > 0 or how.min_gradient > 0
+    stride = 1 if watched else max(1, int(_WORK_PER_CALL / (architecture.weight_count * len(X))))
+    best, best_error, misses = run.vector, np.inf, 0
+    going = how.epochs > 0
+    while going:
+        going = run.advance(stride)
+        if held is not None:
+            misses += 1
+            if (validation_error := error(*validation)) < best_error:
+                best, best_error, misses = run.vector, validation_error, 0
+        if misses >= how.patience or (how.goal > 0 and error(X, y) <= how.goal):
+            break
+        if how.min_gradient and isinstance(run, Descent) and np.linalg.norm(run.gradient) < how.min_gradient:
+            break
+    vector = run.vector if held is None else best
+    if not (np.isfinite(vector).all() and np.isfinite(run.losses).all()):
+        raise SearchError("Training diverged. A lower learning rate usually helps.")
+    return Network(architecture, vector, run.losses)
+
+
+def _begin(
+    architecture: Architecture, start: Floats, X: Floats, y: Floats, rng: np.random.Generator, how: Training
+) -> Descent | Levenberg:
+    if how.trainer in ("lm", "bayes"):
+        return Levenberg(architecture, start, X, y, epochs=how.epochs, bayesian=how.trainer == "bayes")
+    return Descent(
+        architecture,
+        start,
+        X,
+        y,
+        rng,
+        rates=how.rates(),
+        adam=how.trainer == "adam",
+        batch_size=how.batch_size,
+        momentum=how.momentum,
+        weight_decay=how.weight_decay,
+    )
+
+
+def _validation_rows(X: Floats, share: float, rng: np.random.Generator) -> np.ndarray | None:
+    """A mask of rows to hold out, with equal rows on one side; None if there are too few to spare one."""
+    if not share:
+        return None
+    distinct, kinds = np.unique((X * rng.random(X.shape[1])).sum(axis=1), return_inverse=True)
+    count = round(share * len(distinct))
+    return (rng.permutation(len(distinct)) < count)[kinds] if 0 < count < len(distinct) else None
