@@ -7,7 +7,9 @@ from hybridopt.graph import MORLET_FREQUENCY, ActivationName
 from hybridopt.nets.simd import Cell, Lanes, lanewise
 
 NAMES: tuple[ActivationName, ...] = get_args(ActivationName)
-LINEAR, TANH, SIGMOID, RELU, SILU, MORLET = map(NAMES.index, ("linear", "tanh", "sigmoid", "relu", "silu", "morlet"))
+LINEAR, TANH, SIGMOID, RELU, SILU, MORLET = map(
+    NAMES.index, ("linear", "tanh", "sigmoid", "relu", "silu", "morlet")
+)
 
 
 def _logistic(z: Lanes) -> Lanes:

@@ -33,7 +33,9 @@ class Architecture:
 
     def __post_init__(self) -> None:
         if len(self.sizes) < 2 or min(self.sizes) < 1:
-            raise InputError(f"A network needs inputs, targets and layers of at least one unit: {self.sizes}.")
+            raise InputError(
+                f"A network needs inputs, targets and layers of at least one unit: {self.sizes}."
+            )
         if self.weight_count > MAX_WEIGHTS:
             raise InputError(
                 f"A {'-'.join(map(str, self.sizes))} network has {self.weight_count:,} weights; "
@@ -132,6 +134,8 @@ def layout_of(architecture: Architecture, dtype: Any) -> Layout:
         end = weights + (inputs + 1) * width
         buffers = [scratch_end + i * BLOCK * width for i in range(3)]
         scratch_end += 3 * BLOCK * width
-        records.append((inputs, outputs, width, NAMES.index(architecture.activations[layer]), stored, weights, *buffers))
+        records.append(
+            (inputs, outputs, width, NAMES.index(architecture.activations[layer]), stored, weights, *buffers)
+        )
     layers = np.array(records, dtype=LAYER)
     return Layout(dtype, layers, np.concatenate(slots), end, scratch_end, (zeros, batch, transposed))

@@ -22,7 +22,9 @@ def _flushed(values: Lanes) -> Lanes:
 
 
 @lanewise
-def _adam(weight: Cell, slope: Cell, mean: Cell, square: Cell, rate: Lanes, keep: Lanes, memory: Lanes) -> None:
+def _adam(
+    weight: Cell, slope: Cell, mean: Cell, square: Cell, rate: Lanes, keep: Lanes, memory: Lanes
+) -> None:
     """Kingma and Ba (2015), with the bias correction already in `rate` and decoupled weight decay."""
     g = _flushed(slope.get())
     m = _flushed(g + memory * (mean.get() - g))
@@ -56,7 +58,9 @@ def _update(layers: Any, state: Any, adam: bool, rate: float, keep: float, memor
 
 
 @subroutine
-def _batch_gradient(layers: Any, spare: Any, state: Any, scratch: Any, data: Any, picks: Any, rows: int) -> float:
+def _batch_gradient(
+    layers: Any, spare: Any, state: Any, scratch: Any, data: Any, picks: Any, rows: int
+) -> float:
     """Fill the gradient for one batch, and return its sum of squared errors."""
     weights, gradient = state[0], state[1]
     X, y = data
@@ -82,7 +86,9 @@ def _batch_gradient(layers: Any, spare: Any, state: Any, scratch: Any, data: Any
 
 
 @kernel
-def _descend(layers: Any, spare: Any, arrays: Any, order: Any, rates: Any, losses: Any, plan: Any, rule: Any) -> None:
+def _descend(
+    layers: Any, spare: Any, arrays: Any, order: Any, rates: Any, losses: Any, plan: Any, rule: Any
+) -> None:
     state = (start_of(arrays[0]), start_of(arrays[1]), start_of(arrays[2]), start_of(arrays[3]))
     scratch, data = start_of(arrays[4]), (start_of(arrays[5]), start_of(arrays[6]))
     first_epoch, last_epoch, batch_size, counter = plan
@@ -155,6 +161,15 @@ class Descent:
         """Run up to `epochs` more, and say whether to go on."""
         layout, stop = self._layout, min(self._epoch + epochs, len(self._losses))
         plan = self._epoch, stop, *self._plan
-        _descend(layout.layers, layout.spare, self._arrays, self._order, self._rates, self._losses, plan, self._rule)
+        _descend(
+            layout.layers,
+            layout.spare,
+            self._arrays,
+            self._order,
+            self._rates,
+            self._losses,
+            plan,
+            self._rule,
+        )
         self._epoch = stop
         return stop < len(self._losses) and bool(np.isfinite(self._losses[stop - 1]))

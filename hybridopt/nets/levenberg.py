@@ -49,13 +49,15 @@ def _normal_equations(layers: Any, spare: Any, slots: Any, arrays: Any, X: Any, 
                 multiply(panel, at(jacobian, top), jacobian, panel, shape, (1, width, width, width))
 
 
-def normal_equations(architecture: Architecture, vector: Floats, X: Floats, y: Floats) -> tuple[Floats, Floats]:
+def normal_equations(
+    architecture: Architecture, vector: Floats, X: Floats, y: Floats
+) -> tuple[Floats, Floats]:
     """JᵀJ (its lower triangle) and Jᵀe, where e = prediction - y and J = de/dθ."""
     layout, size = layout_of(architecture, np.float64), architecture.weight_count + 1
     width = padded(size, np.float64)
     product = aligned_zeros(size * width, np.float64).reshape(size, width)
     arrays = layout.pad(vector), layout.zeros(), layout.scratch(), aligned_zeros(BLOCK * width, np.float64)
-    X, y = np.require(X, float, "CW"), np.require(y, float, "CW")
+    X, y = np.require(X, float, ["C", "W"]), np.require(y, float, ["C", "W"])
     _normal_equations(layout.layers, layout.spare, layout.slots, arrays, X, y, product)
     return product[:-1, : size - 1], product[-1, : size - 1]
 
@@ -72,7 +74,7 @@ class Levenberg:
                 f"{architecture.weight_count:,}. Use fewer units, or --set model.trainer=adam."
             )
         self._architecture, self._epochs, self._bayesian = architecture, epochs, bayesian
-        self._X, self._y = np.require(X, float, "CW"), np.require(y, float, "CW")
+        self._X, self._y = np.require(X, float, ["C", "W"]), np.require(y, float, ["C", "W"])
         self.vector = np.array(start, dtype=float)
         self.penalty = _FIRST_PENALTY if bayesian else 0.0
         self._mu, self._squares = _FIRST_MU, self._squared_error(self.vector)
@@ -100,7 +102,9 @@ class Levenberg:
             return False
         objective = self._squares + self.penalty * (self.vector @ self.vector)
         while self._mu <= _MAX_MU:
-            _, step, failed = lapack.dposv(_damped(curvature, self._mu + self.penalty), slope, overwrite_a=True)
+            _, step, failed = lapack.dposv(
+                _damped(curvature, self._mu + self.penalty), slope, overwrite_a=True
+            )
             if not failed:
                 trial = self.vector - step
                 if self._architecture.wavelet:

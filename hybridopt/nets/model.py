@@ -35,7 +35,7 @@ def hidden_setting(*default: int) -> Any:
 def trainer_setting(default: Trainer) -> Any:
     return setting(
         default=default,
-        description="Adam, descent with momentum, Levenberg-Marquardt (lm), or lm with Bayesian regularisation.",
+        description="Adam, descent with momentum, Levenberg-Marquardt (lm), or Bayesian-regularised lm.",
     )
 
 
@@ -51,7 +51,9 @@ class NetworkModel(Model):
     trainer: Trainer = trainer_setting("adam")
     epochs: int | None = setting(default=None, ge=0, le=1_000_000, description="Most passes over the rows.")
     learning_rate: float | None = setting(default=None, gt=0, le=100, description="For adam and momentum.")
-    batch_size: int | None = setting(default=None, ge=1, le=10**9, description="Rows per step of adam or momentum.")
+    batch_size: int | None = setting(
+        default=None, ge=1, le=10**9, description="Rows per step of adam or momentum."
+    )
     momentum: float | None = setting(default=None, ge=0, lt=1, description="Also Adam's first-moment memory.")
     weight_decay: float = setting(default=0.0, ge=0, le=100, description="Decoupled; for adam and momentum.")
     schedule: Schedule | None = setting(default=None, description="How the learning rate changes.")
@@ -59,7 +61,9 @@ class NetworkModel(Model):
     validation_share: float | None = setting(
         default=None, ge=0, le=0.5, description="Rows held out to stop the training; 0 for none."
     )
-    patience: int = setting(default=6, ge=1, description="Stop after this many epochs without a validation gain.")
+    patience: int = setting(
+        default=6, ge=1, description="Stop after this many epochs without a validation gain."
+    )
     scaling: Literal["standard", "symmetric", "unit"] | None = setting(
         default=None, description="Scale the data to unit variance, to [-1, 1] or to [0, 1]."
     )
@@ -93,7 +97,9 @@ class NetworkModel(Model):
         return replace(self.usual_training(rows), **{k: v for k, v in stated.items() if v is not None})
 
     def preparation(self) -> Preparation:
-        usual: Literal["symmetric", "standard"] = "symmetric" if self.trainer in ("lm", "momentum") else "standard"
+        usual: Literal["symmetric", "standard"] = (
+            "symmetric" if self.trainer in ("lm", "momentum") else "standard"
+        )
         return Preparation(self.scaling or usual, self.pieces, self.target_transform)
 
     def fit(self, X: Floats, y: Floats, rng: np.random.Generator) -> Network:
@@ -110,7 +116,9 @@ class NetworkModel(Model):
         for part in architecture.parts(upper).values():
             part[:] = self.weight_range or part.max() or 1.0
         training = self.training(*y.shape)
-        return NetworkWeights(architecture, X, y, training, -upper, upper, self.inner_epochs, int(rng.integers(2**62)))
+        return NetworkWeights(
+            architecture, X, y, training, -upper, upper, self.inner_epochs, int(rng.integers(2**62))
+        )
 
     def space(self, shape: Shape) -> dict[str, Variable]:
         """Only what the trainer can use is searched. Unless the trainer was stated, that is Adam."""

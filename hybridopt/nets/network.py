@@ -37,7 +37,7 @@ def _predict(layers: Any, slots: Any, vectors: Any, X: Any, out: Any, weights: A
 def predict_population(architecture: Architecture, vectors: Floats, X: Floats) -> Floats:
     """(vectors, rows, targets) predictions in one compiled call, in the precision of `vectors`."""
     layout = layout_of(architecture, np.float32 if vectors.dtype == np.float32 else np.float64)
-    X, vectors = np.require(X, layout.dtype, "CW"), np.require(vectors, layout.dtype, "CW")
+    X, vectors = np.require(X, layout.dtype, ["C", "W"]), np.require(vectors, layout.dtype, ["C", "W"])
     if X.shape[1:] != architecture.sizes[:1] or vectors.shape[1:] != (architecture.weight_count,):
         raise InputError(
             f"This network takes {architecture.sizes[0]} inputs and {architecture.weight_count} weights, "
@@ -61,7 +61,11 @@ class Network:
 
     def arrays(self) -> Arrays:
         codes = [NAMES.index(self.architecture.activation), NAMES.index(self.architecture.output_activation)]
-        return {"sizes": np.array(self.architecture.sizes), "activations": np.array(codes), "vector": self.vector}
+        return {
+            "sizes": np.array(self.architecture.sizes),
+            "activations": np.array(codes),
+            "vector": self.vector,
+        }
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:

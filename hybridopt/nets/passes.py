@@ -19,7 +19,9 @@ def forward(layers: Any, weights: Any, scratch: Any, inputs: Any, stride: int, r
         layer = layers[number]
         matrix, units = at(weights, layer.weights), at(scratch, layer.units)
         biases = at(matrix, layer.inputs * layer.width)
-        multiply(units, inputs, matrix, biases, (rows, layer.width, layer.inputs), (stride, 1, 0, layer.width))
+        multiply(
+            units, inputs, matrix, biases, (rows, layer.width, layer.inputs), (stride, 1, 0, layer.width)
+        )
         activate(layer.activation, rows * layer.width, units, at(scratch, layer.slopes))
         inputs, stride = units, layer.width
     return inputs
@@ -42,7 +44,9 @@ def backward(layers: Any, weights: Any, scratch: Any, spare: Any, rows: int) -> 
             below = layers[number - 1]
             transpose(transposed, at(weights, layer.weights), zeros, layer.inputs, layer.width, below.width)
             shape = (rows, below.width, layer.outputs)
-            multiply(at(scratch, below.deltas), deltas, transposed, zeros, shape, (layer.width, 1, 0, below.width))
+            multiply(
+                at(scratch, below.deltas), deltas, transposed, zeros, shape, (layer.width, 1, 0, below.width)
+            )
 
 
 @subroutine
@@ -90,7 +94,9 @@ def fold_wavelet(layer: Any, weights: Any) -> None:
 
 
 @lanewise
-def _unfold_biases(d_bias: Cell, d_dilation: Cell, d_shift: Cell, d_folded: Cell, folded: Cell, a: Cell) -> None:
+def _unfold_biases(
+    d_bias: Cell, d_dilation: Cell, d_shift: Cell, d_folded: Cell, folded: Cell, a: Cell
+) -> None:
     slope = d_folded.get() / a.get()
     d_bias.set(slope)
     d_shift.set(0 - slope)

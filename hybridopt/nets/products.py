@@ -32,7 +32,10 @@ def _panel_product(height: int, vectors: int) -> Any:
                 tile = [builder.add(top, index(r)) for r in range(height)]
                 tile = [builder.select(builder.icmp_signed("<", row, last), row, last) for row in tile]
                 sums = [
-                    [cgutils.alloca_once_value(builder, unit.load(base, place(row, base_row, v)).value) for v in range(vectors)]
+                    [
+                        cgutils.alloca_once_value(builder, unit.load(base, place(row, base_row, v)).value)
+                        for v in range(vectors)
+                    ]
                     for row in tile
                 ]
                 with cgutils.for_range(builder, depth) as step:
@@ -51,7 +54,11 @@ def _panel_product(height: int, vectors: int) -> Any:
     return panel
 
 
-_wide_panel, _double_panel, _single_panel = _panel_product(4, _WIDEST), _panel_product(4, 2), _panel_product(8, 1)
+_wide_panel, _double_panel, _single_panel = (
+    _panel_product(4, _WIDEST),
+    _panel_product(4, 2),
+    _panel_product(8, 1),
+)
 
 
 @subroutine
@@ -91,7 +98,9 @@ def _transpose_square(typing_context: Any, pointers: Any, sizes: Any) -> Any:
         square = []
         for row in map(index, range(unit.lanes)):
             start = builder.gep(source, [builder.mul(row, source_stride)])
-            square.append(unit.load(builder.select(builder.icmp_signed("<", row, rows), start, zeros), index(0)))
+            square.append(
+                unit.load(builder.select(builder.icmp_signed("<", row, rows), start, zeros), index(0))
+            )
         zips = [[first + i // 2 + i % 2 * unit.lanes for i in range(unit.lanes)] for first in (0, half)]
         for _ in range(half.bit_length()):  # log2(lanes) perfect shuffles make a transpose
             square = [square[i].shuffle(square[i + half], picks) for i in range(half) for picks in zips]

@@ -85,7 +85,16 @@ def train_rbm(
         raise ValueError(f"X has shape {X.shape}, but the RBM has {inputs} visible units.")
     across, up, batch = padded(inputs, np.float32), padded(units, np.float32), min(batch_size, len(X))
     widest = max(across, up)
-    sizes = (inputs + 1) * up, across, 2 * batch * across, 2 * batch * up, batch * widest, across * up, 2 * batch, widest
+    sizes = (
+        (inputs + 1) * up,
+        across,
+        2 * batch * across,
+        2 * batch * up,
+        batch * widest,
+        across * up,
+        2 * batch,
+        widest,
+    )
     arrays = tuple(aligned_zeros(size, np.float32) for size in sizes)
     layer = arrays[0].reshape(inputs + 1, up)[:, :units]
     layer[:inputs] = start

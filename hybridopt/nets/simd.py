@@ -115,7 +115,9 @@ class Lanes:
     def sqrt(self) -> "Lanes":
         return self.unit.call("sqrt", self)
 
-    def where(self, comparison: str, limit: "Lanes | float", then: "Lanes | float", other: "Lanes | float") -> "Lanes":
+    def where(
+        self, comparison: str, limit: "Lanes | float", then: "Lanes | float", other: "Lanes | float"
+    ) -> "Lanes":
         builder = self.unit.builder
         holds = builder.fcmp_ordered(comparison, self.value, self._lift(limit).value)
         return Lanes(self.unit, builder.select(holds, self._lift(then).value, self._lift(other).value))
@@ -145,7 +147,9 @@ class Lanes:
         marked = x * math.log2(math.e) + rounder
         remainder = x - (marked - rounder) * math.log(2)
         integers = ir.VectorType(ir.IntType(unit.bits), unit.lanes)
-        exponent = builder.shl(builder.bitcast(marked.value, integers), ir.Constant(integers, [mantissa] * unit.lanes))
+        exponent = builder.shl(
+            builder.bitcast(marked.value, integers), ir.Constant(integers, [mantissa] * unit.lanes)
+        )
         power = Lanes(unit, builder.bitcast(exponent, unit.type))
         return remainder.polynomial([1 / math.factorial(k) for k in range(terms)]) * power
 
@@ -187,11 +191,15 @@ def lanewise(formula: Callable[..., None]) -> Any:
         def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
             unit, index = Unit(builder, element), arguments[0].type
             values = [
-                value if isinstance(kind, types.CPointer) else unit.splat(context.cast(builder, value, kind, element))
+                value
+                if isinstance(kind, types.CPointer)
+                else unit.splat(context.cast(builder, value, kind, element))
                 for kind, value in zip(operands, cgutils.unpack_tuple(builder, arguments[1]), strict=True)
             ]
             with cgutils.for_range_slice(builder, index(0), arguments[0], index(unit.lanes)) as (offset, _):
-                formula(*(value if isinstance(value, Lanes) else Cell(unit, value, offset) for value in values))
+                formula(
+                    *(value if isinstance(value, Lanes) else Cell(unit, value, offset) for value in values)
+                )
 
         return types.void(types.intp, operands), emit
 
@@ -218,7 +226,9 @@ def start_of(typing_context: Any, array: Any) -> Any:
 @kernel_only
 def at(typing_context: Any, pointer: Any, offset: Any) -> Any:
     """The pointer `offset` elements further on."""
-    return pointer(pointer, types.intp), lambda context, builder, signature, given: builder.gep(given[0], [given[1]])
+    return pointer(pointer, types.intp), lambda context, builder, signature, given: builder.gep(
+        given[0], [given[1]]
+    )
 
 
 @kernel_only

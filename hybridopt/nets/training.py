@@ -44,7 +44,7 @@ class Training:
 def train(
     architecture: Architecture, start: Floats, X: Floats, y: Floats, rng: np.random.Generator, how: Training
 ) -> Network:
-    """Train from the weight vector `start`. With validation rows, return the weights that suited them best."""
+    """Train from the weights `start`. With validation rows, return the weights that suited them best."""
     if X.shape[1:] != architecture.sizes[:1] or y.shape != (len(X), architecture.sizes[-1]) or not len(X):
         raise ValueError(f"X {X.shape} and y {y.shape} do not fit a network of sizes {architecture.sizes}.")
     held = _validation_rows(X, how.validation_share, rng)
