@@ -19,7 +19,9 @@ def read_table(source: Any, options: ReadOptions | None = None) -> Table:
         source = pd.read_excel(source, engine="calamine") if name.endswith(".xlsx") else pd.read_csv(source)
     elif not isinstance(source, pd.DataFrame):
         source, has_header = pd.DataFrame(source).rename(columns=lambda i: f"column{i + 1}"), False
-    kinds = {c: float if t.kind in "fiub" else t if t.kind == "M" else "str" for c, t in source.dtypes.items()}
+    kinds = {
+        c: float if t.kind in "fiub" else t if t.kind == "M" else "str" for c, t in source.dtypes.items()
+    }
     frame = source.astype(kinds).rename(columns=str).reset_index(drop=True)
     rows = np.arange(len(frame)) + 1 + has_header
     return Table(frame, name, has_header, rows, {c: i + 1 for i, c in enumerate(frame)})
