@@ -1,0 +1,9 @@
+"""The deep belief network."""
+
+from hybridopt import Plugin, hookimpl
+
+
+@hookimpl
+def hybridopt_plugins() -> list[Plugin]:
+    summary = "Deep belief network: stacked RBMs, pre-trained and then fine-tuned"
+    return [Plugin("model", "dbn", summary, "hybridopt_dbn.model:DBN")]
