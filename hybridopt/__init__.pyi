@@ -20,6 +20,11 @@ from .registry import Plugin, get_fitness, get_optimizer, hookimpl
 from .search.minimize import OptimizeResult, minimize
 from .settings import Settings, setting
 from .space import Choice, Floats, Integer, Real, Variable
+from .tuning.combine import combine
+from .tuning.member import get_model
+from .tuning.model_file import load
+from .tuning.run import Run
+from .tuning.trained import TrainedModel
 
 __all__ = [
     "Arrays",
@@ -41,17 +46,22 @@ __all__ = [
     "Proposals",
     "Real",
     "Rows",
+    "Run",
     "SearchError",
     "Settings",
     "Shape",
     "Split",
     "SurrogateModel",
+    "TrainedModel",
     "Variable",
     "WeightSpace",
+    "combine",
     "get_fitness",
+    "get_model",
     "get_optimizer",
     "hookimpl",
     "kernel",
+    "load",
     "minimize",
     "setting",
 ]

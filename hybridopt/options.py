@@ -91,6 +91,11 @@ class RunOptions(DataOptions):
     time_limit: float | None = setting(
         default=None, gt=0, description="Stop searching after this many seconds and keep the best so far."
     )
+    stop_after: int | None = setting(
+        default=None,
+        ge=1,
+        description="Stop after this many evaluations; repeats a run that was stopped early.",
+    )
     jobs: int | None = setting(
         default=None, ge=1, le=1024, description="Cores to use; the result is the same. Default: all."
     )

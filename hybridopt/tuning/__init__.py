@@ -1,0 +1,1 @@
+"""`combine`: searching, training, ensembles, intervals and the model file."""

@@ -1,0 +1,27 @@
+"""Choosing an ensemble's candidates and their weights from out-of-fold predictions."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from hybridopt.space import Floats
+
+_PICKS = 20
+
+
+def blend_weights(predictions: Sequence[Floats], cost: Callable[[Floats], Floats], size: int) -> Floats:
+    """Weights for candidates that are listed best first; at most `size` are above zero.
+
+    Forward selection with replacement, begun from the best few (Caruana et al., 2004). It overfits the
+    folds far less than freely fitted weights do. `cost` scores a stack of blended predictions.
+    """
+    stack = np.array(predictions)
+    counts = np.zeros(len(stack))
+    counts[: min(2, size)] = 1
+    total = np.tensordot(counts, stack, 1)
+    while size > 1 and counts.sum() < _PICKS:
+        open_to = np.arange(len(stack)) if np.count_nonzero(counts) < size else np.flatnonzero(counts)
+        pick = open_to[np.argmin(cost((total + stack[open_to]) / (counts.sum() + 1)))]
+        counts[pick] += 1
+        total += stack[pick]
+    return counts / counts.sum()

@@ -1,0 +1,210 @@
+"""`combine`: an optimizer tunes a model on a table, and the result is scored beside its baselines."""
+
+import platform
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hybridopt.errors import HybridoptError
+from hybridopt.metrics import LABELS, all_metrics
+from hybridopt.options import RunOptions
+from hybridopt.protocols import Fitness
+from hybridopt.registry import KINDS, installed, name_of, registered_as
+from hybridopt.search.journal import open_journal
+from hybridopt.search.workers import Workers
+from hybridopt.space import Floats
+from hybridopt.tuning.baselines import LeastSquares, compare_starts
+from hybridopt.tuning.effort import effort_for
+from hybridopt.tuning.fitting import Fitted, fit_plan
+from hybridopt.tuning.monitor import Monitor, Progress
+from hybridopt.tuning.plan import Plan, make_plan
+from hybridopt.tuning.remarks import remarks_on
+from hybridopt.tuning.run import Metrics, Run
+from hybridopt.tuning.task import Task, prepare
+from hybridopt.tuning.trained import TrainedModel
+from hybridopt.tuning.workshop import Workshop
+
+
+def combine(
+    data: Any = None,
+    optimizer: Any = None,
+    model: Any = None,
+    *,
+    fitness: Any = None,
+    recipe: str | None = None,
+    test: Any = None,
+    settings: Mapping[str, Any] | None = None,
+    progress: Callable[[Progress], None] | None = None,
+    stop: Event | None = None,
+    **options: Any,
+) -> Run:
+    """Tune `model` with `optimizer` on `data`: a path, DataFrame or array, or None for the bundled example.
+
+    Each plugin is a name or an object. `settings` are the CLI's `--set` values, as in {"model.epochs": 200},
+    and the other keywords are its options, such as `target`, `budget` and `seed`. Setting the `stop` event
+    ends the search early, keeping the best so far. Nothing is written to disk.
+    """
+    plan = make_plan(optimizer, model, fitness, recipe, settings, **options)
+    return run_plan(prepare(data, plan.options, test), plan, progress=progress, stop=stop)
+
+
+@contextmanager
+def open_workshop(task: Task, options: RunOptions) -> Iterator[Workshop]:
+    """The workers and the training rows of one run."""
+    with Workers(options.jobs) as workers:
+        yield Workshop(
+            task.schema, task.train, task.rows, options.seed, effort_for(options, len(task.train)), workers
+        )
+
+
+def run_plan(
+    task: Task,
+    plan: Plan,
+    *,
+    progress: Callable[[Progress], None] | None = None,
+    stop: Event | None = None,
+    journal: Path | None = None,
+) -> Run:
+    """With a `journal` file, a run that was killed goes on from where it was."""
+    began, options, settings = time.perf_counter(), plan.options, plan.describe()
+    recording = open_journal(journal, {**settings, "data": task.digest}) if journal else nullcontext()
+    with recording as record, open_workshop(task, options) as workshop:
+        monitor = Monitor(
+            options.time_limit, stop, stop_after=options.stop_after, journal=record, on_progress=progress
+        )
+        fitted = fit_plan(workshop, plan, monitor)
+        notes = list(task.notes)
+        baselines = _baselines(workshop, task, plan, notes)
+        comparison = (
+            compare_starts(workshop, task, fitted.start, fitted.search_seconds) if fitted.start else {}
+        )
+        predictions = _predictions(task, fitted.model)
+    predicted = predictions[[f"{target}_pred" for target in task.schema.target_names]].to_numpy()
+    history, versions = monitor.history(), versions_of(plan)
+    if failures := int((history["status"] == "failed").sum()):
+        cause = f" The first: {monitor.cause()}" if monitor.first_error else ""
+        notes.append(
+            f"{failures} of {len(history)} evaluations failed, and were never counted as best.{cause}"
+        )
+    if monitor.stopped_by:
+        notes.append(
+            f"The search ended early ({monitor.stopped_by}), after {len(history)} of {monitor.total} "
+            f"evaluations. --stop-after {len(history)} repeats this result."
+        )
+    chosen = [one.describe() for one in fitted.chosen]
+    run = Run(
+        model=replace(fitted.model, about={"settings": settings, "chosen": chosen, "versions": versions}),
+        label=plan.label,
+        source=task.source,
+        reading=task.reading,
+        metrics=_metrics(workshop, task, predicted, fitted.out_of_fold),
+        baselines=baselines,
+        coverage=_coverage(predictions, task),
+        predictions=predictions,
+        history=history,
+        cost_names={
+            stage: _cost_name(plan.weight_fitness if stage == "weights" else plan.fitness)
+            for stage in history["stage"].unique()
+        },
+        chosen=chosen,
+        makeup=_makeup(fitted),
+        stop_reason=monitor.stopped_by
+        or ("budget" if len(history) == monitor.total else "nothing to search"),
+        settings=settings,
+        versions=versions,
+        data_digest=task.digest,
+        seconds=time.perf_counter() - began,
+        start_comparison=comparison,
+        starting_weights=fitted.start.parts() if fitted.start else {},
+    )
+    return replace(run, notes=[*notes, *remarks_on(run)])
+
+
+def _metrics(workshop: Workshop, task: Task, predicted: Floats, out_of_fold: Floats) -> Metrics:
+    """`predicted` covers the training rows and then the test rows."""
+    parts = {
+        "train": all_metrics(task.train.y, predicted[: len(task.train)]),
+        "cv": all_metrics(task.train.y[workshop.cross_validated_rows], out_of_fold),
+    }
+    if len(task.test):
+        parts["test"] = all_metrics(task.test.y, predicted[len(task.train) :])
+    names = task.schema.target_names
+    return {name: {part: values[place] for part, values in parts.items()} for place, name in enumerate(names)}
+
+
+def _baselines(workshop: Workshop, task: Task, plan: Plan, notes: list[str]) -> dict[str, Metrics]:
+    X = np.vstack([task.train.X, task.test.X])
+    models = {f"untuned {name_of('model', plan.models[0])}": plan.models[0], "linear fit": LeastSquares()}
+    baselines = {}
+    for name, model in models.items():
+        try:
+            member, out_of_fold = workshop.fit_everywhere(model, "baseline")
+            baselines[name] = _metrics(workshop, task, member.predict(X), out_of_fold)
+        except HybridoptError as error:
+            notes.append(f"The baseline '{name}' is left out. {error}")
+    if task.schema.is_series:
+        latest = X[:, task.schema.anchors]
+        baselines["repeat the last value"] = _metrics(
+            workshop, task, latest, latest[workshop.cross_validated_rows]
+        )
+    return baselines
+
+
+def _predictions(task: Task, model: TrainedModel) -> pd.DataFrame:
+    train, test = task.train, task.test
+    values = np.vstack([train.y, test.y]), *model.predict_interval(np.vstack([train.X, test.X]))
+    columns = {
+        f"{target}_{suffix}": matrix[:, place]
+        for place, target in enumerate(model.targets)
+        for suffix, matrix in zip(("actual", "pred", "low", "high"), values, strict=True)
+    }
+    part = np.repeat(["train", "test"], [len(train), len(test)])
+    return pd.DataFrame(
+        {"row": np.concatenate([train.row_numbers, test.row_numbers]), "part": part, **columns}
+    )
+
+
+def _coverage(predictions: pd.DataFrame, task: Task) -> dict[str, float | None]:
+    test = predictions[predictions["part"] == "test"]
+    return {
+        name: float(test[f"{name}_actual"].between(test[f"{name}_low"], test[f"{name}_high"]).mean())
+        if test[f"{name}_low"].notna().any()
+        else None
+        for name in task.schema.target_names
+    }
+
+
+def _cost_name(fitness: Fitness) -> str:
+    metric = getattr(fitness, "metric", "")
+    measure = {"r2": "1 - R²", "rpd": "1 / RPD", "mbe": "|MBE|"}.get(metric) or LABELS.get(metric, "cost")
+    return f"{name_of('fitness', fitness)} {measure}"
+
+
+def _makeup(fitted: Fitted) -> str:
+    names = ", ".join(dict.fromkeys(name_of("model", one.model) for one in fitted.chosen))
+    members, candidates = len(fitted.model.members), len(fitted.chosen)
+    if members == 1:
+        return f"A single {names} model, trained on all the training rows."
+    return (
+        f"An ensemble of {members} models ({names}): {candidates} of the best candidates, "
+        f"each trained {members // candidates} times. --ensemble 1 gives a single model."
+    )
+
+
+def versions_of(plan: Plan) -> dict[str, str]:
+    """The versions that a result depends on."""
+    versions = {"python": platform.python_version(), "machine": platform.machine()}
+    versions |= {name: version(name) for name in ("hybridopt-toolkit", "numpy", "numba", "scipy", "pandas")}
+    used: tuple[Sequence[object], ...] = [plan.optimizer], plan.models, [plan.fitness]
+    for kind, plugins in zip(KINDS, used, strict=True):
+        for record in filter(None, (registered_as(kind, plugin) for plugin in plugins)):
+            versions[f"{kind} {record.name}"] = installed().origin(record)
+    return versions

@@ -1,0 +1,167 @@
+"""From a task's training rows and a plan to a trained model: the searches, then the final members."""
+
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from hybridopt.errors import InputError, SearchError
+from hybridopt.protocols import Fitness, SurrogateModel
+from hybridopt.registry import name_of
+from hybridopt.settings import settings_of
+from hybridopt.space import Floats
+from hybridopt.tuning.blending import blend_weights
+from hybridopt.tuning.hyper import Candidate, HyperSearch
+from hybridopt.tuning.intervals import blend, calibrate
+from hybridopt.tuning.member import Member
+from hybridopt.tuning.monitor import Monitor
+from hybridopt.tuning.plan import Plan
+from hybridopt.tuning.summary import TrainingSummary
+from hybridopt.tuning.trained import TrainedModel
+from hybridopt.tuning.weight_search import FoundStart, search_weights
+from hybridopt.tuning.workshop import Fold, Workshop
+
+
+@dataclass(frozen=True)
+class Chosen:
+    """A candidate that the final model is made of."""
+
+    model: SurrogateModel
+    weight: float
+    cost: float | None  # the search's own score, which is optimistic
+
+    def describe(self) -> dict[str, Any]:
+        settings = settings_of(self.model, given_only=True)
+        return {
+            "model": name_of("model", self.model),
+            "weight": self.weight,
+            "cost": self.cost,
+            "settings": settings,
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    model: TrainedModel
+    chosen: list[Chosen]
+    out_of_fold: Floats  # predictions of `Workshop.cross_validated_rows`
+    start: FoundStart | None = None
+    search_seconds: float = 0.0  # of the weight search
+
+
+def fit_plan(workshop: Workshop, plan: Plan, monitor: Monitor) -> Fitted:
+    effort = workshop.effort
+    monitor.total = effort.hyper_budget + effort.weight_budget
+    chosen = [Chosen(plan.models[0], 1.0, None)]
+    try:
+        if effort.hyper_budget:
+            chosen = _choose(workshop, plan, monitor, size=1 if effort.weight_budget else effort.ensemble)
+        if effort.weight_budget and not monitor.should_skip_stage():
+            return _from_searched_weights(workshop, plan, monitor, chosen[0])
+    except SearchError as error:
+        if isinstance(monitor.first_error, InputError):  # wrong settings, rather than bad luck
+            raise monitor.first_error from error
+        raise
+    monitor.report("final models")
+    return fit_chosen(
+        workshop, chosen, plan.options.level, single=effort.ensemble == 1 or bool(effort.weight_budget)
+    )
+
+
+def _choose(workshop: Workshop, plan: Plan, monitor: Monitor, size: int) -> list[Chosen]:
+    folds = workshop.folds_of(plan.fitness)
+    found: list[tuple[Candidate, HyperSearch]] = []
+    failure = None
+    for model, budget in _shares(plan, workshop.effort.hyper_budget):
+        if budget and not monitor.should_skip_stage():
+            search = HyperSearch(workshop, model, plan.fitness, folds, monitor, plan.options.cut)
+            try:
+                shortlist = search.run(
+                    name_of("model", model), plan.optimizer, budget, plan.options.warm_start
+                )
+                found += [(candidate, search) for candidate in shortlist]
+            except SearchError as error:  # in a portfolio, the other models may still work
+                failure = error
+    if failure and not found:
+        raise failure
+    found.sort(key=lambda pair: pair[0].cost)
+    if size == 1:
+        return [Chosen(found[0][0].model, 1.0, found[0][0].cost)]
+    predictions = [np.concatenate(search.predictions(candidate)) for candidate, search in found]
+    weights = blend_weights(predictions, lambda blends: _cost(blends, folds, plan.fitness), size)
+    chosen = [
+        Chosen(c.model, float(weight), c.cost)
+        for (c, _), weight in zip(found, weights, strict=True)
+        if weight
+    ]
+    return sorted(chosen, key=lambda one: -one.weight)
+
+
+def _shares(plan: Plan, budget: int) -> list[tuple[SurrogateModel, int]]:
+    """The budget, shared out exactly. The largest shares go first, in case the run is stopped early."""
+    models = sorted(plan.models, key=lambda model: -getattr(model, "portfolio_share", 0))
+    ends = np.cumsum([getattr(model, "portfolio_share", 0) or 1 for model in models])
+    budgets = np.diff(np.ceil(ends / ends[-1] * budget - 1e-9), prepend=0).astype(int)
+    return list(zip(models, budgets.tolist(), strict=True))
+
+
+def _cost(blends: Floats, folds: list[Fold], fitness: Fitness) -> Floats:
+    parts = np.split(blends, np.cumsum([len(fold.judged) for fold in folds])[:-1], axis=1)
+    return np.mean([fold.costs(fitness, part) for fold, part in zip(folds, parts, strict=True)], axis=0)
+
+
+def fit_chosen(workshop: Workshop, chosen: list[Chosen], level: float, single: bool) -> Fitted:
+    """Train the chosen candidates on fresh folds, which calibrate the intervals and join the ensemble.
+
+    A single model is trained on all the rows instead. So is a series', whose folds lack its latest rows.
+    """
+    fresh = workshop.fresh_folds
+    refits = 1 if single else 3 if workshop.rows.ordered else 0
+    folds = [*fresh, *[workshop.whole] * refits]
+
+    def fit(job: tuple[int, int]) -> Member | SearchError:
+        place, number = job
+        try:
+            member = folds[number].fit(chosen[place].model, workshop.rng("final fit", place, number))
+            folds[number].predict(member)
+        except SearchError as error:
+            return error
+        return member
+
+    results = workshop.workers.map(fit, np.ndindex(len(chosen), len(folds)))
+    rows = [results[first : first + len(folds)] for first in range(0, len(results), len(folds))]
+    trained = [[result for result in row if isinstance(result, Member)] for row in rows]
+    sound = [(one, row) for one, row in zip(chosen, trained, strict=True) if len(row) == len(folds)]
+    if not sound:
+        raise next(result for result in results if isinstance(result, SearchError))
+    chosen = [replace(one, weight=one.weight / sum(other.weight for other, _ in sound)) for one, _ in sound]
+    predictions = [workshop.out_of_fold(row[: len(fresh)]) for _, row in sound]
+    predicted, disagreement = blend(predictions, [one.weight for one in chosen])
+    kept = range(len(fresh), len(folds)) if refits else range(len(fresh))
+    members = tuple(
+        replace(row[number], weight=one.weight / len(kept), replicate=replicate)
+        for replicate, number in enumerate(kept)
+        for one, (_, row) in zip(chosen, sound, strict=True)
+    )
+    summary = TrainingSummary.of(workshop.samples.X, workshop.samples.y)
+    model = TrainedModel(
+        workshop.schema, members, calibrate(workshop, predicted, disagreement), summary, level
+    )
+    return Fitted(model, chosen, predicted)
+
+
+def _from_searched_weights(workshop: Workshop, plan: Plan, monitor: Monitor, chosen: Chosen) -> Fitted:
+    began = time.perf_counter()
+    start = search_weights(workshop, chosen.model, plan.optimizer, plan.weight_fitness, monitor)
+    seconds = time.perf_counter() - began
+    monitor.report("final models")
+    # The found start has seen every training row, so the intervals come from random starts, which have not.
+    plain = fit_chosen(workshop, [chosen], plan.options.level, single=True)
+    folds = [workshop.whole, *workshop.fresh_folds]
+    whole, *rest = workshop.workers.map(
+        lambda i: start.train(folds[i].train, workshop.rng("from the found start", i)), range(len(folds))
+    )
+    return Fitted(
+        replace(plain.model, members=(whole,)), [chosen], workshop.out_of_fold(rest), start, seconds
+    )

@@ -1,0 +1,129 @@
+"""The hyperparameter search: each candidate is trained and judged on the fitness's folds."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from hybridopt.errors import SearchError
+from hybridopt.protocols import Fitness, Optimizer, Problem, SurrogateModel
+from hybridopt.settings import settings_of
+from hybridopt.space import Floats, Space
+from hybridopt.tuning.monitor import Monitor, Outcome
+from hybridopt.tuning.workshop import Fold, Workshop
+
+SHORTLIST = 12  # candidates per model from which an ensemble is chosen
+_CONTENDERS = 5  # a candidate is cut if its first folds are worse than those of all these best ones
+_Key = tuple[str, ...]
+
+
+@dataclass(eq=False)
+class Candidate:
+    model: SurrogateModel
+    cost: float
+    fold_costs: list[float]
+    predictions: list[Floats] | None = None  # per fold; absent if the candidate came from the journal
+
+
+class HyperSearch:
+    def __init__(
+        self,
+        workshop: Workshop,
+        model: SurrogateModel,
+        fitness: Fitness,
+        folds: list[Fold],
+        monitor: Monitor,
+        cut: bool,
+    ) -> None:
+        self._workshop, self._model, self._fitness = workshop, model, fitness
+        self._folds, self._monitor, self._cut = folds, monitor, cut and len(folds) > 1
+        stated = settings_of(model, given_only=True)
+        self.space = Space(
+            {k: v for k, v in model.space(workshop.shape).items() if k.partition(".")[0] not in stated}
+        )
+        self._early = (len(folds) + 1) // 2
+        self._known: dict[_Key, Outcome] = {}
+        self._fresh_predictions: dict[_Key, list[Floats]] = {}
+        self._shortlist: list[Candidate] = []
+
+    def run(self, stage: str, optimizer: Optimizer, budget: int, warm_start: bool) -> list[Candidate]:
+        """The best candidates, best first."""
+        space, workshop = self.space, self._workshop
+        suggested = self._model.starts(workshop.shape) if warm_start and space.free else []
+        starts = np.array([space.encode(start) for start in suggested]).reshape(
+            len(suggested), len(space.free)
+        )
+        problem = Problem(space.lower, space.upper, budget, starts, space.kinds, space.levels)
+        rng, chunk = workshop.rng("optimizer"), workshop.workers.jobs
+        self._monitor.search(stage, optimizer, problem, rng, self._begin_batch, chunk, self._remember)
+        return self._shortlist
+
+    def predictions(self, candidate: Candidate) -> list[Floats]:
+        """Its predictions per fold. After a resume they are made again, from the same seeds."""
+        if candidate.predictions is None:
+            predict = partial(self._predict, candidate.model)
+            candidate.predictions = self._workshop.workers.map(predict, range(len(self._folds)))
+        return candidate.predictions
+
+    def _predict(self, model: SurrogateModel, number: int) -> Floats:
+        fold = self._folds[number]
+        return fold.predict(fold.fit(model, self._workshop.rng("search fit", number)))
+
+    def _judge(self, job: tuple[dict[str, Any], int]) -> tuple[float, Floats] | Exception:
+        values, number = job
+        try:
+            predicted = self._predict(self._model.configure(values, self._workshop.shape), number)
+            cost = float(self._folds[number].costs(self._fitness, predicted[None])[0])
+        except Exception as error:
+            return error
+        return (cost, predicted) if np.isfinite(cost) else SearchError("The fitness was NaN or infinite.")
+
+    def _begin_batch(self) -> Callable[[Floats], list[Outcome]]:
+        """The bar for cutting is frozen here, so that it cannot depend on how the batch is shared out."""
+        contenders = self._shortlist[:_CONTENDERS]
+        if not self._cut or len(contenders) < _CONTENDERS:
+            return partial(self._score, bar=None, floor=np.inf)
+        bar = max(float(np.mean(candidate.fold_costs[: self._early])) for candidate in contenders)
+        return partial(self._score, bar=bar, floor=contenders[-1].cost)
+
+    def _score(self, points: Floats, bar: float | None, floor: float) -> list[Outcome]:
+        records = self.space.records(points)
+        running = {_key(values): values for values in records if _key(values) not in self._known}
+        judged: dict[_Key, list[tuple[float, Floats]]] = {key: [] for key in running}
+        numbers = range(len(self._folds))
+        for stage in [numbers] if bar is None else [numbers[: self._early], numbers[self._early :]]:
+            jobs = [(values, number) for values in running.values() for number in stage]
+            results = iter(self._workshop.workers.map(self._judge, jobs))
+            for key in list(running):
+                mine = [next(results) for _ in stage]
+                judged[key] += [result for result in mine if not isinstance(result, Exception)]
+                costs = [cost for cost, _ in judged[key]]
+                if errors := [result for result in mine if isinstance(result, Exception)]:
+                    self._monitor.record(errors[0])
+                    self._known[key] = [np.inf, "failed", []]
+                elif len(costs) == len(numbers):
+                    self._known[key] = [float(np.mean(costs)), "ok", costs]
+                    self._fresh_predictions[key] = [predicted for _, predicted in judged[key]]
+                elif bar is not None and np.mean(costs) > bar:
+                    self._known[key] = [floor + float(np.mean(costs)) - bar, "cut", costs]
+                else:
+                    continue
+                del running[key]
+        return [self._known[_key(values)] for values in records]
+
+    def _remember(self, points: Floats, outcomes: list[Outcome]) -> None:
+        for values, outcome in zip(self.space.records(points), outcomes, strict=True):
+            key, (cost, status, fold_costs) = _key(values), outcome
+            self._known[key] = outcome
+            if status == "ok" and all(fold_costs != listed.fold_costs for listed in self._shortlist):
+                model = self._model.configure(values, self._workshop.shape)
+                self._shortlist.append(Candidate(model, cost, fold_costs, self._fresh_predictions.get(key)))
+                self._shortlist.sort(key=lambda candidate: candidate.cost)
+                del self._shortlist[SHORTLIST:]
+        self._fresh_predictions.clear()
+
+
+def _key(values: dict[str, Any]) -> _Key:
+    return tuple(map(repr, values.values()))

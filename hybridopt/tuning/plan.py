@@ -1,0 +1,147 @@
+"""Turning names, a recipe and options into the plugin objects of one run."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from hybridopt.errors import InputError, PluginError, unknown_name
+from hybridopt.options import RunOptions
+from hybridopt.protocols import Fitness, Optimizer, SearchableWeights, SurrogateModel
+from hybridopt.registry import Kind, installed, name_of, plugin_class, resolve
+from hybridopt.settings import settings_of
+from hybridopt.tuning.member import PlainModel
+from hybridopt.tuning.recipes import RECIPES
+
+DEFAULT_OPTIMIZER = "nrbo"
+AUTO = "auto"
+_PREFIXES: dict[str, Kind] = {"opt": "optimizer", "model": "model", "fitness": "fitness"}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Everything that decides a run, apart from the data."""
+
+    optimizer: Optimizer
+    models: tuple[SurrogateModel, ...]  # several for the `auto` portfolio
+    fitness: Fitness
+    weight_fitness: Fitness
+    options: RunOptions
+    recipe: str | None = None
+    portfolio: bool = False
+
+    @property
+    def optimizer_name(self) -> str:
+        return name_of("optimizer", self.optimizer)
+
+    @property
+    def model_name(self) -> str:
+        return AUTO if self.portfolio else name_of("model", self.models[0])
+
+    @property
+    def label(self) -> str:
+        return f"{self.optimizer_name}-{self.model_name}"
+
+    def describe(self) -> dict[str, Any]:
+        """Every setting that can change the result, as flat JSON values."""
+        fitness = self.weight_fitness if self.options.search == "weights" else self.fitness
+        described = {
+            "optimizer": self.optimizer_name,
+            "model": self.model_name,
+            "fitness": name_of("fitness", fitness),
+        }
+        if self.portfolio:
+            described["portfolio"] = ",".join(name_of("model", model) for model in self.models)
+        if self.options.search == "both":
+            described["weight fitness"] = name_of("fitness", self.weight_fitness)
+        stated = {
+            "opt": settings_of(self.optimizer),
+            "model": {} if self.portfolio else settings_of(self.models[0], given_only=True),
+            "fitness": settings_of(fitness),
+        }
+        settings = {
+            f"{prefix}.{name}": value for prefix, values in stated.items() for name, value in values.items()
+        }
+        options = {name: value for name, value in settings_of(self.options).items() if name != "jobs"}
+        return {**described, "recipe": self.recipe, **options, **settings}
+
+
+def make_plan(
+    optimizer: Any = None,
+    model: Any = None,
+    fitness: Any = None,
+    recipe: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    **keywords: Any,
+) -> Plan:
+    """Each plugin is a name or an object. `settings` has keys like "opt.greedy"; the rest are options."""
+    if recipe is not None and recipe not in RECIPES:
+        raise unknown_name("recipe", recipe, RECIPES)
+    article = RECIPES.get(recipe or "")
+    stated = {name: value for name, value in keywords.items() if value is not None}
+    options = RunOptions(**{**(article.options if article else {}), **stated})
+    chosen = {
+        "optimizer": optimizer,
+        "model": model.plugin if isinstance(model, PlainModel) else model,
+        "fitness": fitness,
+    }
+    values = _by_kind(settings or {})
+    if options.population:
+        values["optimizer"]["population"] = options.population
+    if options.folds:
+        values["fitness"]["folds"] = options.folds
+        chosen["fitness"] = chosen["fitness"] or "cv"
+    if article:
+        for kind, given in chosen.items():
+            name, published = getattr(article, kind)
+            if given in (None, name):
+                chosen[kind], values[kind] = name, published | values[kind]
+        if isinstance(chosen["optimizer"], str):
+            values["optimizer"].setdefault("population", article.population)
+
+    wanted = chosen["model"] or (AUTO if options.search == "hyper" else "bp")
+    portfolio = isinstance(wanted, str) and wanted.lower() == AUTO
+    if portfolio and (values["model"] or options.search != "hyper"):
+        raise InputError("Model settings and weight searches need one model: name it, as in --model bp.")
+    models = _portfolio() if portfolio else (resolve("model", wanted, **values["model"]),)
+    if options.search != "hyper" and not isinstance(models[0], SearchableWeights):
+        raise InputError(
+            f"The model {name_of('model', models[0])} has no weights to search. Use --search hyper."
+        )
+
+    def judge(usual: str) -> Fitness:
+        return resolve("fitness", chosen["fitness"] or usual, **values["fitness"])
+
+    return Plan(
+        optimizer=resolve("optimizer", chosen["optimizer"] or DEFAULT_OPTIMIZER, **values["optimizer"]),
+        models=models,
+        fitness=judge("train" if options.search == "weights" else "cv"),
+        weight_fitness=judge("cv" if options.search == "hyper" or "folds" in values["fitness"] else "train"),
+        options=options,
+        recipe=recipe,
+        portfolio=portfolio,
+    )
+
+
+def _by_kind(settings: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    values: dict[str, dict[str, Any]] = {kind: {} for kind in _PREFIXES.values()}
+    for key, value in settings.items():
+        prefix, _, name = key.partition(".")
+        if prefix not in _PREFIXES or not name:
+            raise InputError(
+                f"The setting '{key}' must start with opt., model. or fitness., as in model.epochs."
+            )
+        values[_PREFIXES[prefix]][name.replace("-", "_")] = value
+    return values
+
+
+def _portfolio() -> tuple[SurrogateModel, ...]:
+    """The installed models that ask for a share of `auto`'s budget, and that load."""
+    models = []
+    for plugin in installed().plugins("model"):
+        try:
+            if getattr(plugin_class("model", plugin.name), "portfolio_share", 0):
+                models.append(resolve("model", plugin.name))
+        except PluginError as error:
+            logging.getLogger("hybridopt").warning("%s It is left out of --model auto.", error)
+    return tuple(models)

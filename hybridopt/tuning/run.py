@@ -1,0 +1,73 @@
+"""The result of `combine`, for its callers to show."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from hybridopt.protocols import Arrays
+from hybridopt.tuning.trained import TrainedModel
+
+Metrics = dict[str, dict[str, dict[str, float | None]]]  # [target]["train" | "cv" | "test"][metric]
+RUN_FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Run:
+    model: TrainedModel
+    label: str  # such as "nrbo-dbn"
+    source: str
+    reading: tuple[str, ...]  # how the table was read and split
+    metrics: Metrics
+    baselines: dict[str, Metrics]  # "untuned dbn", "linear fit" and, for a series, "repeat the last value"
+    coverage: dict[str, float | None]  # per target: the share of test rows inside their intervals
+    predictions: pd.DataFrame  # row, part ("train" or "test"), then per target: _actual, _pred, _low, _high
+    history: pd.DataFrame  # evaluation, stage, cost, best, mean, status ("ok", "cut" or "failed")
+    cost_names: dict[str, str]  # what each stage's cost measures, such as "cv RMSE"
+    chosen: list[dict[str, Any]]  # the candidates in the model: model, weight, cost, settings
+    makeup: str  # a single model or an ensemble, in a sentence
+    stop_reason: str
+    settings: dict[str, Any]
+    versions: dict[str, str]
+    data_digest: str
+    seconds: float
+    notes: list[str] = field(default_factory=list)
+    start_comparison: dict[str, Any] = field(
+        default_factory=dict
+    )  # after a weight search; see `compare_starts`
+    starting_weights: Arrays = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return f"<Run of {self.label} on {self.source}: {self.evaluations} evaluations>"
+
+    @property
+    def evaluations(self) -> int:
+        return len(self.history)
+
+    @property
+    def failures(self) -> int:
+        return int((self.history["status"] == "failed").sum())
+
+    def summary(self) -> dict[str, Any]:
+        """The run as JSON values: its scores, and all that is needed to repeat it."""
+        return {
+            "format_version": RUN_FORMAT_VERSION,
+            "label": self.label,
+            "data": {"source": self.source, "digest": self.data_digest, "reading": list(self.reading)},
+            "inputs": self.model.inputs,
+            "targets": self.model.targets,
+            "rows": {part: int((self.predictions["part"] == part).sum()) for part in ("train", "test")},
+            "evaluations": self.evaluations,
+            "failures": self.failures,
+            "stop_reason": self.stop_reason,
+            "metrics": self.metrics,
+            "baselines": self.baselines,
+            "coverage": self.coverage,
+            "makeup": self.makeup,
+            "chosen": self.chosen,
+            "start_comparison": self.start_comparison,
+            "notes": self.notes,
+            "settings": self.settings,
+            "versions": self.versions,
+            "seconds": round(self.seconds, 2),
+        }

@@ -1,0 +1,181 @@
+"""From a table to training and test rows. The test rows are set aside before anything is learnt."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib.resources import as_file, files
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hybridopt.errors import InputError
+from hybridopt.options import DataOptions
+from hybridopt.protocols import Indices
+from hybridopt.search.seeds import stream
+from hybridopt.space import Floats
+from hybridopt.tables.matching import match_columns
+from hybridopt.tables.reading import read_table
+from hybridopt.tables.roles import Roles, choose_roles, describe_reading
+from hybridopt.tables.schema import Schema
+from hybridopt.tables.splits import RowSplitter, join_units, row_identities
+from hybridopt.tables.table import Table
+
+MIN_TRAINING_ROWS = 5
+MAX_FEATURE_CELLS = 200_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    X: Floats  # (rows, features), as `Schema.matrix` gives it
+    y: Floats  # (rows, targets)
+    row_numbers: Indices  # in the user's file
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __getitem__(self, rows: Indices) -> "Samples":
+        return Samples(self.X[rows], self.y[rows], self.row_numbers[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """What there is to learn. Searching and training look at `train` alone."""
+
+    schema: Schema
+    train: Samples
+    test: Samples
+    rows: RowSplitter  # over the training rows
+    source: str
+    reading: tuple[str, ...] = ()  # how the table was read and split, in a few lines
+    notes: tuple[str, ...] = ()
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes if any number or name that the task holds does."""
+        digest = hashlib.sha256(repr(self.schema).encode())
+        for array in self.train.X, self.train.y, self.test.X, self.test.y, self.rows.units:
+            digest.update(array.tobytes())
+        return digest.hexdigest()[:16]
+
+
+def read_data(data: Any, options: DataOptions) -> Table:
+    """A path, DataFrame, array or Table as a Table; None is the bundled concrete example."""
+    if data is None:
+        with as_file(files("hybridopt") / "data" / "concrete.csv") as path:
+            return replace(read_table(path, options), source="concrete.csv")
+    return data if isinstance(data, Table) else read_table(data, options)
+
+
+def prepare(data: Any, options: DataOptions, test: Any = None) -> Task:
+    """Read `data` and split it. A `test` table replaces the split: all of `data` then trains."""
+    table = read_data(data, options)
+    roles = choose_roles(table, options)
+    schema = Schema(
+        tuple(roles.inputs),
+        tuple(roles.targets),
+        table.has_header,
+        options.lags,
+        options.horizon,
+        roles.group,
+        roles.time,
+        roles.newest_first,
+    )
+    ordered = options.split == "ordered" or (options.split is None and bool(schema.is_series or roles.time))
+    notes = [*table.notes, *roles.notes]
+    if len(table.frame) * len(schema.features) > MAX_FEATURE_CELLS:
+        raise InputError(
+            f"With these lags the table has over {MAX_FEATURE_CELLS:,} cells, the limit. Use fewer lags."
+        )
+    step = -1 if roles.newest_first else 1
+    frame, row_numbers = table.frame[::step], table.row_numbers[::step]
+    usable = _usable_rows(frame, schema, table.source, notes)
+    _require_rows(len(usable), "usable")
+    splitter = RowSplitter(
+        _units(frame.iloc[usable], schema, roles), ordered, 0 if roles.group else options.horizon
+    )
+    train, held_out = np.arange(len(usable)), np.arange(0)
+    if test is None and options.test_size:
+        split = splitter.holdout(options.test_size, stream(options.seed, "test rows"))
+        train, held_out = split.train, split.judged
+    _require_rows(len(train), "training")
+
+    schema = schema.with_categories(frame.iloc[usable[train]])
+    everything = _samples(frame, schema, row_numbers)
+    training = everything[usable[train]]
+    testing = everything[usable[held_out]] if test is None else _test_file(test, schema, options, notes)
+    notes += _remarks(schema, training, testing, ordered, test is not None)
+    how = "from a separate file" if test is not None else "the last" if ordered else "drawn at random"
+    how += f", whole groups of {roles.group.name}" if roles.group and test is None else ""
+    split_line = f"{len(training):,} rows train; " + (
+        f"{len(testing):,} test ({how})." if len(testing) else "none test."
+    )
+    reading = (*describe_reading(table, roles), split_line)
+    return Task(schema, training, testing, splitter.subset(train), table.source, reading, tuple(notes))
+
+
+def _require_rows(count: int, kind: str) -> None:
+    if count < MIN_TRAINING_ROWS:
+        raise InputError(
+            f"Only {count} {kind} rows are left, and at least {MIN_TRAINING_ROWS} are needed to train."
+        )
+
+
+def _samples(frame: pd.DataFrame, schema: Schema, row_numbers: Indices) -> Samples:
+    return Samples(schema.matrix(frame), frame[schema.target_names].to_numpy(dtype=float), row_numbers)
+
+
+def _usable_rows(frame: pd.DataFrame, schema: Schema, source: str, notes: list[str]) -> Indices:
+    labelled, has_history = (
+        frame[schema.target_names].notna().all(axis=1).to_numpy(),
+        schema.has_history(frame),
+    )
+    if count := (~labelled).sum():
+        notes.append(
+            f"Rows of {source} without a target value, which are neither trained on nor scored: {count}."
+        )
+    if count := (labelled & ~has_history).sum():
+        notes.append(
+            f"Rows of {source} that lack the earlier target values for their lags, and are skipped: {count}."
+        )
+    return np.flatnonzero(labelled & has_history)
+
+
+def _units(frame: pd.DataFrame, schema: Schema, roles: Roles) -> Indices:
+    """In a series, equal rows at different times are separate events rather than duplicates."""
+    names = [
+        column.name for column in (*schema.inputs, *schema.targets, *([roles.time] if roles.time else ()))
+    ]
+    units = np.arange(len(frame)) if schema.is_series else row_identities(frame[list(dict.fromkeys(names))])
+    return join_units(units, row_identities(frame[[roles.group.name]])) if roles.group else units
+
+
+def _test_file(test: Any, schema: Schema, options: DataOptions, notes: list[str]) -> Samples:
+    table = read_data(test, options.replace(sheet=None))
+    wanted = list(dict.fromkeys((*schema.required, *schema.targets)))
+    dates = [schema.time] if schema.time and schema.time not in wanted else []
+    frame = match_columns(table, wanted, by_name=schema.by_name, optional=dates)
+    step = -1 if schema.runs_backwards(frame) else 1
+    frame = frame[::step]
+    usable = _usable_rows(frame, schema, table.source, notes)
+    if not len(usable):
+        raise InputError(f"{table.source} has no row that can be scored.")
+    return _samples(frame, schema, table.row_numbers[::step])[usable]
+
+
+def _remarks(schema: Schema, train: Samples, test: Samples, ordered: bool, separate_test: bool) -> list[str]:
+    notes = []
+    if empty := int(np.isnan(train.X).sum() + np.isnan(test.X).sum()):
+        notes.append(
+            f"Input cells that are empty, or hold a category that no training row has: {empty}. "
+            "They are filled from the training rows alone (the median, or the categories' shares)."
+        )
+    if schema.is_series and not ordered:
+        notes.append(
+            "A random split of a series puts test targets among the training inputs: scores are optimistic."
+        )
+    if separate_test:
+        identities = row_identities(pd.DataFrame(np.block([[train.X, train.y], [test.X, test.y]])))
+        if shared := np.isin(identities[len(train) :], identities[: len(train)]).sum():
+            notes.append(f"Test rows that are copies of training rows, and flatter the test score: {shared}.")
+    return notes
