@@ -1,14 +1,16 @@
-"""Writing files so that a failure leaves nothing half-written."""
+"""Output folders, and writing files so that a failure leaves nothing half-written."""
 
 import os
+import re
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from hybridopt.errors import InputError
 
 PathLike = str | os.PathLike[str]
+LOCK_FILE = ".lock"
 
 
 @contextmanager
@@ -32,6 +34,12 @@ def write_text(path: PathLike, text: str) -> None:
         draft.write_text(text, encoding="utf-8", newline="\n")
 
 
+def write_bytes(path: PathLike, content: bytes) -> None:
+    """Write bytes atomically."""
+    with atomic_path(path) as draft:
+        draft.write_bytes(content)
+
+
 def require_writable(folder: PathLike) -> Path:
     """Create `folder` and prove that it takes a file, before any work depends on that."""
     path = Path(folder)
@@ -45,3 +53,38 @@ def require_writable(folder: PathLike) -> Path:
             f"Cannot write to the folder {path}: {error.strerror}. Choose another --out."
         ) from None
     return path
+
+
+def safe_name(text: str) -> str:
+    """A user's text as part of a file name on any system. Different texts can give the same name."""
+    return re.sub(r"[^\w-]+", "_", text)[:60].strip("_-") or "unnamed"
+
+
+def new_run_folder(label: str, parent: PathLike = "runs") -> Path:
+    """Create the next numbered folder, such as runs/003-nrbo-dbn. Two processes never get the same one."""
+    root = require_writable(parent)
+    while True:
+        numbers = [int(found[1]) for path in root.iterdir() if (found := re.match(r"(\d+)-", path.name))]
+        folder = root / f"{max(numbers, default=0) + 1:03d}-{safe_name(label)}"
+        with suppress(FileExistsError):
+            folder.mkdir()
+            return folder
+
+
+@contextmanager
+def locked_folder(folder: PathLike) -> Iterator[Path]:
+    """Create `folder`, prove it writable, and keep other processes out of it until the block ends.
+
+    The system releases the lock of a killed process, so a `LOCK_FILE` that is left behind means nothing.
+    """
+    from filelock import FileLock, Timeout
+
+    path = require_writable(folder)
+    try:
+        held = FileLock(path / LOCK_FILE).acquire(blocking=False)
+    except Timeout:
+        raise InputError(
+            f"Another hybridopt process is working in {path}. Wait for it to end, or choose another --out."
+        ) from None
+    with held:
+        yield path

@@ -1,0 +1,24 @@
+"""How a value looks in a table, on a page or in the terminal."""
+
+import math
+from numbers import Integral, Real
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def format_cell(value: object) -> str:
+    """Four significant digits for a float, nothing for None or NaN, and anything else as it is."""
+    if value is None:
+        return ""
+    if not isinstance(value, Real) or isinstance(value, Integral):
+        return str(value)
+    number = float(value)
+    if math.isnan(number):
+        return ""
+    if number == 0 or 999.95 <= abs(number) < 1e6:
+        return f"{number + 0:.0f}"
+    if 1e-3 <= abs(number) < 1e3:
+        return f"{number:#.4g}"
+    return f"{number:.2e}".replace("e+0", "e").replace("e+", "e").replace("e-0", "e-")

@@ -1,0 +1,158 @@
+"""The style that every figure shares, and saving figures. Safe to call from any thread; no pyplot.
+
+    with canvas() as (figure, (axes,)):
+        axes.plot(x, y, color=BLUE)
+        axes.set(xlabel=column_name)        # stays text, in Chinese too
+    picture = save_figure(figure, folder / "figures" / "name", "A caption for the page.")
+
+Draw inside the `with` block only. Mathtext is off, so write R² and not $R^2$. matplotlib leaves a label
+that starts with "_" out of a legend, so pass users' names as `axes.legend(handles, names)`.
+"""
+
+import io
+import math
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib import font_manager, ticker
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from noto_cjk_sans_jp_regular import FONT_PATH
+
+from hybridopt.files import PathLike, write_bytes
+from hybridopt.reports.page import Picture
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+BLUE, RED, GREEN, PINK, ORANGE, SKY, BLACK, GREY = COLOURS
+FORMATS = ("png", "svg")
+
+_DPI = 300
+_MOST_VECTOR_MARKS = 1500
+# These come before the bundled font, whose glyphs have Japanese shapes.
+_SYSTEM_CJK_FONTS = ("Microsoft YaHei", "PingFang SC", "Noto Sans CJK SC", "SimHei", "Hiragino Sans GB")
+_STYLE: dict[str, Any] = {
+    "font.size": 9,
+    "text.parse_math": False,
+    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS),
+    "axes.titlesize": 9.5,
+    "axes.titley": 1.0,  # a fixed place saves measuring every axis at each draw
+    "axes.linewidth": 0.7,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": "#E4E4E4",
+    "grid.linewidth": 0.6,
+    "xtick.labelsize": 8,
+    "ytick.labelsize": 8,
+    "lines.linewidth": 1.3,
+    "lines.markersize": 3.5,
+    "legend.fontsize": 8,
+    "legend.frameon": False,
+    "agg.path.chunksize": 2000,
+    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
+    "svg.hashsalt": "hybridopt",  # the same figure gives the same file
+}
+_turn = threading.RLock()
+
+
+@cache
+def _settings() -> dict[Any, Any]:
+    """matplotlib's own defaults underneath ours, so that a user's matplotlibrc changes nothing."""
+    font_manager.fontManager.addfont(str(FONT_PATH))
+    present = set(font_manager.get_font_names())
+    families = ["DejaVu Sans", *(name for name in _SYSTEM_CJK_FONTS if name in present), "Noto Sans CJK JP"]
+    defaults = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"}
+    return {**defaults, **_STYLE, "font.family": families}
+
+
+@contextmanager
+def _styled() -> Iterator[None]:
+    """matplotlib's settings belong to the whole process, so threads take turns and each puts them back."""
+    with _turn, matplotlib.rc_context(_settings()), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield
+
+
+@contextmanager
+def canvas(
+    panels: int = 1, *, columns: int = 2, size: tuple[float, float] = (4.6, 3.2), **subplot: Any
+) -> Iterator[tuple[Figure, list[Axes]]]:
+    """A figure and its list of `panels` axes, each `size` inches, in rows of at most `columns`.
+
+    `subplot` goes to `add_subplot`, as in `projection="3d"`. When the block ends the layout is fixed, log
+    axes get plain numbers, and artists with thousands of marks are rasterised within vector files.
+    """
+    columns = min(columns, panels)
+    rows = math.ceil(panels / columns)
+    with _styled():
+        figure = Figure(figsize=(size[0] * columns, size[1] * rows), dpi=_DPI, layout="constrained")
+        FigureCanvasAgg(figure)
+        grid = figure.add_gridspec(rows, columns)
+        yield figure, [figure.add_subplot(grid[place], **subplot) for place in range(panels)]
+        for axes in figure.axes:
+            _finish(axes)
+        if engine := figure.get_layout_engine():
+            engine.execute(figure)
+        figure.set_layout_engine(None)
+
+
+def _finish(axes: Axes) -> None:
+    for axis in axes.xaxis, axes.yaxis:
+        if isinstance(axis.get_major_formatter(), ticker.LogFormatter):  # which writes mathtext
+            axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
+            axis.set_minor_formatter(_PlainLogFormatter())
+    for line in axes.lines:
+        if line.get_marker() != "None" and np.size(line.get_xdata()) > _MOST_VECTOR_MARKS:
+            line.set_rasterized(True)
+    for marks in axes.collections:
+        if max(np.shape(marks.get_offsets())[0], len(marks.get_paths())) > _MOST_VECTOR_MARKS:
+            marks.set_rasterized(True)
+
+
+class _PlainLogFormatter(ticker.LogFormatter):
+    """Labels the minor ticks that matplotlib would, as plain numbers."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return f"{x:g}" if super().__call__(x, pos) else ""
+
+
+def thinned(count: int, most: int = 5000) -> np.ndarray:
+    """The indices of at most `most` of `count` rows, evenly spread, with the first and the last."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+
+
+def shortened(name: str, most: int = 40) -> str:
+    """A user's name on one line, and short enough to leave room for the plot."""
+    name = " ".join("".join(letter if letter.isprintable() else " " for letter in name).split())
+    return name if len(name) <= most else f"{name[: most // 2]}…{name[most // 2 + 1 - most :]}"
+
+
+def render(figure: Figure, form: str = "svg") -> bytes:
+    """The figure as the bytes of a "png" (300 dpi), "svg" or "pdf" file."""
+    details: dict[str, dict[str, Any]] = {
+        "png": {"pil_kwargs": {"compress_level": 2}},
+        "svg": {"metadata": {"Date": None}},
+        "pdf": {"metadata": {"CreationDate": None}},
+    }
+    content = io.BytesIO()
+    with _styled():
+        figure.savefig(content, format=form, dpi=_DPI, **details[form])
+    return content.getvalue()
+
+
+def save_figure(figure: Figure, stem: PathLike, caption: str = "") -> Picture:
+    """Write `stem`.png and `stem`.svg atomically, and return the picture for a page."""
+    contents = {form: render(figure, form) for form in FORMATS}
+    for form, content in contents.items():
+        write_bytes(Path(f"{Path(stem)}.{form}"), content)
+    return Picture(contents["svg"], caption, float(figure.get_figwidth()))

@@ -1,0 +1,109 @@
+"""One self-contained HTML page, which loads nothing and runs nothing. All text is escaped.
+
+write_page(folder / "report.html", "Title", [
+    Section("Scores", ["A paragraph.", Notes(notes), Grid(frame, "A caption"), picture, Code(command)]),
+], subtitle="data.xlsx")
+"""
+
+import base64
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hybridopt.files import PathLike, write_text
+from hybridopt.reports.cells import format_cell, is_number
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Notes:
+    """What the reader must not miss, in a coloured box. With no lines, nothing is shown."""
+
+    lines: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Facts:
+    """A few headline values by name, shown large."""
+
+    values: dict[str, object]
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """A table, without its index. Cells go through `format_cell`; the rows at places `bold` stand out."""
+
+    frame: "pd.DataFrame"
+    caption: str = ""
+    bold: Collection[int] = ()
+
+    @property
+    def rows(self) -> list[list[object]]:
+        return self.frame.astype(object).where(self.frame.notna(), None).to_numpy().tolist()
+
+    @property
+    def numeric(self) -> list[bool]:
+        """Which columns hold only numbers, and so are set to the right."""
+        rows = self.rows
+        return [
+            all(row[place] is None or is_number(row[place]) for row in rows)
+            for place in range(self.frame.shape[1])
+        ]
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A figure, as `figures.save_figure` returns it. Small pictures in a row stand side by side."""
+
+    svg: bytes
+    caption: str = ""
+    inches: float = 4.6
+
+    @property
+    def address(self) -> str:
+        return f"data:image/svg+xml;base64,{base64.b64encode(self.svg).decode()}"
+
+
+@dataclass(frozen=True)
+class Code:
+    """A command or listing, to be copied as it is."""
+
+    text: str
+
+
+Block = str | Notes | Facts | Grid | Picture | Code
+
+
+@dataclass(frozen=True)
+class Section:
+    """A heading over blocks; a plain string is a paragraph. A `folded` section opens on a click."""
+
+    title: str
+    blocks: Sequence[Block]
+    folded: bool = False
+
+
+def render_page(title: str, sections: Sequence[Section], subtitle: str = "") -> str:
+    """The page's HTML. Sections without blocks are left out."""
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("hybridopt.reports", "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(cell=format_cell, kind=lambda block: type(block).__name__)
+    return environment.get_template("page.html").render(
+        title=title, subtitle=subtitle, sections=[section for section in sections if section.blocks]
+    )
+
+
+def write_page(path: PathLike, title: str, sections: Sequence[Section], subtitle: str = "") -> Path:
+    """Write the page atomically."""
+    write_text(path, render_page(title, sections, subtitle))
+    return Path(path)
