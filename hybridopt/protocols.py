@@ -11,6 +11,7 @@ from hybridopt.space import Floats, Variable
 
 Indices = NDArray[np.intp]
 Arrays = Mapping[str, NDArray[Any]]
+TargetTransform = Literal["none", "sqrt", "log"]
 Proposals = Generator[Floats, Floats, None]
 
 
@@ -82,7 +83,7 @@ class Preparation:
 
     scaling: Literal["standard", "symmetric", "unit", "none"] = "standard"  # symmetric [-1, 1], unit [0, 1]
     pieces: int = 0  # also cut each numeric input into this many piecewise-linear quantile pieces
-    target_transform: Literal["none", "sqrt", "log"] = "none"  # skipped for a target with negative values
+    target_transform: TargetTransform = "none"  # skipped for a target with negative values
 
 
 @runtime_checkable

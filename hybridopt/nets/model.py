@@ -14,7 +14,7 @@ from hybridopt.nets.network import Network
 from hybridopt.nets.sizing import affordable_epochs, batch_size_for, epoch_range, piece_options, widest_layer
 from hybridopt.nets.training import Schedule, Trainer, Training, train
 from hybridopt.nets.weights import NetworkWeights
-from hybridopt.protocols import Arrays, Preparation, Shape
+from hybridopt.protocols import Arrays, Preparation, Shape, TargetTransform
 from hybridopt.settings import setting
 from hybridopt.space import Choice, Floats, Integer, Real, Variable
 
@@ -68,7 +68,7 @@ class NetworkModel(Model):
         default=None, description="Scale the data to unit variance, to [-1, 1] or to [0, 1]."
     )
     pieces: int = setting(default=0, ge=0, le=128, description="Piecewise-linear pieces added per input.")
-    target_transform: Literal["none", "sqrt", "log"] = setting(
+    target_transform: TargetTransform = setting(
         default="none", description="Learn this function of the target."
     )
     weight_range: float | None = setting(

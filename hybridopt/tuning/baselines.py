@@ -1,12 +1,12 @@
 """What a tuned model is measured against."""
 
 import time
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from hybridopt.errors import SearchError
+from hybridopt.linear import Plane
 from hybridopt.metrics import cost
 from hybridopt.model import Model
 from hybridopt.protocols import Arrays
@@ -17,25 +17,15 @@ from hybridopt.tuning.weight_search import FoundStart
 from hybridopt.tuning.workshop import Workshop
 
 
-@dataclass(frozen=True, eq=False)
-class _Plane:
-    coefficients: Floats  # the last row is the intercept
-
-    def predict(self, X: Floats) -> Floats:
-        return X @ self.coefficients[:-1] + self.coefficients[-1]
-
-    def arrays(self) -> Arrays:
-        return {"coefficients": self.coefficients}
-
-
 class LeastSquares(Model):
     """The linear baseline."""
 
-    def fit(self, X: Floats, y: Floats, rng: np.random.Generator) -> _Plane:
-        return _Plane(np.linalg.lstsq(np.column_stack([X, np.ones(len(X))]), y, rcond=1e-10)[0])
+    def fit(self, X: Floats, y: Floats, rng: np.random.Generator) -> Plane:
+        solution = np.linalg.lstsq(np.column_stack([X, np.ones(len(X))]), y, rcond=1e-10)[0]
+        return Plane(solution[:-1], solution[-1])
 
-    def restore(self, arrays: Arrays, version: int) -> _Plane:
-        return _Plane(arrays["coefficients"])
+    def restore(self, arrays: Arrays, version: int) -> Plane:
+        return Plane(**arrays)
 
 
 def compare_starts(

@@ -1,0 +1,93 @@
+"""The Predictor of every tree model: plain arrays, so a saved model outlives the library that grew it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from hybridopt.compiling import kernel
+from hybridopt.graph import Operation, Trees
+from hybridopt.protocols import Arrays
+from hybridopt.space import Floats
+
+_ABREAST = 16  # rows that descend a tree together, so that their memory reads overlap
+_BLOCK = 1024  # rows that visit a tree while it is in the cache
+
+
+@kernel
+def _sum_leaves(
+    roots: Any, feature: Any, threshold: Any, children: Any, value: Any, X: Any, out: Any
+) -> None:
+    nodes = np.empty(_ABREAST, np.uint32)
+    for block in range(0, len(X), _BLOCK):
+        for root in roots:
+            for first in range(block, min(block + _BLOCK, len(X)), _ABREAST):
+                count, moved = min(_ABREAST, len(X) - first), 1
+                nodes[:] = root
+                while moved:
+                    moved = 0
+                    for i in range(count):
+                        node = nodes[i]
+                        right = X[np.uint64(first + i), feature[node]] > threshold[node]
+                        nodes[i] = children[node, np.uint8(right)]
+                        moved |= nodes[i] ^ node
+                for target in range(out.shape[1]):
+                    for i in range(count):
+                        out[np.uint64(first + i), target] += value[nodes[i], target]
+
+
+@dataclass(frozen=True, eq=False)
+class TreeSum:
+    """The sum of one leaf per tree. A leaf is its own child, and other children come after their parent."""
+
+    roots: np.ndarray
+    feature: np.ndarray
+    threshold: Floats
+    children: np.ndarray  # (nodes, 2): for x <= threshold, and for x > threshold
+    value: Floats  # (nodes, targets)
+
+    @classmethod
+    def of(cls, sizes: Sequence[int], feature: Any, threshold: Any, children: Any, value: Any) -> Self:
+        """From the trees' nodes laid end to end. `children` count within their tree, and are -1 at a leaf."""
+        roots = np.cumsum(sizes) - sizes
+        leaf = children[:, 0] < 0
+        onward = children + np.repeat(roots, sizes)[:, None]
+        return cls(
+            roots.astype(np.uint32),
+            np.where(leaf, 0, feature).astype(np.uint32),
+            np.where(leaf, 0, threshold).astype(np.float32),
+            np.where(leaf[:, None], np.arange(len(leaf))[:, None], onward).astype(np.uint32, order="C"),
+            np.where(leaf[:, None], value, 0).astype(np.float32, order="C"),
+        )
+
+    def predict(self, X: Floats) -> Floats:
+        if X.ndim != 2 or X.shape[1] <= self.feature.max():
+            raise ValueError(f"These trees read more inputs than an array of shape {X.shape} has.")
+        out = np.zeros((len(X), self.value.shape[1]))
+        _sum_leaves(*self.arrays().values(), np.require(X, float, ["C", "W"]), out)
+        return out
+
+    def arrays(self) -> Arrays:
+        return vars(self)
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        """The kernel checks neither its indices nor for cycles, and these arrays come from a file."""
+        trees = cls(**arrays)
+        count, places = len(trees.value), np.arange(len(trees.value))[:, None]
+        shapes = trees.feature.shape, trees.threshold.shape, trees.children.shape, trees.value.ndim
+        if (
+            shapes != ((count,), (count,), (count, 2), 2)
+            or any(part.dtype != np.uint32 for part in (trees.roots, trees.feature, trees.children))
+            or max(trees.roots.max(), trees.children.max()) >= count
+            or not ((trees.children > places).all(axis=1) | (trees.children == places).all(axis=1)).all()
+        ):
+            raise ValueError("the trees' nodes do not fit together")
+        return trees
+
+    def graph(self) -> list[Operation]:
+        left, right = self.children.T.astype(np.intp)
+        feature = np.where(left == np.arange(len(left)), -1, self.feature.astype(np.intp))
+        threshold, value = self.threshold.astype(float), self.value.astype(float)
+        return [Trees(self.roots.astype(np.intp), feature, threshold, left, right, value)]

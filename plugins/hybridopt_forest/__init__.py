@@ -1,0 +1,9 @@
+"""Random forests."""
+
+from hybridopt import Plugin, hookimpl
+
+
+@hookimpl
+def hybridopt_plugins() -> list[Plugin]:
+    summary = "Random forest or extremely randomised trees"
+    return [Plugin("model", "forest", summary, "hybridopt_forest.model:Forest")]

@@ -1,0 +1,61 @@
+"""Breiman (2001), Machine Learning 45, 5-32; Geurts, Ernst and Wehenkel (2006), Machine Learning 63, 3-42."""
+
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from hybridopt import Arrays, Choice, Floats, Integer, Model, Real, Shape, Variable, setting
+from hybridopt.trees import TreeSum
+
+
+class Forest(Model):
+    """scikit-learn's forests. Untuned, it is that library's random forest."""
+
+    portfolio_share: ClassVar[float] = 0.1
+
+    trees: int = setting(default=100, ge=1, le=5000, description="Number of trees.")
+    splits: Literal["best", "random"] = setting(
+        default="best", description="best: a random forest; random: extremely randomised trees."
+    )
+    leaf_rows: int | None = setting(
+        default=None, ge=1, description="Fewest rows in a leaf. Default: 1, more past 20,000 rows."
+    )
+    input_share: float = setting(
+        default=1.0, gt=0, le=1, description="Share of the inputs that a split sees."
+    )
+
+    def space(self, shape: Shape) -> dict[str, Variable]:
+        trees = max(8, round(shape.effort * min(100, 100 * (1500 / shape.rows) ** 0.7)))
+        fewest = _usual_leaf_rows(shape.rows)
+        return {
+            "trees": Integer(trees, trees),
+            "splits": Choice(("best", "random")),
+            "leaf_rows": Integer(fewest, fewest * min(10, 1 + shape.rows // 10), log=True),
+            "input_share": Real(0.3, 1.0),
+        }
+
+    def fit(self, X: Floats, y: Floats, rng: np.random.Generator) -> TreeSum:
+        from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor  # slow to import
+
+        forest = (RandomForestRegressor if self.splits == "best" else ExtraTreesRegressor)(
+            self.trees,
+            min_samples_leaf=self.leaf_rows or _usual_leaf_rows(len(X)),
+            max_features=self.input_share,
+            random_state=int(rng.integers(2**31)),
+        )
+        trees = [grown.tree_ for grown in forest.fit(X, y[:, 0] if y.shape[1] == 1 else y).estimators_]
+        return TreeSum.of(
+            [tree.node_count for tree in trees],
+            np.concatenate([tree.feature for tree in trees]),
+            np.concatenate([tree.threshold for tree in trees]),
+            np.concatenate([np.column_stack([tree.children_left, tree.children_right]) for tree in trees]),
+            np.concatenate([tree.value[:, :, 0] for tree in trees]) / len(trees),
+        )
+
+    def restore(self, arrays: Arrays, version: int) -> TreeSum:
+        return TreeSum.from_arrays(arrays)
+
+
+def _usual_leaf_rows(rows: int) -> int:
+    """Keeps a tree under about 40,000 nodes."""
+    return 1 + rows // 20_000

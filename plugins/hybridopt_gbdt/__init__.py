@@ -1,0 +1,9 @@
+"""Gradient-boosted trees."""
+
+from hybridopt import Plugin, hookimpl
+
+
+@hookimpl
+def hybridopt_plugins() -> list[Plugin]:
+    summary = "Gradient-boosted trees, grown by XGBoost"
+    return [Plugin("model", "gbdt", summary, "hybridopt_gbdt.model:BoostedTrees")]

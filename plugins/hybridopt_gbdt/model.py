@@ -1,0 +1,102 @@
+"""Chen and Guestrin (2016), XGBoost: a scalable tree boosting system, KDD, 785-794."""
+
+import json
+from collections.abc import Mapping
+from itertools import chain
+from typing import Any, ClassVar
+
+import numpy as np
+
+from hybridopt import Arrays, Choice, Floats, Integer, Model, Preparation, Real, Shape, Variable, setting
+from hybridopt.protocols import TargetTransform
+from hybridopt.trees import TreeSum
+
+_BINS = 1024
+
+
+class BoostedTrees(Model):
+    """XGBoost on squared error. Untuned, it has that library's defaults."""
+
+    portfolio_share: ClassVar[float] = 0.4
+
+    trees: int = setting(default=100, ge=1, le=20_000, description="Boosting rounds.")
+    learning_rate: float = setting(
+        default=0.3, gt=0, le=1, description="The share of each tree that is kept."
+    )
+    depth: int = setting(default=6, ge=1, le=16, description="Most splits from root to leaf.")
+    leaf_rows: int = setting(default=1, ge=1, description="Fewest rows in a leaf.")
+    row_share: float = setting(default=1.0, gt=0, le=1, description="Share of the rows that a tree sees.")
+    input_share: float = setting(
+        default=1.0, gt=0, le=1, description="Share of the inputs that a split sees."
+    )
+    penalty: float = setting(default=1.0, ge=0, description="The L2 penalty on leaf values.")
+    target_transform: TargetTransform = setting(
+        default="none", description="Learn this function of the target."
+    )
+
+    def preparation(self) -> Preparation:
+        return Preparation(target_transform=self.target_transform)
+
+    def space(self, shape: Shape) -> dict[str, Variable]:
+        most = _affordable_trees(shape)
+        return {
+            "trees": Integer(max(1, most // 8), most, log=True),
+            "learning_rate": Real(0.01, 0.2, log=True),
+            "depth": Integer(1, 6 if shape.rows < 2000 else 10),
+            "leaf_rows": Integer(1, min(20, 1 + shape.rows // 10), log=True),
+            "row_share": Real(0.4, 1.0),
+            "input_share": Real(0.2, 1.0),
+            "penalty": Real(0.1, 30, log=True),
+            "target_transform": Choice(("none", "none", "sqrt")),
+        }
+
+    def fit(self, X: Floats, y: Floats, rng: np.random.Generator) -> TreeSum:
+        import xgboost  # slow to import, and a saved model does not need it
+
+        # XGBoost splits at a training value. Given ranks, its splits can be put midway between two.
+        values, ranks = zip(*(np.unique(column, return_inverse=True) for column in X.T), strict=True)
+        options = {
+            "eta": self.learning_rate,
+            "max_depth": self.depth,
+            "min_child_weight": self.leaf_rows,
+            "subsample": self.row_share,
+            "colsample_bynode": self.input_share,
+            "lambda": self.penalty,
+            "max_bin": _BINS,
+            "base_score": 0.0,
+            "nthread": 1,
+            "seed": int(rng.integers(2**31)),
+        }
+        centre = y.mean(axis=0)
+        rows = xgboost.DMatrix(np.column_stack(ranks).astype(np.float32), y - centre, nthread=1)
+        booster = xgboost.train(options, rows, self.trees)
+        grown = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]
+        return _as_tree_sum(grown, values, centre)
+
+    def restore(self, arrays: Arrays, version: int) -> TreeSum:
+        return TreeSum.from_arrays(arrays)
+
+
+def _affordable_trees(shape: Shape) -> int:
+    cells = shape.rows * shape.inputs * shape.targets
+    return max(8, round(shape.effort * min(1000, 200 + 2 * shape.rows, 1000 * (60_000 / cells) ** 0.6)))
+
+
+def _as_tree_sum(grown: Mapping[str, Any], values: tuple[Floats, ...], centre: Floats) -> TreeSum:
+    """XGBoost's JSON keeps a leaf's value where a split has its condition, which is rank < condition."""
+
+    def joined(field: str, dtype: type) -> Any:
+        return np.fromiter(chain.from_iterable(tree[field] for tree in grown["trees"]), dtype)
+
+    sizes = [len(tree["left_children"]) for tree in grown["trees"]]
+    children = np.column_stack([joined("left_children", int), joined("right_children", int)])
+    feature, condition = joined("split_indices", int), joined("split_conditions", float)
+    threshold = np.zeros(len(feature))
+    for place, seen in enumerate(values):
+        splits = (feature == place) & (children[:, 0] >= 0)
+        between = np.concatenate([[-np.inf], seen[:-1] / 2 + seen[1:] / 2, [np.inf]])
+        threshold[splits] = between[np.ceil(condition[splits]).clip(0, len(seen)).astype(int)]
+    value = np.zeros((len(feature), len(centre)))
+    value[np.arange(len(feature)), np.repeat(grown["tree_info"], sizes)] = condition
+    value[: sizes[0]] += centre
+    return TreeSum.of(sizes, feature, threshold, children, value)

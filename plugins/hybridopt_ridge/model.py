@@ -1,0 +1,41 @@
+"""Hoerl and Kennard (1970), Technometrics 12, 55-67."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from hybridopt import Arrays, Choice, Floats, Model, Preparation, Real, Shape, Variable, setting
+from hybridopt.linear import Plane
+from hybridopt.nets.sizing import piece_options
+from hybridopt.protocols import TargetTransform
+
+
+class Ridge(Model):
+    """scikit-learn's ridge regression on standardised inputs. With pieces, it is an additive model."""
+
+    portfolio_share: ClassVar[float] = 0.2
+
+    penalty: float = setting(default=1.0, gt=0, description="The L2 penalty on the weights (alpha).")
+    pieces: int = setting(default=0, ge=0, le=128, description="Piecewise-linear pieces added per input.")
+    target_transform: TargetTransform = setting(
+        default="none", description="Learn this function of the target."
+    )
+
+    def preparation(self) -> Preparation:
+        return Preparation(pieces=self.pieces, target_transform=self.target_transform)
+
+    def space(self, shape: Shape) -> dict[str, Variable]:
+        return {
+            "penalty": Real(1e-4, 300, log=True),
+            "pieces": Choice(piece_options(shape)),
+            "target_transform": Choice(("sqrt", "none", "none", "log")),
+        }
+
+    def fit(self, X: Floats, y: Floats, rng: np.random.Generator) -> Plane:
+        from sklearn import linear_model  # slow to import
+
+        fitted = linear_model.Ridge(self.penalty).fit(X, y)
+        return Plane(fitted.coef_.reshape(y.shape[1], -1).T.copy(), np.atleast_1d(fitted.intercept_))
+
+    def restore(self, arrays: Arrays, version: int) -> Plane:
+        return Plane(**arrays)
