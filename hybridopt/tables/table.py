@@ -31,6 +31,9 @@ class Table:
     row_numbers: np.ndarray
     positions: dict[str, int]
     notes: list[str] = field(default_factory=list)
+    origin: str = ""  # how it was read: format, sheet or encoding, header row
+    originals: dict[str, pd.Series] = field(default_factory=dict)  # as typed, where `frame` differs
+    problems: dict[str, str] = field(default_factory=dict)  # why a column must not be used
 
     def column(self, name: str) -> Column:
         kinds: dict[str, Kind] = {"f": "number", "M": "date"}
