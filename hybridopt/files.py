@@ -3,7 +3,7 @@
 import os
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -30,8 +30,7 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
 
 def write_text(path: PathLike, text: str) -> None:
     """Write UTF-8 text atomically."""
-    with atomic_path(path) as draft:
-        draft.write_text(text, encoding="utf-8", newline="\n")
+    write_bytes(path, text.encode(errors="backslashreplace"))  # a file's name may not be valid Unicode
 
 
 def write_bytes(path: PathLike, content: bytes) -> None:
@@ -53,6 +52,24 @@ def require_writable(folder: PathLike) -> Path:
             f"Cannot write to the folder {path}: {error.strerror}. Choose another --out."
         ) from None
     return path
+
+
+def require_not_input(path: Path, inputs: Iterable[PathLike | None]) -> None:
+    """Refuse to write over a file that the command reads, under whatever name."""
+    if path.exists() and any(given and Path(given).exists() and path.samefile(given) for given in inputs):
+        raise InputError(f"{path} is an input of this command, and is never replaced. Choose another --out.")
+
+
+def require_free(path: PathLike, overwrite: bool, inputs: Iterable[PathLike | None] = ()) -> Path:
+    """Prove that the file `path` can be written, and that nothing is lost by it unasked."""
+    file = Path(path)
+    require_writable(file.parent)
+    require_not_input(file, inputs)
+    if file.is_dir():
+        raise InputError(f"{file} is a folder. Give --out the name of a file.")
+    if file.exists() and not overwrite:
+        raise InputError(f"{file} exists already. Choose another --out, or replace it with --overwrite.")
+    return file
 
 
 def safe_name(text: str) -> str:

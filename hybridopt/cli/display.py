@@ -1,7 +1,7 @@
 """What commands show in a terminal. Results go to standard output; notes and progress to standard error.
 
 Every string is shown as text, never as markup or escape codes. Under `--json`, skip the calls that write
-to standard output (`show` and `show_table`) and keep the rest.
+to standard output (`show`, `show_paragraph`, `show_table` and `show_frame`).
 """
 
 import logging
@@ -40,6 +40,11 @@ def _plain(text: str, console: Console, style: str = "") -> Text:
 def show(line: str = "", style: str = "") -> None:
     """A line of the result. It is not broken, so that paths and commands can be copied."""
     _output.print(_plain(line, _output, style), soft_wrap=True)
+
+
+def show_paragraph(text: str) -> None:
+    """Prose of the result, broken between words to fit the terminal."""
+    _output.print(_plain(text, _output))
 
 
 def tell(line: str = "", style: str = "") -> None:

@@ -1,15 +1,39 @@
 """Options and output that several commands share."""
 
 import json
-from collections.abc import Callable, Collection, Mapping
+import os
+import shlex
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import click
+
+from hybridopt.errors import InputError
 
 if TYPE_CHECKING:
     from hybridopt.settings import Settings
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object and nothing else.")
+
+
+def _as_settings(context: click.Context, option: click.Parameter, pairs: Iterable[str]) -> dict[str, str]:
+    settings = {}
+    for pair in pairs:
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise InputError(f"--set needs NAME=VALUE, as in --set model.epochs=200, not '{pair}'.")
+        settings[name.strip()] = value.strip()
+    return settings
+
+
+set_option = click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=_as_settings,
+    help="A plugin's setting: opt.NAME=V, model.NAME=V or fitness.NAME=V. `hybridopt info` lists them.",
+)
 
 
 def print_json(document: Mapping[str, Any]) -> None:
@@ -46,3 +70,22 @@ def options_from(record: "type[Settings]", without: Collection[str] = ()) -> Cal
 def given(options: Mapping[str, Any]) -> dict[str, Any]:
     """The options that the user typed."""
     return {name: value for name, value in options.items() if value is not None and value != ()}
+
+
+def command_line(context: click.Context, **changes: Any) -> str:
+    """The running command as one would type it, with `changes` to its parameters; None drops one."""
+    from subprocess import list2cmdline
+
+    values = given({**context.params, **changes})
+    words = ["hybridopt", str(context.info_name)]
+    for parameter in context.command.params:
+        value = values.get(parameter.name or "", ())
+        if isinstance(value, bool):
+            words += parameter.opts[:1] if value else parameter.secondary_opts[:1]
+            continue
+        if isinstance(value, dict):
+            value = tuple(f"{name}={text}" for name, text in value.items())
+        flag = parameter.opts[:1] if isinstance(parameter, click.Option) else []
+        for item in value if isinstance(value, tuple) else [value]:
+            words += [*flag, str(item)]
+    return list2cmdline(words) if os.name == "nt" else shlex.join(words)

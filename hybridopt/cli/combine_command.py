@@ -1,0 +1,116 @@
+"""`hybridopt combine`."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from hybridopt.cli.shared import command_line, given, json_option, options_from, print_json, set_option
+from hybridopt.options import RunOptions
+
+if TYPE_CHECKING:
+    from hybridopt.reports.run_folder import RunFolder
+    from hybridopt.tuning.plan import Plan
+    from hybridopt.tuning.run import Run
+    from hybridopt.tuning.task import Task
+
+
+@click.command()
+@click.argument("data", required=False)
+@click.option("--opt", "optimizer", metavar="NAME", help="The optimizer. Default: nrbo.")
+@click.option("--model", metavar="NAME", help="The model. Default: auto, a blend; bp for a weight search.")
+@click.option("--fitness", metavar="NAME", help="How candidates are judged. Default: cv; train for weights.")
+@click.option("--recipe", metavar="NAME", help="An article's pipeline; other options override it.")
+@set_option
+@click.option("--test", metavar="FILE", help="A separate table of test rows; all of DATA then trains.")
+@click.option("--out", metavar="FOLDER", help="Where the results go. Default: a new folder under runs/.")
+@click.option("--overwrite", is_flag=True, help="Replace an earlier run in --out, once this one is ready.")
+@options_from(RunOptions)
+@json_option
+@click.pass_context
+def command(
+    context: click.Context,
+    data: str | None,
+    test: str | None,
+    out: str | None,
+    overwrite: bool,
+    as_json: bool,
+    **choices: Any,
+) -> None:
+    """Tune and train a model on the table DATA, or on the bundled concrete example.
+
+    Writes the model, a workbook, figures and a report. If the run is interrupted or killed, the same
+    command with the same --out goes on with it. `hybridopt list` shows the names to choose from.
+    """
+    from hybridopt.cli import display
+    from hybridopt.reports.run_folder import MODEL, REPORT, open_run_folder
+    from hybridopt.tuning.plan import make_plan
+    from hybridopt.tuning.task import prepare
+
+    display.show_log()
+    plan = make_plan(**given(choices))
+    task = prepare(data, plan.options, test)
+    if data is None:
+        display.tell("No DATA was given, so this is the bundled example (Yeh's concrete data, CC BY 4.0).")
+    for line in task.reading:
+        display.tell(line)
+    display.show_notes(task.notes)
+    with open_run_folder(out, plan.label, overwrite=overwrite, inputs=(data, test)) as folder:
+        display.tell(f"The results go to {folder.path}")
+        try:
+            run = _train(folder, task, plan)
+            repeat = _repeating_command(context, plan, run)
+            files = folder.write(run, repeat)
+        except KeyboardInterrupt:
+            display.tell(f"To go on from here, run: {command_line(context, out=folder.path)}")
+            raise
+    display.show_notes(note for note in run.notes if note not in task.notes)
+    if as_json:
+        paths = {"model": str(folder.path / MODEL), "folder": str(folder.path), "files": files}
+        print_json({**paths, **run.summary(), "command": repeat})
+    else:
+        display.show(f"Model:  {folder.path / MODEL}")
+        display.show(f"Report: {folder.path / REPORT}")
+        _show_scores(run)
+
+
+def _train(folder: "RunFolder", task: "Task", plan: "Plan") -> "Run":
+    from hybridopt.cli.display import progress_bar
+    from hybridopt.tuning.monitor import Progress
+
+    with progress_bar(plan.label) as update:
+
+        def report(step: Progress) -> None:
+            best = f": best {step.best:.4g}" if math.isfinite(step.best) else ""
+            update(step.done, step.total, f"{step.stage}{best}")
+
+        return folder.train(task, plan, report)
+
+
+def _repeating_command(context: click.Context, plan: "Plan", run: "Run") -> str:
+    """A time limit would end elsewhere another time, so the count of evaluations takes its place."""
+    stated: dict[str, Any] = {"seed": plan.options.seed, "time_limit": None}
+    if not plan.recipe:
+        stated |= {"optimizer": plan.optimizer_name, "model": plan.model_name}
+    if run.stop_reason == "time limit":
+        stated["stop_after"] = run.evaluations
+    return command_line(context, **stated, out=None, overwrite=None, as_json=None, jobs=None)
+
+
+def _show_scores(run: "Run") -> None:
+    from hybridopt.cli.display import show, show_frame, show_paragraph
+    from hybridopt.reports import run_tables
+
+    show()
+    show_paragraph(f"{run.makeup} {run_tables.search_sentence(run)}")
+    if run.start_comparison:
+        show()
+        show_frame(run_tables.starts_table(run), "Searched against random starting weights")
+        show_paragraph(run_tables.starts_sentence(run))
+    for target in run.metrics:
+        show()
+        show(target, "bold")
+        if coverage := run_tables.coverage_sentence(run, target):
+            show_paragraph(coverage)
+        table, compared = run_tables.headline_table(run, target)
+        show_frame(table, bold=compared)

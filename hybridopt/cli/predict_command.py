@@ -1,0 +1,71 @@
+"""`hybridopt predict`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hybridopt.cli.shared import given, json_option, options_from, print_json
+from hybridopt.files import require_free
+from hybridopt.options import ReadOptions
+
+
+@click.command()
+@click.argument("model")
+@click.argument("data")
+@click.option("--out", metavar="FILE", help="An .xlsx or .csv file. Default: DATA's name plus _predictions.")
+@click.option("--overwrite", is_flag=True, help="Replace --out if it exists. An input is never replaced.")
+@click.option(
+    "--level",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    help="Coverage of the intervals, such as 0.95. Default: as in training.",
+)
+@click.option("--next", "next_steps", is_flag=True, help="For a series: add the steps after its last row.")
+@options_from(ReadOptions)
+@json_option
+def command(
+    model: str,
+    data: str,
+    out: str | None,
+    overwrite: bool,
+    level: float | None,
+    next_steps: bool,
+    as_json: bool,
+    **reading: Any,
+) -> None:
+    """Predict the rows of DATA with MODEL: a model file, or the folder of a run.
+
+    Columns are matched by name. Every row is written, in order, with <target>_pred, _low and _high.
+    """
+    from hybridopt.cli import display
+    from hybridopt.reports.run_tables import score_cells
+    from hybridopt.tables.reading import read_table
+    from hybridopt.tables.writing import write_table
+    from hybridopt.tuning.model_file import load
+    from hybridopt.tuning.predicting import predict_table
+
+    display.show_log()
+    trained = load(model)
+    table = read_table(data, ReadOptions(**given(reading)))
+    ending = ".csv" if Path(data).suffix.lower() == ".csv" else ".xlsx"
+    path = require_free(out or f"{Path(data).stem}_predictions{ending}", overwrite, inputs=(data, model))
+    result = predict_table(trained, table, level, next_steps)
+    path = write_table(result.frame, path)
+    display.show_notes(result.notes)
+    if as_json:
+        facts = {"out": str(path), "rows": len(result.frame), "level": level or trained.level}
+        print_json({**facts, "metrics": result.metrics, "notes": result.notes})
+        return
+    display.show(f"Wrote {len(result.frame):,} rows to {path}")
+    if result.metrics:
+        scores = {target: score_cells(values) for target, values in result.metrics.items()}
+        header = ["Target", *next(iter(scores.values()))]
+        rows = [[target, *cells.values()] for target, cells in scores.items()]
+        display.show_table(
+            header, rows, "Against the actual values in the file, training rows included if any"
+        )
+    if next_steps:
+        ahead = result.frame[result.frame["steps_ahead"].notna()]
+        names = [f"{target}_{suffix}" for target in trained.targets for suffix in ("pred", "low", "high")]
+        group = [trained.schema.group.name] if trained.schema.group else []
+        display.show_frame(ahead[[*group, "steps_ahead", *names]].head(20), "The next steps")

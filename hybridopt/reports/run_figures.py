@@ -1,0 +1,177 @@
+"""A run's figures. Each is a function of the `Run`, and `figures.render` turns it into a file's bytes."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from hybridopt.reports.cells import format_cell
+from hybridopt.reports.figures import BLACK, BLUE, COLOURS, GREY, RED, canvas, shortened, thinned
+from hybridopt.reports.importance import importance_figure
+from hybridopt.space import Floats
+from hybridopt.tuning.run import Run
+
+MOST_TARGETS = 6  # that get figures
+_MOST_POINTS = 20_000
+_MOST_READABLE_SAMPLES = 250
+_PART_NAMES = {"train": "Training", "test": "Test"}
+
+
+class RunFigure(NamedTuple):
+    name: str  # of its files, without their endings
+    target: str | None
+    caption: str
+    figure: Figure
+
+
+def run_figures(run: Run) -> Iterator[RunFigure]:
+    """Every figure of the run, drawn one at a time."""
+    targets = run.model.targets[:MOST_TARGETS]
+    rows = f"{_PART_NAMES[_shown_part(run)].lower()} rows"
+    for number, target in enumerate(targets, 1):
+        for name, draw, caption in (
+            ("predicted_vs_actual", predicted_vs_actual, "Predicted against actual values."),
+            ("series", series, f"Actual and predicted values of the {rows}."),
+            ("errors", errors, f"Absolute and relative errors of the {rows}: predicted minus actual."),
+        ):
+            yield RunFigure(
+                f"{name}-{number}" if len(targets) > 1 else name, target, caption, draw(run, target)
+            )
+    if run.history["cost"].notna().any():
+        yield RunFigure("convergence", None, "The search's own score, which is optimistic.", convergence(run))
+    importance = getattr(run, "importance", pd.DataFrame())
+    if not importance.empty:
+        caption = f"How much the model leans on each input, on the {rows}. This does not show a cause."
+        figure = importance_figure(importance[importance["target"].isin(targets)])
+        yield RunFigure("importance", None, caption, figure)
+
+
+def convergence(run: Run) -> Figure:
+    """The best cost so far over each candidate's. A weight search, whose cost differs, has its own panel."""
+    kinds = run.history.groupby(run.history["stage"] == "weights")
+    with canvas(kinds.ngroups) as (figure, panels):
+        for axes, (of_weights, history) in zip(panels, kinds, strict=True):
+            stages = history.groupby("stage", sort=False)
+            for place, (stage, rows) in enumerate(stages):
+                _draw_stage(
+                    axes, rows, str(stage) if stages.ngroups > 1 else "", COLOURS[place % len(COLOURS)]
+                )
+            _frame_costs(axes, history)
+            axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+            axes.grid(axis="y")
+            title = "Starting weights" if of_weights else "Hyperparameters"
+            axes.set(xlabel="Evaluation", ylabel=run.cost_names[history["stage"].iloc[0]], title=title)
+            axes.legend(loc="upper right", frameon=True, edgecolor="none")
+    return figure
+
+
+def _draw_stage(axes: Axes, rows: pd.DataFrame, name: str, colour: str) -> None:
+    """`name` tells one model of a portfolio from the others."""
+    finished = rows[rows["status"] == "ok"]
+    dots = finished.iloc[thinned(len(finished), 600)]
+    label = None if name else "Candidates"
+    axes.plot(dots["evaluation"], dots["cost"], ".", color=colour if name else GREY, alpha=0.6, label=label)
+    steps = rows[(rows["best"].diff() != 0) | (rows.index == rows.index[-1])]
+    axes.step(steps["evaluation"], steps["best"], where="post", color=colour, label=name or "Best so far")
+
+
+def _frame_costs(axes: Axes, history: pd.DataFrame) -> None:
+    """A few dreadful candidates must not flatten the curve."""
+    low = history["best"].min()
+    high = max(history["best"].max(), history["cost"].quantile(0.9))
+    if low > 0 and high > 10 * low:
+        axes.set(yscale="log", ylim=(low / 1.2, high * 1.5))
+    elif high > low:
+        axes.set_ylim(low - 0.06 * (high - low), high + 0.1 * (high - low))
+
+
+def predicted_vs_actual(run: Run, target: str) -> Figure:
+    """A panel for the training rows and one for the test rows, on equal scales."""
+    parts = [part for part in _PART_NAMES if part in run.metrics[target]]
+    values = run.predictions[[f"{target}_actual", f"{target}_pred"]].to_numpy()
+    margin = 0.04 * (np.ptp(values) or 1)
+    ends = values.min() - margin, values.max() + margin
+    with canvas(len(parts), size=(3.6, 3.5)) as (figure, panels):
+        for axes, part, colour in zip(panels, parts, (BLUE, RED), strict=False):
+            actual, predicted, *_ = _columns(run, target, part)
+            shown = thinned(len(actual), _MOST_POINTS)
+            axes.plot(ends, ends, color=BLACK, linewidth=0.7)
+            axes.plot(actual[shown], predicted[shown], color=colour, **_dots(len(shown)))
+            scores = run.metrics[target][part]
+            lines = f"R² = {format_cell(scores['r2']) or '–'}", f"RMSE = {format_cell(scores['rmse'])}"
+            axes.text(0.05, 0.96, "\n".join(lines), transform=axes.transAxes, va="top", fontsize=8)
+            name, title = shortened(target, 24), _title(part, len(shown), len(actual))
+            axes.set(xlim=ends, ylim=ends, xlabel=f"Actual {name}", ylabel=f"Predicted {name}", title=title)
+            axes.locator_params(nbins=6)
+    return figure
+
+
+def series(run: Run, target: str) -> Figure:
+    """The test rows in order, with their intervals. Of many rows that are not a series, only the first."""
+    part, schema = _shown_part(run), run.model.schema
+    columns = _columns(run, target, part)
+    count = columns.shape[1]
+    in_time = schema.is_series or schema.time
+    shown = thinned(count, 1500) if in_time else np.arange(min(count, _MOST_READABLE_SAMPLES))
+    actual, predicted, low, high = columns[:, shown]
+    marked = len(shown) <= 60
+    with canvas(size=(7.2, 3.0)) as (figure, (axes,)):
+        axes.plot(shown + 1, actual, "o-" if marked else "-", color=BLACK, linewidth=0.8, label="Actual")
+        axes.plot(shown + 1, predicted, "s-" if marked else "-", color=RED, linewidth=0.9, label="Predicted")
+        if np.isfinite(low).any():
+            label = f"{run.model.level * 100:g}% interval"
+            axes.fill_between(shown + 1, low, high, color=RED, alpha=0.16, linewidth=0, label=label)
+        _sample_axis(axes, part)
+        axes.set_ylabel(shortened(target, 28))
+        axes.set_title(_title(part, len(shown), count), loc="left")
+        axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0)
+    return figure
+
+
+def errors(run: Run, target: str) -> Figure:
+    """Each test row's error, in the target's units and as a percentage (left out where the target is 0)."""
+    part = _shown_part(run)
+    actual, predicted, *_ = _columns(run, target, part)
+    shown = thinned(len(actual), _MOST_POINTS)
+    error = predicted - actual
+    relative = 100 * error / np.where(actual == 0, np.nan, np.abs(actual))
+    kinds = (error, "Absolute error", shortened(target, 24)), (relative, "Relative error", "%")
+    with canvas(2, size=(3.6, 2.8)) as (figure, panels):
+        for axes, (values, title, unit) in zip(panels, kinds, strict=True):
+            axes.axhline(0, color=BLACK, linewidth=0.7)
+            if len(shown) <= _MOST_READABLE_SAMPLES:
+                axes.vlines(shown + 1, 0, values[shown], color=BLUE, linewidth=0.5, alpha=0.6)
+            axes.plot(shown + 1, values[shown], color=BLUE, **_dots(len(shown)))
+            _sample_axis(axes, part)
+            axes.set(title=title, ylabel=unit)
+    return figure
+
+
+def _shown_part(run: Run) -> str:
+    return "test" if (run.predictions["part"] == "test").any() else "train"
+
+
+def _columns(run: Run, target: str, part: str) -> Floats:
+    """Four rows: the actual values, the predictions, and the intervals' two ends."""
+    names = [f"{target}_{suffix}" for suffix in ("actual", "pred", "low", "high")]
+    return run.predictions.loc[run.predictions["part"] == part, names].to_numpy(dtype=float).T
+
+
+def _dots(count: int) -> dict:
+    size, alpha = (4.5, 0.85) if count <= 100 else (3, 0.6) if count <= 2000 else (1.5, 0.3)
+    return {"linestyle": "", "marker": "o", "markersize": size, "markeredgewidth": 0, "alpha": alpha}
+
+
+def _title(part: str, shown: int, count: int) -> str:
+    some = f"{shown:,} of " if shown < count else ""
+    return f"{_PART_NAMES[part]} rows ({some}{count:,})"
+
+
+def _sample_axis(axes: Axes, part: str) -> None:
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+    axes.set_xlabel(f"{_PART_NAMES[part]} sample")
+    axes.margins(x=0.02)
