@@ -1,0 +1,57 @@
+"""What the phases share: the unit cube that they search, the budget, and the best point so far."""
+
+from collections.abc import Generator
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from hybridopt import Floats, Problem
+
+Outcome = TypeVar("Outcome")
+Phase = Generator[Floats, Floats, Outcome]  # proposes points, hears their costs, and ends with an outcome
+
+
+class Found(NamedTuple):
+    point: Floats
+    cost: float
+
+
+class Ledger:
+    """Every evaluation passes through here."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.dimension = problem, problem.dimension
+        self.levels = np.array(problem.levels or [0] * self.dimension, dtype=float)
+        self.real = np.flatnonzero(self.levels == 0)
+        self.choices = np.flatnonzero([kind == "choice" for kind in problem.kinds])
+        self.cell = (self.levels > 0) / np.maximum(self.levels, 1)  # the width of one level; 0 if real
+        self.spent = 0
+        self.best = Found(np.full(self.dimension, 0.5), np.inf)
+        self._width = problem.upper - problem.lower
+
+    @property
+    def left(self) -> int:
+        return self.problem.budget - self.spent
+
+    def evaluate(self, points: Floats) -> Phase[Floats]:
+        costs = yield self.problem.lower + points * self._width
+        return self._record(points, costs)
+
+    def evaluate_one(self, point: Floats) -> Phase[Found]:
+        costs = yield from self.evaluate(point[None])
+        return Found(point, costs[0])
+
+    def survey(self, count: int, rng: np.random.Generator) -> Phase[tuple[Floats, Floats]]:
+        """Evaluate the starting points, exactly as given, and a Latin hypercube of `count` more."""
+        strata = rng.permuted(np.tile(np.arange(count), (self.dimension, 1)), axis=1).T
+        spread = self.problem.lower + (strata + rng.random(strata.shape)) / count * self._width
+        batch = np.vstack([self.problem.starts.reshape(-1, self.dimension), spread])
+        points = ((batch - self.problem.lower) / self._width).clip(0, 1)
+        costs = yield batch
+        return points, self._record(points, costs)
+
+    def _record(self, points: Floats, costs: Floats) -> Floats:
+        self.spent += len(points)
+        if costs[leader := costs.argmin()] < self.best.cost:
+            self.best = Found(points[leader].copy(), costs[leader])
+        return costs

@@ -1,0 +1,9 @@
+"""Particle swarm optimization."""
+
+from hybridopt import Plugin, hookimpl
+
+
+@hookimpl
+def hybridopt_plugins() -> list[Plugin]:
+    summary = "Particle swarm with constriction (Clerc & Kennedy 2002)"
+    return [Plugin("optimizer", "pso", summary, "hybridopt_pso.optimizer:PSO")]
