@@ -1,0 +1,1 @@
+"""Comparisons on Optuna: `compare`, `bench`, their statistics, and the sampler."""

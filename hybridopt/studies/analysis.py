@@ -1,0 +1,156 @@
+"""From a scoreboard to results, contrasts and ranks."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from scipy import stats
+
+from hybridopt.studies import statistics
+from hybridopt.studies.comparison import Comparison, Contrast, Ranking, Result
+from hybridopt.studies.experiment import Arm
+from hybridopt.studies.scoreboard import Scoreboard
+from hybridopt.studies.verdict import ENOUGH_PROBLEMS, ENOUGH_RUNS, verdict_on
+
+TARGET_STAGES = "quarter", "half", "full"
+
+
+def analyse(board: Scoreboard, notes: list[str]) -> Comparison:
+    experiment = board.experiment
+    results = [_result(board, b, arm) for b in range(len(experiment.blocks)) for arm in experiment.arms]
+    contrasts = [
+        contrast
+        for block in experiment.judged
+        for contrast in _corrected([_within(board, block, a, b) for a, b in experiment.pairs], ENOUGH_RUNS)
+    ]
+    mean_ranks, ranking = {}, None
+    if labels := board.whole_arms():
+        table = np.array([[board.centre(block, label) for label in labels] for block in experiment.judged])
+        ranks = stats.rankdata(table, axis=1).mean(axis=0).tolist()
+        mean_ranks = dict(sorted(zip(labels, ranks, strict=True), key=lambda entry: entry[1]))
+        if min(table.shape) > 1:
+            gap = statistics.critical_difference(len(labels), len(table))
+            ranking = Ranking(mean_ranks, statistics.friedman_test(table), gap)
+    if len(experiment.judged) > 1:
+        contrasts += _corrected([_across(board, a, b) for a, b in experiment.pairs], ENOUGH_PROBLEMS)
+    winner = next(iter(mean_ranks), None)
+    comparison = Comparison(
+        experiment, board.runs, results, contrasts, ranking, winner, "", notes, _targets_reached(board)
+    )
+    comparison.verdict = verdict_on(comparison)
+    notes += _remarks(comparison)
+    return comparison
+
+
+def _result(board: Scoreboard, block: int, arm: Arm) -> Result:
+    outcomes = board.outcomes[block, arm.label]
+    good = [outcome for outcome in outcomes if "error" not in outcome]
+    scores = np.array([outcome["score"] for outcome in good])
+    error = next((outcome["error"] for outcome in outcomes if "error" in outcome), None)
+    rank = None
+    if board.is_whole(block, arm.label):
+        rivals = [rival.label for rival in board.experiment.arms if board.is_whole(block, rival.label)]
+        own = board.centre(block, arm.label)
+        rank = 1 + sum(board.centre(block, rival) < own for rival in rivals)
+    return Result(
+        problem=board.experiment.blocks[block].name,
+        method=arm.label,
+        opt=arm.opt,
+        model=arm.model,
+        scores=[outcome.get("score") for outcome in outcomes],
+        mean=float(scores.mean()) if good else None,
+        std=float(scores.std(ddof=1)) if len(good) > 1 else None,
+        median=float(np.median(scores)) if good else None,
+        best=float(scores.min()) if good else None,
+        rank=rank,
+        seconds=float(np.mean([outcome["seconds"] for outcome in good])) if good else None,
+        evaluations=max((outcome["evaluations"] for outcome in good), default=0),
+        status="ok" if rank else "failed" if error is not None else "dropped",
+        error=error,
+        outcomes=outcomes,
+    )
+
+
+def _untested(board: Scoreboard, a: str, b: str, problem: str | None, test: str) -> Contrast:
+    why = "dropped" if board.dropped & {a, b} else "failed"
+    return Contrast(a, b, problem, test, 0, None, None, None, None, None, None, False, why)
+
+
+def _within(board: Scoreboard, block: int, a: str, b: str) -> Contrast:
+    """On the runs that both methods finished. A race has already looked at a dropped method's scores."""
+    experiment = board.experiment
+    test = "corrected t-test" if experiment.on_data else "Wilcoxon rank-sum"
+    blank = _untested(board, a, b, experiment.blocks[block].name, test)
+    first, second = board.scores(block, a), board.scores(block, b)
+    both = ~np.isnan(first + second)
+    if blank.finding == "dropped" or not both.any():
+        return blank
+    found = board.test(first[both], second[both])
+    return replace(
+        blank,
+        count=int(both.sum()),
+        effect=found.effect,
+        low=found.low,
+        high=found.high,
+        relative=found.effect / float(second[both].mean()) if experiment.on_data else None,
+        p_raw=found.p,
+    )
+
+
+def _across(board: Scoreboard, a: str, b: str) -> Contrast:
+    """On the logarithms of ratios, since the problems have different units."""
+    blank = _untested(board, a, b, None, "Wilcoxon signed-rank")
+    blocks = [
+        block for block in board.experiment.judged if board.is_whole(block, a) & board.is_whole(block, b)
+    ]
+    if not blocks:
+        return blank
+    found = statistics.signed_rank_test(np.log([board.centre(k, a) / board.centre(k, b) for k in blocks]))
+    low, high = (None if end is None else math.exp(end) for end in (found.low, found.high))
+    ratio = math.exp(found.effect)
+    return replace(
+        blank, count=len(blocks), effect=ratio, low=low, high=high, relative=ratio - 1, p_raw=found.p
+    )
+
+
+def _corrected(family: list[Contrast], enough: int) -> list[Contrast]:
+    judged = []
+    for contrast, p in zip(family, statistics.holm([one.p_raw for one in family]), strict=True):
+        significant, finding = p is not None and p < statistics.ALPHA, contrast.finding
+        if significant:
+            finding = "better" if (contrast.relative or contrast.effect or 0) < 0 else "worse"
+        elif contrast.count >= enough:
+            finding = "no difference found"
+        elif contrast.count:
+            finding = "too few runs" if contrast.problem else "too few problems"
+        judged.append(replace(contrast, p=p, significant=significant, finding=finding))
+    return judged
+
+
+def _targets_reached(board: Scoreboard) -> dict[str, dict[str, float]]:
+    """The mean share over functions and runs. A failed run has reached none."""
+    if not any("targets" in outcome for outcomes in board.outcomes.values() for outcome in outcomes):
+        return {}
+    shares = {}
+    for arm in board.experiment.arms:
+        outcomes = [one for block in board.experiment.judged for one in board.outcomes[block, arm.label]]
+        means = np.mean([outcome.get("targets", [0, 0, 0]) for outcome in outcomes], axis=0).tolist()
+        shares[arm.label] = dict(zip(TARGET_STAGES, means, strict=True))
+    return shares
+
+
+def _remarks(comparison: Comparison) -> list[str]:
+    notes = []
+    if comparison.stopped:
+        notes.append(f"Stopped early, after {comparison.runs} of {comparison.experiment.options.runs} runs.")
+    for arm in comparison.experiment.arms:
+        outcomes = [one for r in comparison.results if r.method == arm.label for one in r.outcomes]
+        if errors := [outcome["error"] for outcome in outcomes if "error" in outcome]:
+            notes.append(
+                f"{arm.label} failed in {len(errors)} of {len(outcomes)} runs. The first: {errors[0]}"
+            )
+    dropped = {r.method: len(r.scores) for r in comparison.results if r.status == "dropped"}
+    if dropped:
+        listing = ", ".join(f"{method} (after {runs} runs)" for method, runs in dropped.items())
+        notes.append(f"The race dropped {listing}. No rank or p-value is claimed for a dropped method.")
+    return notes

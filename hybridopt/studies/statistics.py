@@ -1,0 +1,83 @@
+"""The tests and effect sizes of a comparison. Each compares `a` with `b`; a negative effect favours `a`."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from hybridopt.space import Floats
+
+ALPHA = 0.05
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A two-sided p-value, and an effect with its 95% interval. None where the values are too few."""
+
+    effect: float
+    low: float | None = None
+    high: float | None = None
+    p: float | None = None
+
+
+def corrected_t_test(a: Floats, b: Floats, overlap: float) -> Finding:
+    """Nadeau and Bengio (2003), Machine Learning 52, 239-281: the paired t-test for overlapping splits.
+
+    `overlap` is test rows / training rows. The effect is the mean difference.
+    """
+    differences = np.where(np.isclose(a, b, rtol=1e-9, atol=0), 0, a - b)
+    count, mean = len(differences), float(differences.mean())
+    if count < 2:
+        return Finding(mean)
+    error = math.sqrt((1 / count + overlap) * differences.var(ddof=1))
+    if not error:
+        return Finding(mean, mean, mean, 0.0 if mean else 1.0)
+    reach = error * float(stats.t.isf(ALPHA / 2, count - 1))
+    return Finding(mean, mean - reach, mean + reach, 2 * float(stats.t.sf(abs(mean) / error, count - 1)))
+
+
+def rank_sum_test(a: Floats, b: Floats) -> Finding:
+    """Wilcoxon's rank-sum test, for independent runs. The effect is the Hodges-Lehmann median difference."""
+    m, n = len(a), len(b)
+    p = None if min(m, n) < 2 else float(stats.mannwhitneyu(a, b).pvalue) if np.ptp([*a, *b]) else 1.0
+    return _median_with_interval(np.subtract.outer(a, b).ravel(), m * n * (m + n + 1) / 12, p)
+
+
+def signed_rank_test(differences: Floats) -> Finding:
+    """Wilcoxon's signed-rank test, for independent blocks. The effect is the Hodges-Lehmann median."""
+    n, untied = len(differences), differences[differences != 0]
+    averages = np.add.outer(differences, differences)[np.triu_indices(n)] / 2
+    p = float(stats.wilcoxon(untied).pvalue) if len(untied) else 1.0
+    return _median_with_interval(averages, n * (n + 1) * (2 * n + 1) / 24, p)
+
+
+def _median_with_interval(values: Floats, variance: float, p: float | None) -> Finding:
+    """The interval inverts the rank test, by the normal approximation to its statistic of this `variance`."""
+    values, median = np.sort(values), float(np.median(values))
+    outside = math.floor(len(values) / 2 - 0.5 - stats.norm.isf(ALPHA / 2) * math.sqrt(variance))
+    if outside < 0:
+        return Finding(median, p=p)
+    return Finding(median, float(values[outside]), float(values[-1 - outside]), p)
+
+
+def holm(p_values: Sequence[float | None]) -> list[float | None]:
+    """Holm's step-down correction. A test that was planned but not made (None) still counts."""
+    p = np.array([1.0 if value is None else value for value in p_values])
+    order, adjusted = np.argsort(p), np.empty(len(p))
+    adjusted[order] = np.minimum(1, np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)))
+    return [None if raw is None else float(value) for raw, value in zip(p_values, adjusted, strict=True)]
+
+
+def friedman_test(table: Floats) -> float | None:
+    """The p-value of "all columns rank alike" over the independent rows; None for under three columns."""
+    if table.shape[1] < 3:
+        return None
+    return float(stats.friedmanchisquare(*table.T).pvalue) if np.ptp(table, axis=1).any() else 1.0
+
+
+def critical_difference(methods: int, blocks: int) -> float:
+    """Nemenyi's least significant gap in mean rank (Demšar, 2006, JMLR 7, 1-30)."""
+    quantile = float(stats.studentized_range.ppf(1 - ALPHA, methods, np.inf))
+    return quantile * math.sqrt(methods * (methods + 1) / (12 * blocks))
