@@ -1,4 +1,4 @@
-"""The one loop that runs every optimizer: budget, box, failures and history."""
+"""The one loop that runs every optimizer: budget, box, constraints, failures and history."""
 
 import math
 import time
@@ -10,6 +10,7 @@ import numpy as np
 
 from hybridopt.errors import InputError, PluginError, SearchError, describe_exception
 from hybridopt.protocols import Optimizer, Problem, Proposals
+from hybridopt.search.constraints import INFEASIBLE, Constraints, feasible_first
 from hybridopt.space import Floats
 
 HOPELESS_AFTER = 30  # evaluations without one success
@@ -19,8 +20,16 @@ MAX_COORDINATES = 20_000_000  # population x variables; an optimizer holds about
 class Driver:
     """Ask and tell over an optimizer's generator, for exactly `problem.budget` evaluations."""
 
-    def __init__(self, optimizer: Optimizer, problem: Problem, rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        problem: Problem,
+        rng: np.random.Generator,
+        constraints: Constraints | None = None,
+    ) -> None:
         _check_size(optimizer, problem)
+        self.constraints = constraints
+        self.values: list[float] = []  # with constraints, what `tell` was given
         self.optimizer, self.problem, self.rng = optimizer, problem, rng
         self.costs: list[float] = []
         self.failures = 0
@@ -33,7 +42,7 @@ class Driver:
         self._lower, self._upper = problem.lower[None], problem.upper[None]
 
     def ask(self) -> Floats:
-        """The next batch, inside the box and cut to the budget that is left."""
+        """The next batch, inside the box, repaired, and cut to the budget that is left."""
         try:
             points = self._begin() if self._proposals is None else self._proposals.send(self._told)
         except StopIteration:
@@ -47,10 +56,15 @@ class Driver:
         if len(points) > (left := self.problem.budget - len(self.costs)):
             points = points[:left]
         self._asked = np.fmin(np.fmax(points, self._lower), self._upper)
+        if self.constraints is not None:
+            self._asked = self.constraints.repair(self._asked)
         return self._asked
 
     def tell(self, costs: Floats) -> None:
         """Record the batch's costs, taking the array over. Any that is not finite is a failure."""
+        if self.constraints is not None and len(costs):
+            self.values += costs.tolist()
+            costs = feasible_first(costs, self.constraints.violations(self._asked[: len(costs)]))
         values = costs.tolist()  # Python floats beat NumPy calls on small batches
         if not math.isfinite(sum(values)):
             failed = ~np.isfinite(costs)
@@ -122,9 +136,10 @@ class Control:
 class SearchResult:
     point: Floats
     cost: float
-    costs: Floats  # of every evaluation, in order; inf where it failed
+    costs: Floats  # of every evaluation, in order; inf where it failed or was infeasible
     failures: int
     stop_reason: str  # "budget", "time limit", "stopped" or "nothing to search"
+    feasible: bool = True  # if not, `point` is the one that misses the constraints least
 
     @property
     def history(self) -> Floats:
@@ -138,13 +153,14 @@ def run_search(
     evaluate: Callable[[Floats], Floats],
     rng: np.random.Generator,
     control: Control,
+    constraints: Constraints | None = None,
 ) -> SearchResult:
     """Search until the budget is spent or `control` says to stop.
 
     `evaluate` returns a new array of costs and leaves the points unchanged. Once `control` says to
     stop, it may return the costs of only the leading points.
     """
-    driver = Driver(optimizer, problem, rng)
+    driver = Driver(optimizer, problem, rng, constraints)
     budget = problem.budget if problem.dimension else 1
     reason = None
     try:
@@ -157,10 +173,17 @@ def run_search(
         driver.close()
     if not driver.costs:
         raise SearchError(f"The search ended before its first evaluation ({reason}).")
-    if driver.best_cost == math.inf:
+    if driver.best_cost == math.inf or (
+        driver.failures and constraints and not np.isfinite(driver.values).any()
+    ):
         raise SearchError(
             f"The first {len(driver.costs)} evaluations all failed: {control.cause()}"
         ) from control.first_error
     if len(driver.costs) == budget or reason is None:
         reason = "budget" if problem.dimension else "nothing to search"
-    return SearchResult(driver.best_point, driver.best_cost, np.array(driver.costs), driver.failures, reason)
+    costs = np.array(driver.costs)
+    if constraints is None:
+        return SearchResult(driver.best_point, driver.best_cost, costs, driver.failures, reason)
+    value, values = driver.values[costs.argmin()], np.where(costs < INFEASIBLE, driver.values, np.inf)
+    feasible = driver.best_cost < INFEASIBLE
+    return SearchResult(driver.best_point, value, values, driver.failures, reason, feasible)

@@ -10,11 +10,13 @@ from hybridopt.errors import InputError, unknown_name
 from hybridopt.options import MAX_BUDGET
 from hybridopt.protocols import Optimizer, Problem
 from hybridopt.registry import resolve
+from hybridopt.search.constraints import Constraints
 from hybridopt.search.driver import Control, run_search
+from hybridopt.search.user_constraints import read_constraints
 from hybridopt.settings import Settings, setting
 from hybridopt.space import Bounds, Floats, Space
 
-DEFAULT_OPTIMIZER = "nrbo"
+DEFAULT_OPTIMIZER = "hybrid"
 
 
 @dataclass(frozen=True)
@@ -24,10 +26,11 @@ class OptimizeResult:
     x: Any  # the best point, in the form in which the objective gets one
     fun: float
     nfev: int
-    history: Floats  # the best value so far, after each evaluation
+    history: Floats  # the best feasible value so far, after each evaluation; infinite until there is one
     failures: int
     stop_reason: str  # "budget", "time limit" or "nothing to search"
     message: str
+    feasible: bool  # if not, no point met the constraints, and `x` is the one that came nearest
 
 
 class _Limits(Settings):
@@ -41,6 +44,7 @@ def minimize(
     bounds: Bounds,
     optimizer: str | Optimizer = DEFAULT_OPTIMIZER,
     *,
+    constraints: Any = (),
     budget: int = 3000,
     seed: int | None = 0,
     vectorized: bool = False,
@@ -55,6 +59,9 @@ def minimize(
     gets an array, and with a dict it gets a dict. If `vectorized`, it gets a (points, variables) array, or
     a dict of arrays, and returns one value per point. `starts` are points to try first. Other keywords,
     such as `population`, are settings of the optimizer.
+
+    `constraints` is a list of functions, called like `fun`, whose values must all be <= 0; SciPy's forms,
+    such as ``{"type": "eq", "fun": h}``, work too. Points are moved onto equalities before `fun` sees them.
     """
     limits = _Limits(budget=budget, seed=seed, time_limit=time_limit)
     space = Space(bounds)
@@ -96,8 +103,14 @@ def minimize(
         return -np.array(costs) if maximize else np.array(costs)
 
     evaluate = evaluate_batch if vectorized else evaluate_each
-    result = run_search(optimizer, problem, evaluate, np.random.default_rng(limits.seed), control)
+    rules = read_constraints(constraints, all_at_once if vectorized else one_by_one, vectorized, control)
+    rng = np.random.default_rng(limits.seed)
+    result = run_search(
+        optimizer, problem, evaluate, rng, control, Constraints(rules, problem) if rules else None
+    )
     message = f"Stopped after {len(result.costs)} evaluations ({result.stop_reason})."
+    if not result.feasible:
+        message += " INFEASIBLE: no point met the constraints; x is the one that came nearest."
     if result.failures:
         message += f" {result.failures} failed: {control.cause()}"
     sign = -1.0 if maximize else 1.0
@@ -109,6 +122,7 @@ def minimize(
         failures=result.failures,
         stop_reason=result.stop_reason,
         message=message,
+        feasible=result.feasible,
     )
 
 
