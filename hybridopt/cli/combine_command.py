@@ -1,11 +1,18 @@
 """`hybridopt combine`."""
 
-import math
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from hybridopt.cli.shared import command_line, given, json_option, options_from, print_json, set_option
+from hybridopt.cli.shared import (
+    command_line,
+    given,
+    json_option,
+    options_from,
+    print_json,
+    quick_start,
+    set_option,
+)
 from hybridopt.options import RunOptions
 
 if TYPE_CHECKING:
@@ -42,10 +49,11 @@ def command(
     Writes the model, a workbook, figures and a report. If the run is interrupted or killed, the same
     command with the same --out goes on with it. `hybridopt list` shows the names to choose from.
     """
-    from hybridopt.cli import display
-    from hybridopt.reports.run_folder import MODEL, REPORT, open_run_folder
-    from hybridopt.tuning.plan import make_plan
-    from hybridopt.tuning.task import prepare
+    with quick_start():
+        from hybridopt.cli import display
+        from hybridopt.reports.run_folder import MODEL, REPORT, open_run_folder
+        from hybridopt.tuning.plan import make_plan
+        from hybridopt.tuning.task import prepare
 
     display.show_log()
     plan = make_plan(**given(choices))
@@ -76,12 +84,13 @@ def command(
 
 def _train(folder: "RunFolder", task: "Task", plan: "Plan") -> "Run":
     from hybridopt.cli.display import progress_bar
+    from hybridopt.reports.cells import format_cell
     from hybridopt.tuning.monitor import Progress
 
     with progress_bar(plan.label) as update:
 
         def report(step: Progress) -> None:
-            best = f": best {step.best:.4g}" if math.isfinite(step.best) else ""
+            best = f": best {format_cell(step.best)}" if step.best < float("inf") else ""
             update(step.done, step.total, f"{step.stage}{best}")
 
         return folder.train(task, plan, report)

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from hybridopt.cli.shared import given, json_option, options_from, print_json
+from hybridopt.cli.shared import given, json_option, options_from, print_json, quick_start
 from hybridopt.files import require_free
 from hybridopt.options import ReadOptions
 
@@ -23,6 +23,7 @@ from hybridopt.options import ReadOptions
 @click.option("--next", "next_steps", is_flag=True, help="For a series: add the steps after its last row.")
 @options_from(ReadOptions)
 @json_option
+@quick_start()
 def command(
     model: str,
     data: str,

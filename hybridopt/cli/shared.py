@@ -1,9 +1,11 @@
 """Options and output that several commands share."""
 
+import gc
 import json
 import os
 import shlex
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -70,6 +72,17 @@ def options_from(record: "type[Settings]", without: Collection[str] = ()) -> Cal
 def given(options: Mapping[str, Any]) -> dict[str, Any]:
     """The options that the user typed."""
     return {name: value for name, value in options.items() if value is not None and value != ()}
+
+
+@contextmanager
+def quick_start() -> Iterator[None]:
+    """For a block that mostly imports: looking for garbage there, and again at exit, costs a quarter more."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def command_line(context: click.Context, **changes: Any) -> str:

@@ -18,6 +18,7 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
+from unicodedata import east_asian_width
 
 import matplotlib
 import numpy as np
@@ -132,9 +133,13 @@ def thinned(count: int, most: int = 5000) -> np.ndarray:
 
 
 def shortened(name: str, most: int = 40) -> str:
-    """A user's name on one line, and short enough to leave room for the plot."""
+    """A user's name on one line, at most `most` letters wide. A Chinese character counts as two."""
     name = " ".join("".join(letter if letter.isprintable() else " " for letter in name).split())
-    return name if len(name) <= most else f"{name[: most // 2]}…{name[most // 2 + 1 - most :]}"
+    widths = np.array([2 if east_asian_width(letter) in "WF" else 1 for letter in name])
+    if widths.sum() <= most:
+        return name
+    head, tail = ((np.cumsum(side) <= (most - 1) // 2).sum() for side in (widths, widths[::-1]))
+    return f"{name[:head]}…{name[len(name) - tail :]}"
 
 
 def render(figure: Figure, form: str = "svg") -> bytes:

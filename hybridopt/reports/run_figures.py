@@ -74,7 +74,7 @@ def _draw_stage(axes: Axes, rows: pd.DataFrame, name: str, colour: str) -> None:
     finished = rows[rows["status"] == "ok"]
     dots = finished.iloc[thinned(len(finished), 600)]
     label = None if name else "Candidates"
-    axes.plot(dots["evaluation"], dots["cost"], ".", color=colour if name else GREY, alpha=0.6, label=label)
+    axes.plot(dots["evaluation"], dots["cost"], color=colour if name else GREY, label=label, **_dots(600))
     steps = rows[(rows["best"].diff() != 0) | (rows.index == rows.index[-1])]
     axes.step(steps["evaluation"], steps["best"], where="post", color=colour, label=name or "Best so far")
 
@@ -104,7 +104,7 @@ def predicted_vs_actual(run: Run, target: str) -> Figure:
             scores = run.metrics[target][part]
             lines = f"R² = {format_cell(scores['r2']) or '–'}", f"RMSE = {format_cell(scores['rmse'])}"
             axes.text(0.05, 0.96, "\n".join(lines), transform=axes.transAxes, va="top", fontsize=8)
-            name, title = shortened(target, 24), _title(part, len(shown), len(actual))
+            name, title = shortened(target, 28), _title(part, len(shown), len(actual))
             axes.set(xlim=ends, ylim=ends, xlabel=f"Actual {name}", ylabel=f"Predicted {name}", title=title)
             axes.locator_params(nbins=6)
     return figure
@@ -139,8 +139,9 @@ def errors(run: Run, target: str) -> Figure:
     shown = thinned(len(actual), _MOST_POINTS)
     error = predicted - actual
     relative = 100 * error / np.where(actual == 0, np.nan, np.abs(actual))
-    kinds = (error, "Absolute error", shortened(target, 24)), (relative, "Relative error", "%")
-    with canvas(2, size=(3.6, 2.8)) as (figure, panels):
+    kinds = (error, "Absolute error", "Predicted − actual"), (relative, "Relative error", "% of actual")
+    with canvas(2, size=(3.6, 3.0)) as (figure, panels):
+        figure.suptitle(shortened(target, 70), fontsize=9.5)
         for axes, (values, title, unit) in zip(panels, kinds, strict=True):
             axes.axhline(0, color=BLACK, linewidth=0.7)
             if len(shown) <= _MOST_READABLE_SAMPLES:

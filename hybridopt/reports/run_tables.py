@@ -93,8 +93,8 @@ def search_sentence(run: Run) -> str:
     best = run.history["cost"].groupby(names, sort=False).min()
     scores = " and ".join(f"{name} {format_cell(cost)}" for name, cost in best.items())
     return (
-        f"The search's own best score in {run.evaluations:,} evaluations, {scores}, "
-        "is optimistic: it was used to choose."
+        f"The search's own score for the best of its {run.evaluations:,} candidates ({scores}) "
+        "is optimistic, since it was used to choose."
     )
 
 

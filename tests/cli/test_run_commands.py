@@ -1,0 +1,236 @@
+"""`combine` and `predict`, as a user runs them."""
+
+import errno
+import json
+import os
+import shlex
+import signal
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from hybridopt.cli import main
+from hybridopt.files import locked_folder
+from hybridopt.reports import run_figures, run_folder
+from hybridopt.search.journal import Journal
+
+QUICK = "combine data.csv --model ridge --budget 6 --jobs 1"
+LONGER = "combine data.csv --opt woa --model bp --budget 60 --effort quick --jobs 1 --set model.epochs=150"
+
+
+def invoke(line, status=0):
+    result = CliRunner().invoke(main, shlex.split(line), catch_exceptions=False, env={"COLUMNS": "80"})
+    assert result.exit_code == status, result.output
+    return result
+
+
+def contents(folder):
+    files = (path for path in Path(folder).rglob("*") if path.is_file() and path.name != ".lock")
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+
+
+def interrupt_the_search(monkeypatch, line):
+    def append_and_stop(self, points, outcomes, append=Journal.append):
+        append(self, points, outcomes)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Journal, "append", append_and_stop)
+        return invoke(line, 130)
+
+
+@pytest.fixture(autouse=True)
+def data(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(run_figures, "run_figures", lambda run: ())  # slow, and tested in tests/reports
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.random((60, 3)).round(4), columns=["a", "b", "c"])
+    frame["y"] = (5 + 2 * frame["a"] - frame["b"] + rng.normal(0, 0.1, 60)).round(4)
+    frame.to_csv("data.csv", index=False)
+    return frame
+
+
+def test_combine_says_how_it_read_the_table_and_ends_with_the_scores():
+    result = invoke(QUICK)
+    assert result.stderr.startswith("data.csv")
+    record = json.loads(Path("runs/001-nrbo-ridge/run.json").read_text(encoding="utf-8"))
+    header, _, *rows = result.stdout.splitlines()[-11:]
+    assert header.split() == ["Model", "Rows", "R²", "RMSE", "MAE", "MSE", "MAPE", "%", "MBE", "RPD"]
+    test, shown = record["metrics"]["y"]["test"], list(map(float, rows[2].split()[1:]))
+    expected = [
+        test["r2"],
+        test["rmse"],
+        test["mae"],
+        test["mse"],
+        100 * test["mape"],
+        test["mbe"],
+        test["rpd"],
+    ]
+    assert shown == pytest.approx(expected, rel=6e-3)
+    assert rows[3].startswith("untuned ridge") and rows[6].startswith("linear fit")
+    assert max(map(len, result.stdout.splitlines())) <= 80
+    assert set(contents("runs/001-nrbo-ridge")) == {*record["files"], "run.json"}
+
+
+@pytest.mark.parametrize("extra", ["--no-cut --set 'fitness.metric = mae'", "--budget 500 --time-limit 1e-6"])
+def test_the_recorded_command_repeats_the_run(extra):
+    first = json.loads(invoke(f"{QUICK} {extra} --seed 3 --out 'my run' --json").stdout)
+    again = json.loads(invoke(first["command"].removeprefix("hybridopt") + " --json").stdout)
+    assert Path(first["model"]).is_file() and again["model"] != first["model"]
+    assert (again["metrics"], again["evaluations"]) == (first["metrics"], first["evaluations"])
+
+
+def test_a_series_shows_its_baseline_and_a_weight_search_its_random_starts():
+    result = invoke(
+        "combine data.csv --lags 1 --search weights --budget 30 --jobs 1 --set model.epochs=5 --out o"
+    )
+    page = Path("o/report.html").read_text(encoding="utf-8")
+    for text in "repeat the last", "Searched against random starting weights", "A single bp model":
+        assert text in result.stdout and text in page
+    assert max(map(len, result.stdout.splitlines())) <= 80
+    assert {"starts", "starting_weights"} <= set(
+        pd.ExcelFile("o/results.xlsx", engine="openpyxl").sheet_names
+    )
+
+
+def test_an_earlier_run_is_replaced_only_when_asked_and_only_by_a_finished_one(monkeypatch):
+    invoke(f"{QUICK} --out o")
+    Path("o/figures").mkdir()
+    for name in "o/mine.txt", "o/figures/mine.png", "o/figures/errors-2.png":
+        Path(name).write_text("x")
+    before = contents("o")
+    assert "--overwrite" in invoke(f"{QUICK} --seed 1 --out o", 2).stderr
+    interrupt_the_search(monkeypatch, f"{QUICK} --seed 1 --out o --overwrite")
+    assert before.items() <= contents("o").items()
+    invoke(f"{QUICK} --seed 1 --out o", 2)
+    invoke(f"{QUICK} --seed 2 --out o --overwrite")
+    after = contents("o")
+    assert set(after) == set(before) - {"figures/errors-2.png"}
+    assert json.loads(after["run.json"])["seed"] == 2
+
+
+def test_data_that_has_the_name_of_a_result_is_never_replaced(data):
+    data.to_excel("results.xlsx", index=False)
+    assert "is an input" in invoke("combine results.xlsx --model ridge --out . --overwrite", 2).stderr
+
+
+def test_a_bad_folder_is_found_before_training(monkeypatch):
+    monkeypatch.setattr(run_folder, "run_plan", lambda *_, **__: pytest.fail("It trained."))
+    assert "Cannot write to the folder" in invoke(f"{QUICK} --out data.csv/o", 2).stderr
+    with locked_folder("o"):
+        second = subprocess.run(
+            [sys.executable, "-m", "hybridopt", *QUICK.split(), "--out", "o"], capture_output=True
+        )
+    assert second.returncode == 2 and b"Another hybridopt process" in second.stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [("--opt wao", "Did you mean 'woa'"), ("--set epochs", "NAME=VALUE"), ("--test-size 2", "test_size")],
+)
+def test_a_wrong_option_gets_one_message_and_leaves_no_folder(options, message):
+    result = invoke(f"{QUICK} {options} --json", 2)
+    assert message in result.stderr and not result.stdout
+    assert not Path("runs").exists()
+
+
+def test_a_full_disk_keeps_the_model_and_the_same_command_finishes(monkeypatch):
+    def no_space(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(run_folder, "write_workbook", no_space)
+        assert "The model is saved" in invoke(f"{QUICK} --out o", 1).stderr
+    model = contents("o")["model.hybridopt"]
+    invoke(f"{QUICK} --out o")
+    assert contents("o")["model.hybridopt"] == model
+
+
+def test_a_workbook_left_open_in_excel_does_not_cost_the_run():
+    invoke(f"{QUICK} --out o")
+    Path("o/~$results.xlsx").touch()
+    old = contents("o")["results.xlsx"]
+    result = invoke(f"{QUICK} --seed 1 --out o --overwrite --json")
+    assert "results (2).xlsx" in json.loads(result.stdout)["files"] and "results (2).xlsx" in result.stderr
+    assert contents("o")["results.xlsx"] == old
+
+
+def test_ctrl_c_says_how_to_go_on_and_a_change_is_refused(monkeypatch):
+    result = interrupt_the_search(monkeypatch, QUICK)
+    line = result.stderr.partition("run: hybridopt ")[2].splitlines()[0].replace("\\", "/")
+    assert "seed was 0 and is now 1" in invoke(f"{line} --seed 1", 2).stderr
+    assert "Resuming" in invoke(line).stderr
+    assert [path.name for path in Path("runs").iterdir()] == ["001-nrbo-ridge"]
+
+
+@pytest.mark.parametrize("how", ["kill", "interrupt"])
+def test_a_killed_run_resumes_repeats_nothing_and_equals_an_unbroken_one(how, monkeypatch):
+    if how == "interrupt" and os.name == "nt":
+        pytest.skip("Windows cannot send Ctrl-C to one process.")
+    invoke(f"{LONGER} --out unbroken")
+    script = (
+        "import signal; signal.signal(2, signal.default_int_handler); import hybridopt.cli as c; c.main()"
+    )
+    log = Path("o/journal.sqlite-wal")
+    with subprocess.Popen([sys.executable, "-c", script, *LONGER.split(), "--out", "o"]) as process:
+        while process.poll() is None and not (log.exists() and log.stat().st_size > 60_000):
+            time.sleep(0.002)
+        process.kill() if how == "kill" else process.send_signal(signal.SIGINT)
+    assert process.returncode == 130 or how == "kill"
+    Path("copy").mkdir()  # opening the journal itself would tidy up after the kill
+    for name, content in contents("o").items():
+        Path("copy", name).write_bytes(content)
+    with closing(sqlite3.connect("copy/journal.sqlite")) as journal:
+        [(kept,)] = journal.execute("SELECT count(*) FROM evaluations")
+    assert 0 < kept < 60
+
+    computed, append = [], Journal.append
+    monkeypatch.setattr(Journal, "append", lambda *given: (computed.extend(given[2]), append(*given)))
+    invoke(f"{LONGER} --out o")
+    assert len(computed) == 60 - kept
+    resumed, unbroken = contents("o"), contents("unbroken")
+    assert set(resumed) == set(unbroken) and resumed["model.hybridopt"] == unbroken["model.hybridopt"]
+    for sheet in "history", "predictions":
+        assert pd.read_excel("o/results.xlsx", sheet, engine="openpyxl").equals(
+            pd.read_excel("unbroken/results.xlsx", sheet, engine="openpyxl")
+        )
+
+
+def test_predict_matches_columns_by_name_and_gives_the_runs_own_predictions(data):
+    invoke(f"{QUICK} --out o")
+    data[["c", "a", "b"]].to_csv("new.csv", index=False)
+    assert json.loads(invoke("predict o new.csv --json").stdout)["out"] == "new_predictions.csv"
+    invoke("predict o/model.hybridopt new.csv --level 0.5 --out half.xlsx")
+    usual, half = pd.read_csv("new_predictions.csv"), pd.read_excel("half.xlsx", engine="openpyxl")
+    stored = pd.read_excel("o/results.xlsx", "predictions", engine="openpyxl").sort_values("row")
+    assert list(usual)[:6] == ["c", "a", "b", "y_pred", "y_low", "y_high"]
+    np.testing.assert_allclose(usual[["y_pred", "y_low"]], stored[["y_pred", "y_low"]])
+    assert (half["y_high"] < usual["y_high"]).all()
+
+
+def test_predict_loses_nothing_and_names_what_is_wrong(data):
+    invoke(f"{QUICK} --out o")
+    data[["a", "b"]].to_csv("short.csv", index=False)
+    before = contents(".")
+    assert "is an input" in invoke("predict o data.csv --out ./data.csv --overwrite", 2).stderr
+    assert "exists already" in invoke("predict o data.csv --out short.csv", 2).stderr
+    assert "lacks" in invoke("predict o short.csv", 2).stderr
+    assert "--lags" in invoke("predict o data.csv --next", 2).stderr
+    assert contents(".") == before
+    invoke("predict o data.csv --out short.csv --overwrite")
+    assert "y_pred" in pd.read_csv("short.csv")
+
+
+def test_predict_gives_the_next_steps_of_a_series():
+    invoke(f"{QUICK} --lags 1 --horizon 2 --out o")
+    assert "The next steps" in invoke("predict o data.csv --next --out p.csv").stdout
+    ahead = pd.read_csv("p.csv")[60:]
+    assert ahead["steps_ahead"].tolist() == [1, 2] and ahead["y_pred"].notna().all()

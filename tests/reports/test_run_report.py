@@ -1,0 +1,103 @@
+import json
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from sklearn import metrics
+
+import hybridopt
+from hybridopt.reports import run_figures, run_folder
+from hybridopt.reports.run_folder import write_run
+
+TARGETS = ["=1+1", "<script>强度 $x_{$"]
+
+
+@pytest.fixture(scope="module")
+def frame():
+    rng = np.random.default_rng(0)
+    X = rng.random((50, 3))
+    y = X @ rng.random((3, 2)) + rng.normal(1, 0.05, (50, 2))
+    y[::2, 1] = 0
+    return pd.DataFrame(np.hstack([X, y]), columns=["a&b%", "水泥", "c", *TARGETS])
+
+
+@pytest.fixture(scope="module")
+def run(frame):
+    return hybridopt.combine(frame, model="ridge", target=TARGETS, budget=8, jobs=1)
+
+
+@pytest.fixture(scope="module")
+def folder(run, tmp_path_factory):
+    return write_run(run, tmp_path_factory.mktemp("run"))
+
+
+def test_the_folder_holds_what_its_record_lists(folder, run, frame):
+    record = json.loads((folder / "run.json").read_text(encoding="utf-8"))
+    assert (record["format_version"], record["seed"], record["versions"]["numpy"]) == (1, 0, np.__version__)
+    assert {"figures/convergence.png", "figures/errors-2.svg", "figures/series-1.png"} <= set(record["files"])
+    for name in record["files"]:
+        content = (folder / name).read_bytes()
+        assert not name.endswith(".png") or content.startswith(b"\x89PNG")
+        assert not name.endswith(".svg") or ElementTree.fromstring(content).tag.endswith("svg")
+    np.testing.assert_array_equal(hybridopt.load(folder).predict(frame), run.model.predict(frame))
+    with pytest.raises(hybridopt.InputError, match="already holds results"):
+        write_run(run, folder)
+
+
+def test_the_workbooks_scores_follow_from_its_own_predictions(folder):
+    sheets = pd.read_excel(folder / "results.xlsx", None, engine="openpyxl")
+    test = sheets["predictions"].query("part == 'test'")
+    actual, predicted = test["=1+1_actual"], test["=1+1_pred"]
+    scores = sheets["metrics"].set_index(["Target", "Model", "Rows"])
+    expected = [
+        metrics.r2_score(actual, predicted),
+        metrics.root_mean_squared_error(actual, predicted),
+        100 * metrics.mean_absolute_percentage_error(actual, predicted),
+    ]
+    assert scores.loc[("=1+1", "nrbo-ridge", "test"), ["R²", "RMSE", "MAPE %"]].tolist() == pytest.approx(
+        expected
+    )
+    assert np.isnan(scores.loc[(TARGETS[1], "nrbo-ridge", "train"), "MAPE %"])
+    assert sheets["notes"]["Note"].str.contains("MAPE divides").any()
+    book = openpyxl.load_workbook(folder / "results.xlsx")
+    assert not [cell for sheet in book for row in sheet.rows for cell in row if cell.data_type == "f"]
+
+
+def test_the_report_is_honest_and_keeps_names_as_text(folder, run):
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    test = run.predictions.query("part == 'test'")
+    inside = ((test["=1+1_low"] <= test["=1+1_actual"]) & (test["=1+1_actual"] <= test["=1+1_high"])).sum()
+    assert f"The 90% intervals hold {inside} of the 10 test rows" in page
+    assert run.makeup in page and "is optimistic" in page
+    assert "<script" not in page and "&lt;script&gt;强度" in page
+    assert page.count("<img") == len(list(folder.glob("figures/*.svg")))
+
+
+def test_the_figures_draw_the_runs_numbers(run):
+    test = run.predictions.query("part == 'test'")
+    actual, predicted = test["=1+1_actual"].to_numpy(), test["=1+1_pred"].to_numpy()
+    scatter = run_figures.predicted_vs_actual(run, "=1+1").axes[1].lines[-1]
+    np.testing.assert_array_equal(scatter.get_data(), [actual, predicted])
+    absolute, relative = (axes.lines[-1].get_ydata() for axes in run_figures.errors(run, "=1+1").axes)
+    np.testing.assert_allclose([absolute, relative], [predicted - actual, 100 * (predicted / actual - 1)])
+    best = run_figures.convergence(run).axes[0].lines[-1]
+    assert best.get_xydata()[-1].tolist() == [8, run.history["cost"].min()]
+
+
+def test_a_tiny_run_without_test_rows_intervals_or_history_is_reported(frame, tmp_path):
+    run = hybridopt.combine(frame.iloc[:7, :4], model="ridge", test_size=0, budget=2, jobs=1)
+    folder = write_run(replace(run, history=run.history[:0]), tmp_path)
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    assert "R² (cv)" in page and "intervals are blank" in page and "nothing to search" in page
+
+
+def test_a_long_table_goes_to_a_csv_file(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(run_figures, "run_figures", lambda run: ())
+    long = replace(run, predictions=pd.concat([run.predictions] * 3))
+    monkeypatch.setattr(run_folder, "MOST_SHEET_ROWS", 149)
+    write_run(long, tmp_path)
+    assert len(pd.read_csv(tmp_path / "predictions.csv")) == 150
+    assert "predictions" not in pd.ExcelFile(tmp_path / "results.xlsx", engine="openpyxl").sheet_names
