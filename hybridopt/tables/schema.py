@@ -7,9 +7,12 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from hybridopt.errors import InputError
 from hybridopt.protocols import Indices
 from hybridopt.space import Floats
 from hybridopt.tables.table import Column
+
+_CLOCK_CHANGE = 1 / 24  # days: local time steps back by less than this when summer time ends
 
 
 @dataclass(frozen=True)
@@ -46,12 +49,22 @@ class Schema:
     def target_names(self) -> list[str]:
         return [column.name for column in self.targets]
 
+    @property
+    def _steps_back(self) -> range:
+        """How many rows before the predicted one each row that the model reads lies."""
+        return range(self.horizon, self.horizon + max(self.lags, 1)) if self.horizon else range(self.lags + 1)
+
+    @property
+    def feature_count(self) -> int:
+        """`len(features)` without listing them, for checking limits."""
+        rows = len(self._steps_back)
+        return rows * len(self.inputs) + (rows - (0 in self._steps_back)) * len(self.targets)
+
     @cached_property
     def features(self) -> tuple[Feature, ...]:
-        last = self.horizon + max(self.lags, 1) - 1 if self.horizon else self.lags
         return tuple(
             Feature(column, lag)
-            for lag in range(self.horizon, last + 1)
+            for lag in self._steps_back
             for column in (*self.inputs, *(self.targets if lag else ()))
         )
 
@@ -80,17 +93,26 @@ class Schema:
 
     def runs_backwards(self, frame: pd.DataFrame) -> bool:
         """Whether a series is listed newest first: by its dates, or else as the training file was."""
-        dates = frame[self.time.name].dropna() if self.time and self.time.name in frame else ()
-        if not self.is_series or len(dates) < 2:
+        if not (self.is_series and self.time and self.time.name in frame):
             return self.is_series and self.newest_first
-        return bool(pd.Series(dates).is_monotonic_decreasing and pd.Series(dates).nunique() > 1)
+        dated = frame[frame[self.time.name].notna()]
+        days = self._numbers(dated, self.time) if len(dated) else np.empty(0)
+        steps = days - np.append(days, np.nan)[self._earlier(dated, 1)]
+        rising, falling = (steps > 0).any(), (steps < 0).any()
+        backwards = bool((steps < 0).sum() > (steps > 0).sum()) if rising or falling else self.newest_first
+        if (steps * (-1 if backwards else 1) < -_CLOCK_CHANGE).any():
+            raise InputError(
+                f"The rows are not in the order of '{self.time.name}', so their lags would be wrong. "
+                "Sort them by it. Several series need --group, and a date that is not their time --ignore."
+            )
+        return backwards
 
     def matrix(self, frame: pd.DataFrame) -> Floats:
         """(rows, features), for every row of `frame`."""
         values = {
             column: self._numbers(frame, column) for column in {feature.column for feature in self.features}
         }
-        earlier = {lag: self._earlier(frame, lag) for lag in {feature.lag for feature in self.features} - {0}}
+        earlier = {lag: self._earlier(frame, lag) for lag in self._steps_back if lag}
         X = np.empty((len(self.features), len(frame)))
         for place, feature in enumerate(self.features):
             column = values[feature.column]
@@ -102,15 +124,17 @@ class Schema:
         complete = np.ones(len(frame), dtype=bool)
         if self.is_series:
             known = np.append(frame[self.target_names].notna().all(axis=1), False)
-            for lag in {feature.lag for feature in self.features} - {0}:
+            for lag in filter(None, self._steps_back):
                 complete &= known[self._earlier(frame, lag)]
         return complete
 
     def _earlier(self, frame: pd.DataFrame, lag: int) -> Indices:
-        """The row `lag` steps before each row, or -1."""
+        """The row `lag` steps before each row, or -1. A row whose group is empty has none."""
         rows = pd.Series(np.arange(len(frame)))
-        steps = rows.groupby(pd.factorize(frame[self.group.name])[0]) if self.group else rows
-        return steps.shift(lag, fill_value=-1).to_numpy()
+        if not self.group:
+            return rows.shift(lag, fill_value=-1).to_numpy()
+        groups = pd.factorize(frame[self.group.name])[0]
+        return np.where(groups < 0, -1, rows.groupby(groups).shift(lag, fill_value=-1))
 
     def _numbers(self, frame: pd.DataFrame, column: Column) -> Floats:
         values = frame[column.name]

@@ -66,7 +66,7 @@ def _parted(judged: np.ndarray) -> Split:
 
 def row_identities(frame: pd.DataFrame) -> Indices:
     """A number per row, shared by exact duplicates."""
-    return pd.factorize(pd.util.hash_pandas_object(frame, index=False))[0]
+    return frame.groupby(list(frame), sort=False, dropna=False).ngroup().to_numpy()
 
 
 def join_units(first: Indices, second: Indices) -> Indices:

@@ -1,10 +1,12 @@
 """What a reader has to know before trusting a run's numbers."""
 
+import math
 from collections.abc import Iterator
 
 from hybridopt.tuning.run import Run
 
 _FEW_TEST_ROWS = 30
+_BEYOND_CHANCE = 3  # binomial standard errors
 _NEAR_CONSTANT = 0.05  # the predictions' spread, as a share of the target's
 
 
@@ -18,7 +20,13 @@ def _on_the_scores(run: Run) -> Iterator[str]:
         yield "No rows were set aside, so there is no test score, and the other scores are optimistic."
     elif tested < _FEW_TEST_ROWS:
         yield f"With only {tested} test rows the test score says little: another split could change it a lot."
-    for target in run.metrics:
+    level = run.model.level
+    for target, covered in run.coverage.items():
+        if covered is not None and covered < level - _BEYOND_CHANCE * (level * (1 - level) / tested) ** 0.5:
+            yield (
+                f"The {level * 100:g}% intervals of {target} cover only {covered:.0%} of the test rows. "
+                "Those rows may differ from the training rows, so expect the intervals to be too narrow."
+            )
         if zeros := int((run.predictions[f"{target}_actual"] == 0).sum()):
             yield f"MAPE divides by the target, so it is blank where {target} has zeros (rows: {zeros})."
 
@@ -26,13 +34,15 @@ def _on_the_scores(run: Run) -> Iterator[str]:
 def _on_the_gain(run: Run) -> Iterator[str]:
     for target, parts in run.metrics.items():
         part = "test" if "test" in parts else "cv"
-        error = parts[part]["rmse"] or 0
-        as_good = [
-            name for name, metrics in run.baselines.items() if (metrics[target][part]["rmse"] or 0) <= error
-        ]
+        error = _rmse(parts[part])
+        as_good = [name for name, metrics in run.baselines.items() if _rmse(metrics[target][part]) <= error]
         if as_good:
             rows = "test" if part == "test" else "cross-validated"
             yield f"On the {rows} rows, the tuned model of {target} is no better than: {', '.join(as_good)}."
+
+
+def _rmse(metrics: dict[str, float | None]) -> float:
+    return math.inf if metrics["rmse"] is None else metrics["rmse"]
 
 
 def _on_the_start(run: Run) -> Iterator[str]:

@@ -70,30 +70,27 @@ def read_data(data: Any, options: DataOptions) -> Table:
 def prepare(data: Any, options: DataOptions, test: Any = None) -> Task:
     """Read `data` and split it. A `test` table replaces the split: all of `data` then trains."""
     table = read_data(data, options)
-    roles = choose_roles(table, options)
-    schema = Schema(
-        tuple(roles.inputs),
-        tuple(roles.targets),
-        table.has_header,
-        options.lags,
-        options.horizon,
-        roles.group,
-        roles.time,
-        roles.newest_first,
-    )
+    return split_table(table, choose_roles(table, options), options, test)
+
+
+def split_table(table: Table, roles: Roles, options: DataOptions, test: Any = None) -> Task:
+    """`prepare`, for a table whose columns' roles are settled."""
+    schema = _schema(table, roles, options)
     ordered = options.split == "ordered" or (options.split is None and bool(schema.is_series or roles.time))
     notes = [*table.notes, *roles.notes]
-    if len(table.frame) * len(schema.features) > MAX_FEATURE_CELLS:
+    if not schema.feature_count:
         raise InputError(
-            f"With these lags the table has over {MAX_FEATURE_CELLS:,} cells, the limit. Use fewer lags."
+            f"{table.source} has no input column. To predict a series from its past, use --lags."
         )
-    step = -1 if roles.newest_first else 1
+    _require_room(len(table.frame) * schema.feature_count, "these lags", "Use fewer lags.")
+    if roles.group:
+        _require_groups(table, roles.group.name, schema.target_names)
+    step = -1 if schema.newest_first else 1
     frame, row_numbers = table.frame[::step], table.row_numbers[::step]
     usable = _usable_rows(frame, schema, table.source, notes)
     _require_rows(len(usable), "usable")
-    splitter = RowSplitter(
-        _units(frame.iloc[usable], schema, roles), ordered, 0 if roles.group else options.horizon
-    )
+    units = _units(frame.iloc[usable], schema, notes)
+    splitter = RowSplitter(units, ordered, 0 if roles.group else options.horizon)
     train, held_out = np.arange(len(usable)), np.arange(0)
     if test is None and options.test_size:
         split = splitter.holdout(options.test_size, stream(options.seed, "test rows"))
@@ -101,6 +98,10 @@ def prepare(data: Any, options: DataOptions, test: Any = None) -> Task:
     _require_rows(len(train), "training")
 
     schema = schema.with_categories(frame.iloc[usable[train]])
+    if schema.categories:
+        widest = max(schema.categories, key=lambda name: len(schema.categories[name]))
+        advice = f"Leave out '{widest}', which has {len(schema.categories[widest]):,} categories."
+        _require_room(len(train) * sum(schema.levels), "a column per category", advice)
     everything = _samples(frame, schema, row_numbers)
     training = everything[usable[train]]
     testing = everything[usable[held_out]] if test is None else _test_file(test, schema, options, notes)
@@ -114,11 +115,45 @@ def prepare(data: Any, options: DataOptions, test: Any = None) -> Task:
     return Task(schema, training, testing, splitter.subset(train), table.source, reading, tuple(notes))
 
 
+def _schema(table: Table, roles: Roles, options: DataOptions) -> Schema:
+    schema = Schema(
+        tuple(roles.inputs),
+        tuple(roles.targets),
+        table.has_header,
+        options.lags,
+        options.horizon,
+        roles.group,
+        roles.time,
+        roles.newest_first,
+    )
+    if not schema.is_series:
+        return schema
+    # Lags taken against the dates would read the future, so any date has a say, group by group.
+    dates = (column for column in roles.inputs if column.kind == "date")
+    schema = replace(schema, time=roles.time or next(dates, None))
+    return replace(schema, newest_first=schema.runs_backwards(table.frame))
+
+
 def _require_rows(count: int, kind: str) -> None:
     if count < MIN_TRAINING_ROWS:
         raise InputError(
             f"Only {count} {kind} rows are left, and at least {MIN_TRAINING_ROWS} are needed to train."
         )
+
+
+def _require_groups(table: Table, group: str, targets: list[str]) -> None:
+    """Merged cells read as one value and then gaps. Taken as a group, the gaps would part the real ones."""
+    empty = (table.frame[group].isna() & table.frame[targets].notna().all(axis=1)).to_numpy()
+    if empty.any():
+        raise InputError(
+            f"The group column '{group}' of {table.source} is empty in row {table.row_numbers[empty][0]} "
+            f"(empty cells: {empty.sum():,}). Give every row its group."
+        )
+
+
+def _require_room(cells: int, cause: str, advice: str) -> None:
+    if cells > MAX_FEATURE_CELLS:
+        raise InputError(f"With {cause} the table has over {MAX_FEATURE_CELLS:,} cells, the limit. {advice}")
 
 
 def _samples(frame: pd.DataFrame, schema: Schema, row_numbers: Indices) -> Samples:
@@ -141,13 +176,22 @@ def _usable_rows(frame: pd.DataFrame, schema: Schema, source: str, notes: list[s
     return np.flatnonzero(labelled & has_history)
 
 
-def _units(frame: pd.DataFrame, schema: Schema, roles: Roles) -> Indices:
+def _units(frame: pd.DataFrame, schema: Schema, notes: list[str]) -> Indices:
     """In a series, equal rows at different times are separate events rather than duplicates."""
-    names = [
-        column.name for column in (*schema.inputs, *schema.targets, *([roles.time] if roles.time else ()))
-    ]
-    units = np.arange(len(frame)) if schema.is_series else row_identities(frame[list(dict.fromkeys(names))])
-    return join_units(units, row_identities(frame[[roles.group.name]])) if roles.group else units
+    names = dict.fromkeys(c.name for c in (*schema.inputs, *schema.targets, schema.time) if c)
+    copies = np.arange(len(frame)) if schema.is_series else row_identities(frame[list(names)])
+    if not schema.group:
+        return copies
+    groups = row_identities(frame[[schema.group.name]])
+    joined = join_units(copies, groups)
+    # A row that many groups have in common, such as the origin of a curve, would chain them all into one.
+    if np.bincount(joined).max() > max(len(frame) / 2, np.bincount(groups).max()):
+        notes.append(
+            f"Most groups of {schema.group.name} have rows in common, so equal rows may lie on both sides of "
+            "a split. The groups stay whole."
+        )
+        return groups
+    return joined
 
 
 def _test_file(test: Any, schema: Schema, options: DataOptions, notes: list[str]) -> Samples:

@@ -56,11 +56,16 @@ class TrainedModel:
         predicted[~known] = np.nan
         return predicted[:, 0] if len(self.targets) == 1 else predicted
 
-    def predict_table(self, data: Any, level: float | None = None, **reading: Any) -> pd.DataFrame:
-        """The given rows with `<target>_pred`, `_low` and `_high`, and flags, as the CLI writes them."""
+    def predict_table(
+        self, data: Any, level: float | None = None, *, next_steps: bool = False, **reading: Any
+    ) -> pd.DataFrame:
+        """The given rows with `<target>_pred`, `_low` and `_high`, and flags, as the CLI writes them.
+
+        With `next_steps`, a series gains the rows that follow its end, as far as its horizon reaches.
+        """
         from hybridopt.tuning.predicting import predict_table
 
-        return predict_table(self, _as_table(data, reading), level).frame
+        return predict_table(self, _as_table(data, reading), level, next_steps).frame
 
     def save(self, path: PathLike) -> Path:
         from hybridopt.tuning.model_file import save
