@@ -1,10 +1,7 @@
-"""The model file: a zip of one JSON manifest and plain .npy arrays. docs/model-file.md describes it."""
+"""A trained model as a manifest and folders of arrays, and back. docs/model-file.md describes the file."""
 
-import io
-import json
 import math
-import zipfile
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -12,29 +9,29 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from hybridopt.errors import HybridoptError, InputError, describe_exception
-from hybridopt.files import PathLike, atomic_path
+from hybridopt.files import PathLike
 from hybridopt.nets import Network
 from hybridopt.protocols import Arrays
 from hybridopt.registry import installed, registered_as, resolve
-from hybridopt.settings import settings_of
 from hybridopt.tables.pipeline import Pipeline
 from hybridopt.tables.schema import Schema
+from hybridopt.tuning.archive import Folders, read_archive, write_archive
 from hybridopt.tuning.intervals import Calibration, NoiseModel
 from hybridopt.tuning.member import Member
 from hybridopt.tuning.summary import TrainingSummary
 from hybridopt.tuning.trained import TrainedModel
 
-FORMAT = "hybridopt-model"
-FORMAT_VERSION = 1
-MAX_UNPACKED_BYTES = 2 * 2**30
-_MAX_MANIFEST_BYTES = 2**26
-_MANIFEST = "manifest.json"
-
 
 def save(model: TrainedModel, path: PathLike) -> Path:
     calibration = model.calibration
+    manifest = {
+        "columns": asdict(model.schema),
+        "members": [_describe(member) for member in model.members],
+        "level": model.level,
+        "about": model.about,
+    }
     folders: dict[str, Arrays] = {
-        "summary": vars(model.summary),
+        "summary": {part.name: getattr(model.summary, part.name) for part in fields(model.summary)},
         "calibration": {"scores": calibration.scores, "typical_root": calibration.typical_root},
     }
     members = {f"members/{number}": member for number, member in enumerate(model.members)}
@@ -43,29 +40,7 @@ def save(model: TrainedModel, path: PathLike) -> Path:
             f"{folder}/pipeline": member.pipeline.arrays(),
             f"{folder}/model": member.predictor.arrays(),
         }
-    manifest = {
-        "format": FORMAT,
-        "version": FORMAT_VERSION,
-        "columns": asdict(model.schema),
-        "members": [_describe(member) for member in model.members],
-        "level": model.level,
-        "about": model.about,
-    }
-    with atomic_path(path) as draft, zipfile.ZipFile(draft, "w") as archive:
-
-        def add(name: str, content: bytes) -> None:  # ZipInfo's fixed date makes equal models equal files
-            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
-
-        add(_MANIFEST, json.dumps(manifest, indent=1, ensure_ascii=False).encode())
-        for folder, arrays in folders.items():
-            for name, array in arrays.items():
-                buffer = io.BytesIO()
-                np.save(buffer, array, allow_pickle=False)
-                add(f"{folder}/{name}.npy", buffer.getvalue())
-        if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
-            raise HybridoptError(
-                "The model is over the 2 GiB limit of a model file. Use a smaller --ensemble."
-            )
+    write_archive(path, manifest, folders)
     return Path(path)
 
 
@@ -79,7 +54,6 @@ def _describe(member: Member) -> dict[str, Any]:
     return {
         "plugin": plugin.name,
         "plugin_format": member.model.format_version,
-        "settings": settings_of(member.model, given_only=True),
         "weight": member.weight,
         "replicate": member.replicate,
     }
@@ -93,11 +67,9 @@ def load(path: PathLike) -> TrainedModel:
             raise InputError(f"There is no model file at {path}.")
         path = inside
     try:
-        with zipfile.ZipFile(path) as archive:
-            manifest = _manifest(archive, path)
-            model = _build(manifest, _folders(archive), path)
+        model = _build(*read_archive(path), path)
         _try_out(model)
-    except HybridoptError:
+    except (HybridoptError, PermissionError):
         raise
     except Exception as error:  # a damaged file can fail anywhere, in a plugin too
         raise InputError(
@@ -106,37 +78,17 @@ def load(path: PathLike) -> TrainedModel:
     return model
 
 
-def _manifest(archive: zipfile.ZipFile, path: PathLike) -> dict[str, Any]:
-    unpacked = sum(entry.file_size for entry in archive.infolist())
-    if unpacked > MAX_UNPACKED_BYTES or archive.getinfo(_MANIFEST).file_size > _MAX_MANIFEST_BYTES:
-        raise InputError(
-            f"{path} unpacks to more than the 2 GiB limit of a model file, or 64 MiB of manifest."
-        )
-    manifest = json.loads(archive.read(_MANIFEST))
-    if manifest["format"] != FORMAT:
-        raise ValueError("its manifest names another format")
-    if manifest["version"] > FORMAT_VERSION:
-        raise InputError(
-            f"{path} was written by a newer hybridopt (model format {manifest['version']}; this one reads "
-            f"up to {FORMAT_VERSION}). Upgrade hybridopt-toolkit to open it."
-        )
-    return manifest
+def _build(manifest: dict[str, Any], folders: Folders, path: PathLike) -> TrainedModel:
+    schema = TypeAdapter(Schema).validate_python(manifest["columns"])
+    summary = TrainingSummary(**folders["summary"])
+    if summary.low.shape != (schema.feature_count,):
+        raise ValueError("its columns do not match its arrays")
 
+    def pipeline_in(folder: str, features: int) -> Pipeline:
+        if folders[f"{folder}/pipeline"]["feature_count"] != features:
+            raise ValueError("a pipeline does not match its columns")
+        return Pipeline.from_arrays(folders[f"{folder}/pipeline"])
 
-def _folders(archive: zipfile.ZipFile) -> dict[str, dict[str, np.ndarray]]:
-    folders: dict[str, dict[str, np.ndarray]] = {}
-    for entry in archive.namelist():
-        if entry.endswith(".npy"):
-            folder, _, name = entry.removesuffix(".npy").rpartition("/")
-            content = archive.read(entry)  # checks the CRC
-            array = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
-            folders.setdefault(folder, {})[name] = array
-    return folders
-
-
-def _build(
-    manifest: dict[str, Any], folders: dict[str, dict[str, np.ndarray]], path: PathLike
-) -> TrainedModel:
     members = []
     for number, entry in enumerate(manifest["members"]):
         name, version = entry["plugin"], entry["plugin_format"]
@@ -147,21 +99,20 @@ def _build(
             raise InputError(
                 f"{path} was written by a newer version of the plugin '{name}'. Upgrade the plugin."
             )
-        pipeline = Pipeline.from_arrays(folders[f"members/{number}/pipeline"])
+        pipeline = pipeline_in(f"members/{number}", schema.feature_count)
         predictor = model.restore(folders.get(f"members/{number}/model", {}), version)
         members.append(Member(model, pipeline, predictor, float(entry["weight"]), entry["replicate"]))
     noise = None
     if "noise/model" in folders:
-        noise = NoiseModel.member(
-            Pipeline.from_arrays(folders["noise/pipeline"]), Network.from_arrays(folders["noise/model"])
-        )
+        pipeline = pipeline_in("noise", schema.feature_count + len(schema.targets))
+        noise = NoiseModel.member(pipeline, Network.from_arrays(folders["noise/model"]))
     return TrainedModel(
-        schema=TypeAdapter(Schema).validate_python(manifest["columns"]),
+        schema=schema,
         members=tuple(members),
         calibration=Calibration(
             folders["calibration"]["scores"], folders["calibration"]["typical_root"], noise
         ),
-        summary=TrainingSummary(**folders["summary"]),
+        summary=summary,
         level=float(manifest["level"]),
         about=manifest["about"],
     )
