@@ -4,7 +4,7 @@ import hashlib
 import json
 import sqlite3
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -37,16 +37,12 @@ class Journal:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
         self._position = 0
-        self.replayable = connection.execute("SELECT count(*) FROM evaluations").fetchone()[0]
+        self._stored = connection.execute("SELECT point, outcome FROM evaluations ORDER BY number").fetchall()
+        self.replayable = len(self._stored)
 
     def replay(self, points: Floats) -> list[Any]:
         """The stored outcomes of the leading `points`, as far as the journal goes."""
-        if self._position >= self.replayable:
-            return []
-        stored = self._connection.execute(
-            "SELECT point, outcome FROM evaluations WHERE number >= ? ORDER BY number LIMIT ?",
-            (self._position, len(points)),
-        ).fetchall()
+        stored = self._stored[self._position : self._position + len(points)]
         if any(digest != _digest(point) for (digest, _), point in zip(stored, points, strict=False)):
             raise InputError(
                 "The run cannot be resumed: the optimizer now proposes other points than it did. "
@@ -63,7 +59,7 @@ class Journal:
         try:
             with self._connection:
                 self._connection.executemany("INSERT INTO evaluations VALUES (?, ?, ?)", rows)
-        except sqlite3.OperationalError as error:
+        except sqlite3.DatabaseError as error:
             raise HybridoptError(f"Cannot record the search's progress: {error}.") from None
         self._position += len(rows)
 
@@ -76,8 +72,9 @@ def _digest(point: Floats) -> bytes:
 def open_journal(path: Path, identity: Mapping[str, Any]) -> Iterator[Journal]:
     """Open or begin the journal of the run that `identity` describes. The caller holds the folder's lock."""
     identity = {"journal format": FORMAT_VERSION, **identity}
-    with closing(sqlite3.connect(path)) as connection:
+    with ExitStack() as stack:
         try:
+            connection = stack.enter_context(closing(sqlite3.connect(path)))
             connection.executescript(
                 "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
                 "CREATE TABLE IF NOT EXISTS run (identity TEXT);"
@@ -92,6 +89,8 @@ def open_journal(path: Path, identity: Mapping[str, Any]) -> Iterator[Journal]:
                 else:
                     connection.execute("DELETE FROM run")
                     connection.execute("INSERT INTO run VALUES (?)", (json.dumps(identity),))
+        except sqlite3.OperationalError as error:  # locked, full or read-only: its contents may be sound
+            raise HybridoptError(f"Cannot record the search's progress in {path}: {error}.") from None
         except sqlite3.DatabaseError as error:
             raise InputError(f"Cannot use {path} ({error}). Start afresh with --overwrite.") from None
         yield journal
