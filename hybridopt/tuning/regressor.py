@@ -1,0 +1,178 @@
+"""`combine` as a scikit-learn estimator."""
+
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from hybridopt.errors import InputError
+from hybridopt.space import Floats
+from hybridopt.tables.roles import Roles
+from hybridopt.tables.table import Kind, Table
+from hybridopt.tuning.combine import open_workshop
+from hybridopt.tuning.fitting import fit_plan
+from hybridopt.tuning.monitor import Monitor
+from hybridopt.tuning.plan import make_plan
+from hybridopt.tuning.task import MIN_TRAINING_ROWS, split_table
+
+
+class HybridRegressor(RegressorMixin, BaseEstimator):
+    """A model that a metaheuristic tunes on all the rows given to `fit`, with every column as an input.
+
+    The parameters are those of `combine`, and None leaves one at its default. `random_state` is its `seed`
+    and `n_jobs` its `jobs`; None or a negative number uses all the cores. X may have missing values and,
+    as a DataFrame, text, category and date columns.
+
+    After `fit`, `model_` is the `TrainedModel`, `chosen_` lists the candidates in it with their weights and
+    settings, and `history_` has one row per evaluation.
+    """
+
+    def __init__(
+        self,
+        optimizer: Any = None,
+        model: Any = None,
+        *,
+        fitness: Any = None,
+        recipe: str | None = None,
+        search: str | None = None,
+        effort: str | None = None,
+        budget: int | None = None,
+        population: int | None = None,
+        folds: int | None = None,
+        ensemble: int | None = None,
+        split: str | None = None,
+        level: float | None = None,
+        time_limit: float | None = None,
+        settings: Mapping[str, Any] | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.optimizer = optimizer
+        self.model = model
+        self.fitness = fitness
+        self.recipe = recipe
+        self.search = search
+        self.effort = effort
+        self.budget = budget
+        self.population = population
+        self.folds = folds
+        self.ensemble = ensemble
+        self.split = split
+        self.level = level
+        self.time_limit = time_limit
+        self.settings = settings
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.target_tags.multi_output = True
+        tags.non_deterministic = self.time_limit is not None
+        return tags
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Rows that share a value of `groups` stay together in the search's folds."""
+        options = self.get_params(deep=False)
+        seed, jobs = options.pop("random_state"), options.pop("n_jobs")
+        seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31 - 1)
+        plan = make_plan(**options, seed=seed, jobs=None if jobs is None or jobs < 0 else jobs, test_size=0)
+        task = split_table(*self._training_table(X, y, groups), plan.options)
+        monitor = Monitor(plan.options.time_limit)
+        with open_workshop(task, plan.options) as workshop:
+            fitted = fit_plan(workshop, plan, monitor)
+        self.model_ = fitted.model
+        self.chosen_ = [one.describe() for one in fitted.chosen]
+        self.history_ = monitor.history()
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """(rows,) predictions, or (rows, targets) if `y` had two dimensions."""
+        features = self._features(X)
+        return self._like_y(self.model_.predict_features(features))
+
+    def predict_interval(self, X: Any, level: float | None = None) -> tuple[Floats, Floats]:
+        """The lower and upper ends of the conformal intervals; NaN if `fit` had too few rows for `level`."""
+        features = self._features(X)
+        _, low, high = self.model_.predict_interval(features, level)
+        return self._like_y(low), self._like_y(high)
+
+    def _like_y(self, values: Floats) -> Floats:
+        return values[:, 0] if self._flat_y else values
+
+    def _inputs(self, X: Any, *, reset: bool) -> pd.DataFrame:
+        rows = MIN_TRAINING_ROWS if reset else 1
+        if isinstance(X, pd.DataFrame):
+            check_array(np.empty(X.shape, dtype=bool), ensure_min_samples=rows, estimator=self)
+            return validate_data(self, X, reset=reset, skip_check_array=True).reset_index(drop=True)
+        return pd.DataFrame(
+            validate_data(self, X, reset=reset, ensure_min_samples=rows, ensure_all_finite="allow-nan")
+        )
+
+    def _features(self, X: Any) -> Floats:
+        check_is_fitted(self, "model_")
+        frame, schema = self._inputs(X, reset=False), self.model_.schema
+        columns = {c.name: _as_kind(frame.iloc[:, i], c.kind) for i, c in enumerate(schema.inputs)}
+        return schema.matrix(pd.DataFrame(columns))
+
+    def _training_table(self, X: Any, y: Any, groups: Any) -> tuple[Table, Roles]:
+        frame = self._inputs(X, reset=True)
+        if y is None:
+            raise InputError("HybridRegressor requires y to be passed, but the target y is None.")
+        values = check_array(y, dtype=float, ensure_2d=False, input_name="y", estimator=self)
+        check_consistent_length(frame, values, groups)
+        self._flat_y = values.ndim == 1
+        values = values.reshape(len(values), -1)
+
+        named = hasattr(self, "feature_names_in_")
+        names = self.feature_names_in_ if named else [f"x{i}" for i in range(frame.shape[1])]
+        columns: dict[str, Any] = {}
+
+        def add(name: str, column: Any) -> str:
+            while name in columns:
+                name += "_"
+            columns[name] = column
+            return name
+
+        inputs = [add(name, _as_kind(frame.iloc[:, i], None)) for i, name in enumerate(names)]
+        targets = [add(*pair) for pair in zip(_target_names(y, values.shape[1]), values.T, strict=True)]
+        group = None if groups is None else add("group", _as_kind(pd.Series(np.ravel(groups)), "category"))
+        positions = {name: place for place, name in enumerate(columns, 1)}
+        table = Table(pd.DataFrame(columns), "X", named, np.arange(len(frame)) + 1, positions)
+        return table, Roles(
+            list(map(table.column, inputs)),
+            list(map(table.column, targets)),
+            table.column(group) if group else None,
+        )
+
+
+def _target_names(y: Any, count: int) -> list[str]:
+    given = list(y.columns) if isinstance(y, pd.DataFrame) else [getattr(y, "name", None)]
+    if all(isinstance(name, str) for name in given):
+        return given
+    return ["y"] if count == 1 else [f"y{i}" for i in range(count)]
+
+
+def _as_kind(values: pd.Series, kind: Kind | None) -> pd.Series:
+    """A column as a `Table` holds it. Without a `kind`, its type decides."""
+    plain = values.astype(object).convert_dtypes() if values.dtype.kind == "O" else values
+    if kind is None:
+        stated = isinstance(values.dtype, pd.CategoricalDtype)
+        kinds: dict[str, Kind] = {"M": "date", "O": "category"}
+        kind = "category" if stated else kinds.get(plain.dtype.kind, "number")
+    if kind == "category":  # 1 and 1.0 are one category, whether or not the column also has a gap
+        return plain.convert_dtypes().astype("str")
+    try:
+        if kind == "date":
+            return pd.to_datetime(plain, utc=True).dt.tz_localize(None)
+        numbers = plain.astype("Float64").astype(float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The column {values.name} of X must hold a {kind} in each row: {error}") from None
+    if np.isinf(numbers).any():
+        raise InputError(f"The column {values.name} of X contains infinity.")
+    return numbers
