@@ -46,7 +46,7 @@ def test_the_work_per_point_is_bounded(monkeypatch):
 
 
 def test_choices_are_modelled_as_categories():
-    space = Space({"kind": Choice("a b c d".split()), "n": Integer(1, 9)})
+    space = Space({"kind": Choice(["a", "b", "c", "d"]), "n": Integer(1, 9)})
     problem = Problem(space.lower, space.upper, 40, kinds=space.kinds, levels=space.levels)
     search = get_optimizer("tpe").search(problem, np.random.default_rng(0))
     points, proposed = next(search), []
