@@ -22,7 +22,6 @@ from hybridopt.studies.options import BenchOptions
 from hybridopt.studies.session import StudyProgress
 from hybridopt.studies.versions import versions_in_use
 
-DEFAULT_OPTIMIZERS = "woa", "nrbo", "dbo"
 _EVALUATIONS_PER_VARIABLE = 500
 
 
@@ -49,8 +48,13 @@ def bench(
 
 
 def plan_bench(
-    optimizer: Any, suite: Any, bounds: Bounds | None, settings: Mapping[str, Any] | None, **keywords: Any
+    optimizer: Any = None,
+    suite: Any = "classic",
+    bounds: Bounds | None = None,
+    settings: Mapping[str, Any] | None = None,
+    **keywords: Any,
 ) -> Experiment:
+    """Check every choice, before any run."""
     for name in "functions", "instances":
         keywords[name] = ",".join(map(str, lineup.listed(keywords.get(name)))) or None
     options = BenchOptions(**{name: value for name, value in keywords.items() if value is not None})
@@ -70,7 +74,7 @@ def plan_bench(
     if options.tune:
         identity["functions"] = [block.name for block in blocks]
     notes: list[str] = []
-    arms = _arms(optimizer or DEFAULT_OPTIMIZERS, settings or {}, options, budget, notes)
+    arms = _arms(optimizer, settings or {}, options, budget, notes)
     known_minimum = suite in ("classic", "bbob")
     return Experiment(
         blocks=blocks,

@@ -1,6 +1,7 @@
 """The result of `compare` and `bench`, for its callers to show."""
 
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hybridopt.studies.experiment import Experiment, Outcome
@@ -74,6 +75,7 @@ class Comparison:
     targets: dict[str, dict[str, float]]  # on functions: [method]["quarter" | "half" | "full"] of the budget
     tuning: "list[Tuning]" = field(default_factory=list)
     models: "dict[str, TrainedModel]" = field(default_factory=dict)  # the winner's, by table
+    model_files: list[Path] = field(default_factory=list)
     fresh_runs: int = 0  # made by this call; the others were stored already
     seconds: dict[str, float] = field(default_factory=dict)  # total, storage and statistics
 

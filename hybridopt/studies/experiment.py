@@ -90,6 +90,7 @@ class Experiment:
     floor: float | None = None  # scores below this count as equal; None if scores can be negative
     twins: dict[str, str] = field(default_factory=dict)  # blocks that are only shown beside another one
     caveat: str = ""  # belongs to the verdict
+    reading: Sequence[str] = ()  # how the tables were read and split
     notes: Sequence[str] = ()
 
     @property

@@ -9,6 +9,8 @@ from hybridopt.registry import Kind, installed, name_of, registered_as, resolve
 from hybridopt.settings import Settings, settings_of
 from hybridopt.studies.experiment import RANDOM, UNTUNED, Arm
 
+DEFAULT_OPTIMIZERS = "woa", "nrbo", "dbo"
+
 
 def listed(given: Any) -> list[Any]:
     """One value or several as a list. Text is split at commas, Chinese ones too, and at spaces."""
@@ -50,7 +52,7 @@ def loaded(kind: Kind, plugins: Mapping[str, Any], notes: list[str]) -> dict[str
 
 def optimizers_with_controls(given: Any, baseline: str | None, notes: list[str]) -> dict[str, Any]:
     """The optimizer objects by label: random search, those given, and a baseline that is not among them."""
-    wanted = labelled("optimizer", given)
+    wanted = labelled("optimizer", DEFAULT_OPTIMIZERS if given is None else given)
     wanted.pop(UNTUNED, None)
     if baseline and ("optimizer", baseline.lower()) in installed().offers and baseline not in wanted:
         wanted.setdefault(baseline.lower(), baseline)

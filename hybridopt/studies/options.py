@@ -1,6 +1,8 @@
 """The options of a comparison. The library's keywords and the CLI's flags both come from these records."""
 
-from hybridopt.options import MAX_BUDGET
+from typing import Literal
+
+from hybridopt.options import MAX_BUDGET, RunOptions
 from hybridopt.settings import Settings, setting
 
 MAX_RUNS = 1000
@@ -27,6 +29,25 @@ class StudyOptions(Settings):
     storage: str | None = setting(
         default=None, description="Keep the study at this database URL. Default: study.db in the folder."
     )
+
+
+class CompareOptions(StudyOptions, RunOptions):
+    """A run's options, with our own aids to the search switched off. Every pair gets the same."""
+
+    budget: int | None = setting(
+        default=None, ge=1, le=MAX_BUDGET, description="Evaluations per run. Default: 40, or 1500 of weights."
+    )
+    effort: Literal["quick", "normal", "thorough"] = setting(
+        default="normal", description="Scales the default budget, and the work of one fit."
+    )
+    ensemble: int | None = setting(default=1, ge=1, le=50, description="Most candidates to blend.")
+    warm_start: bool = setting(default=False, description="Begin each search with the model's suggestions.")
+    cut: bool = setting(default=False, description="Drop hopeless candidates after half of their folds.")
+    winner_model: bool = setting(default=True, description="Train the winner on all the rows, and save it.")
+
+
+# A search that ends by the clock, or early, has not had the same budget as the others.
+NOT_FOR_COMPARE = "time_limit", "stop_after"
 
 
 class BenchOptions(StudyOptions):

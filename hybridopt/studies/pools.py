@@ -77,8 +77,8 @@ def pack(value: object) -> bytes:
         return cloudpickle.dumps(value)
     except Exception as error:
         raise InputError(
-            f"An optimizer, model or function cannot be sent to another process ({describe_exception(error)})."
-            " Use --jobs 1."
+            "An optimizer, model or function cannot be sent to another process "
+            f"({describe_exception(error)}). Use --jobs 1."
         ) from None
 
 

@@ -33,7 +33,7 @@ class Scoreboard:
         return [label for label in labels if all(self.is_whole(block, label) for block in blocks)]
 
     def centre(self, block: int, label: str) -> float:
-        """What an arm is ranked by: its mean on data, and its median on a function, where scores are skewed."""
+        """What an arm is ranked by: its mean on data; on a function, where scores are skewed, its median."""
         return float((np.mean if self.experiment.on_data else np.median)(self.scores(block, label)))
 
     def test(self, a: Floats, b: Floats) -> Finding:

@@ -14,16 +14,17 @@ from hybridopt.search.seeds import stream
 from hybridopt.space import Floats
 from hybridopt.studies.classic import CLASSIC
 from hybridopt.studies.experiment import Job, Outcome, thin_curve
+from hybridopt.studies.lineup import listed
 
 TARGETS = np.logspace(2, -8, 51)
 TUNING_INSTANCES = 10_000  # BBOB instances above this are kept for --tune
 
-BBOB_NAMES = (
+BBOB_NAMES = listed(
     "sphere ellipsoid rastrigin bueche-rastrigin linear-slope attractive-sector step-ellipsoid rosenbrock "
     "rosenbrock-rotated ellipsoid-rotated discus bent-cigar sharp-ridge different-powers rastrigin-rotated "
     "weierstrass schaffers-10 schaffers-1000 griewank-rosenbrock schwefel gallagher-101 gallagher-21 "
     "katsuura lunacek"
-).split()
+)
 
 
 @dataclass(frozen=True)

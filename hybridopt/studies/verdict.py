@@ -64,7 +64,8 @@ def _leader(comparison: Comparison) -> str:
     if comparison.ranking:
         ranks = comparison.ranking.mean_ranks
         best = min(ranks.values())
-        return f"Best mean rank: {_listing([name for name, rank in ranks.items() if rank == best])} ({best:.2f})."
+        names = _listing([name for name, rank in ranks.items() if rank == best])
+        return f"Best mean rank: {names} ({best:.2f})."
     if len(comparison.problems) > 1 or not comparison.winner:
         return ""
     leaders = [result for result in comparison.results_on(comparison.problems[0]) if result.rank == 1]

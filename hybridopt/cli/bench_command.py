@@ -1,0 +1,56 @@
+"""`hybridopt bench`."""
+
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hybridopt.cli.shared import given, json_option, options_from, quick_start, set_option
+from hybridopt.errors import InputError
+from hybridopt.studies.options import BenchOptions
+
+
+@click.command()
+@click.option("--opt", "optimizer", multiple=True, metavar="A,B", help="Optimizers. Default: woa,nrbo,dbo.")
+@click.option(
+    "--suite", default="classic", metavar="NAME", help="classic (default), bbob or module:function."
+)
+@click.option(
+    "--bounds",
+    multiple=True,
+    metavar="LOW,HIGH",
+    help="Of your function: once for all variables, or once each.",
+)
+@set_option
+@click.option("--out", metavar="FOLDER", help="Where the study is kept. Default: a new folder under runs/.")
+@options_from(BenchOptions)
+@json_option
+@click.pass_context
+def command(
+    context: click.Context, bounds: tuple[str, ...], out: str | None, as_json: bool, **choices: Any
+) -> None:
+    """Compare optimizers, and random search, on test functions.
+
+    The same command with the same --out goes on after an interruption; with more --runs, functions or
+    optimizers, it runs only what is new.
+    """
+    with quick_start():
+        from hybridopt.cli.comparing import run_and_show
+        from hybridopt.studies.bench import plan_bench
+        from hybridopt.studies.conduct import conduct
+
+    if ":" in choices["suite"]:
+        sys.path.append(str(Path.cwd()))  # last, so that no file here can stand in for a library
+    pairs = list(map(_pair, bounds))
+    experiment = plan_bench(bounds=pairs[0] if len(pairs) == 1 else pairs or None, **given(choices))
+    run_and_show(context, experiment, conduct, out, as_json)
+
+
+def _pair(text: str) -> tuple[float, float]:
+    try:
+        low, high = map(float, re.split("[,，:]", text.strip("[]() ")))
+    except ValueError:
+        raise InputError(f"--bounds needs two numbers, as in --bounds=-5,5, not '{text}'.") from None
+    return low, high

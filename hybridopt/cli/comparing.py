@@ -1,0 +1,71 @@
+"""What `compare` and `bench` do alike: run in a folder, show progress, and show the result."""
+
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from typing import TYPE_CHECKING
+
+import click
+
+from hybridopt.cli import display
+from hybridopt.cli.shared import command_line, print_json
+from hybridopt.files import locked_folder, new_run_folder
+from hybridopt.reports.comparison_folder import write_comparison
+from hybridopt.reports.comparison_tables import contrasts_table, headline_tables
+
+if TYPE_CHECKING:
+    from hybridopt.studies.comparison import Comparison
+    from hybridopt.studies.experiment import Experiment
+    from hybridopt.studies.session import StudyProgress
+
+# These change nothing in the result, and a storage URL can hold a password.
+_NOT_REPEATED = dict.fromkeys(("out", "as_json", "jobs", "scheduler", "storage"))
+
+
+def run_and_show(
+    context: click.Context,
+    experiment: "Experiment",
+    run: "Callable[..., Comparison]",
+    out: str | None,
+    as_json: bool,
+) -> None:
+    for line in *experiment.reading, experiment.summary:
+        display.tell(line)
+    display.show_notes(experiment.notes)
+    with locked_folder(out or new_run_folder(str(context.info_name))) as folder:
+        display.tell(f"The results go to {folder}")
+        try:
+            with display.progress_bar("Runs") as update, redirect_stdout(sys.stderr):
+                comparison = run(
+                    experiment, folder, lambda step: update(step.done, step.total, _detail(step))
+                )
+            files = write_comparison(comparison, folder, command_line(context, **_NOT_REPEATED))
+        except KeyboardInterrupt:
+            display.tell(f"Finished runs are kept. To go on, run the same command with --out {folder}")
+            raise
+    display.show_notes(note for note in comparison.notes if note not in experiment.notes)
+    if as_json:
+        models = list(map(str, comparison.model_files))
+        paths = {
+            "folder": str(folder),
+            "files": [*map(str, files), *models],
+            "model": next(iter(models), None),
+        }
+        print_json({**comparison.summary(), **paths})
+        return
+    grids = headline_tables(comparison)
+    if experiment.on_data and len(comparison.problems) > 1:
+        grids[-1:-1] = [contrasts_table(comparison, problem) for problem in comparison.problems]
+    for grid in grids:
+        display.show()
+        display.show_frame(grid.frame, grid.caption, grid.bold)
+    display.show()
+    display.show_paragraph(comparison.verdict)
+    display.show()
+    display.show(f"Report: {files[0]}")
+    for path in comparison.model_files:
+        display.show(f"Model:  {path}")
+
+
+def _detail(step: "StudyProgress") -> str:
+    return {"tuning": "tuning ", "winner": "training the winner, "}.get(step.stage, "") + step.method

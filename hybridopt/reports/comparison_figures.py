@@ -1,0 +1,208 @@
+"""A comparison's figures. An optimizer has the same colour in all of them."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from hybridopt.reports.figures import BLACK, COLOURS, GREY, canvas, shortened
+from hybridopt.studies.comparison import Comparison, Ranking, Result
+from hybridopt.studies.experiment import RANDOM, UNTUNED, checkpoints
+
+_DASHES = "-", "--", "-.", ":"
+_SMALL_PANEL = 2.9, 2.1
+
+
+class ComparisonFigure(NamedTuple):
+    name: str
+    caption: str
+    figure: Figure
+
+
+_Panels = dict[str, list[Result]]  # by title
+
+
+def comparison_figures(comparison: Comparison) -> Iterator[ComparisonFigure]:
+    experiment, problems = comparison.experiment, comparison.problems
+    if comparison.ranking:
+        caption = "Mean ranks. Methods joined by a bar are not told apart by Nemenyi's test at the 5% level."
+        yield ComparisonFigure("critical_difference", caption, critical_difference(comparison.ranking))
+    by_problem = {problem: comparison.results_on(problem) for problem in problems}
+    caption = (
+        f"The {experiment.measure} of every run. A box spans the middle half, and its line is the median."
+    )
+    yield ComparisonFigure("box_plots", caption, box_plots(comparison, by_problem))
+    caption = "The best cost so far: the median of the runs, and a band over their middle half."
+    if not experiment.on_data:
+        yield ComparisonFigure("convergence", caption, convergence(comparison, by_problem))
+        return
+    for place, problem in enumerate(problems, 1):
+        number = f"_{place}" if len(problems) > 1 else ""
+        by_model: _Panels = {}
+        for result in by_problem[problem]:
+            by_model.setdefault(result.model or "", []).append(result)
+        about = f"{problem}. {caption} This is the search's own cost, not the test error."
+        yield ComparisonFigure(f"convergence{number}", about, convergence(comparison, by_model))
+        shown = next((r.outcomes[0] for r in by_problem[problem] if "actual" in r.outcomes[0]), None)
+        for column, target in enumerate(list(shown["metrics"])[: len(shown["actual"])] if shown else ()):
+            about = (
+                f"{problem}. Predictions and errors for {target} on the first run's test rows (200 at most)."
+            )
+            figure = predictions(comparison, by_model, target, column)
+            yield ComparisonFigure(
+                f"predictions{number}{f'_target_{column + 1}' if column else ''}", about, figure
+            )
+
+
+def _styles(comparison: Comparison) -> dict[str, dict[str, Any]]:
+    styles: dict[str, dict[str, Any]] = {
+        UNTUNED: {"color": BLACK, "linestyle": ":"},
+        RANDOM: {"color": GREY, "linestyle": "--"},
+    }
+    palette = [colour for colour in COLOURS if colour not in (BLACK, GREY)]
+    opts = dict.fromkeys(arm.opt for arm in comparison.experiment.arms if not arm.is_control)
+    for place, opt in enumerate(opts):
+        lap, colour = divmod(place, len(palette))
+        styles[opt] = {"color": palette[colour], "linestyle": _DASHES[lap % len(_DASHES)]}
+    return styles
+
+
+def _legend(figure: Figure, styles: dict[str, dict[str, Any]]) -> None:
+    handles = [Line2D([], [], **style) for style in styles.values()]
+    names = [shortened(name, 20) for name in styles]
+    columns = min(len(names), max(3, int(figure.get_figwidth() / 1.1)))
+    figure.legend(handles, names, loc="outside upper center", ncols=columns)
+
+
+def _layout(panels: _Panels, height: float = 3.0) -> dict[str, Any]:
+    if len(panels) > 4:
+        return {"columns": 4, "size": (_SMALL_PANEL[0], height * _SMALL_PANEL[1] / 3)}
+    return {"columns": 3 if len(panels) == 3 else 2, "size": (5.2 if len(panels) == 1 else 3.6, height)}
+
+
+def _clipped(comparison: Comparison, values: Sequence[Any]) -> np.ndarray:
+    """NaN for what failed, and nothing under the floor."""
+    floor = comparison.experiment.floor
+    return np.maximum(np.array(values, dtype=float), -np.inf if floor is None else floor)
+
+
+def _use_decades(axes: Axes, direction: str, values: Sequence[np.ndarray]) -> None:
+    """Values that span a wide range are drawn on a log scale."""
+    known = np.concatenate([np.empty(0), *(one[np.isfinite(one)] for one in values)])
+    if len(known) and known.min() > 0 and known.max() > 30 * known.min():
+        axes.set(**{f"{direction}scale": "log"})
+        getattr(axes, f"{direction}axis").get_major_locator().set_params(numticks=5)
+        axes.minorticks_off()
+
+
+def box_plots(comparison: Comparison, panels: _Panels) -> Figure:
+    styles, height = _styles(comparison), max(2.4, 0.9 + 0.26 * len(comparison.experiment.arms))
+    with canvas(len(panels), **_layout(panels, height)) as (figure, all_axes):
+        for axes, (title, results) in zip(all_axes, panels.items(), strict=True):
+            scores = [_clipped(comparison, [s for s in r.scores if s is not None]) for r in results]
+            drawn = axes.boxplot(
+                scores,
+                orientation="horizontal",
+                tick_labels=[shortened(result.method, 24) for result in results],
+                widths=0.6,
+                whis=(0, 100),
+                showcaps=False,
+                showfliers=False,
+                patch_artist=True,
+                medianprops={"color": BLACK},
+            )
+            for box, result in zip(drawn["boxes"], results, strict=True):
+                box.set(facecolor=(styles[result.opt]["color"], 0.45), linewidth=0.7)
+            places = np.repeat(np.arange(len(scores)) + 1, list(map(len, scores)))
+            axes.plot(np.concatenate(scores), places, ".", color=BLACK, markersize=2.5)
+            _use_decades(axes, "x", scores)
+            axes.invert_yaxis()
+            axes.set(title=shortened(title), xlabel=comparison.experiment.measure)
+            axes.grid(axis="x")
+    return figure
+
+
+def convergence(comparison: Comparison, panels: _Panels) -> Figure:
+    styles, experiment = _styles(comparison), comparison.experiment
+    del styles[UNTUNED]
+    with canvas(len(panels), **_layout(panels)) as (figure, all_axes):
+        for axes, (title, results) in zip(all_axes, panels.items(), strict=True):
+            medians = []
+            for result in results:
+                if traced := [outcome for outcome in result.outcomes if "curve" in outcome]:
+                    length = max(outcome["curve_length"] for outcome in traced)
+                    curves = _clipped(comparison, [o["curve"] for o in traced if o["curve_length"] == length])
+                    low, median, high = np.quantile(curves, [0.25, 0.5, 0.75], axis=0)
+                    steps, style = checkpoints(length), styles[result.opt]
+                    axes.fill_between(steps, low, high, color=style["color"], alpha=0.13, linewidth=0)
+                    axes.plot(steps, median, marker="o" if length == 1 else "None", **style)
+                    medians.append(median)
+            _use_decades(axes, "y", medians)
+            axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+            cost = "search cost" if experiment.on_data else experiment.measure
+            axes.set(title=shortened(title), xlabel="evaluations", ylabel=cost)
+        _legend(figure, styles)
+    return figure
+
+
+def predictions(comparison: Comparison, panels: _Panels, target: str, column: int) -> Figure:
+    """A row per model: the predictions over the actual values, and the errors."""
+    styles, name = _styles(comparison), shortened(target, 28)
+    actual_style: dict[str, Any] = {"color": BLACK, "marker": "o", "markersize": 2.5, "linewidth": 1.4}
+    with canvas(2 * len(panels), size=(5.0, 2.6)) as (figure, all_axes):
+        for place, (title, results) in enumerate(panels.items()):
+            curves, errors = all_axes[2 * place : 2 * place + 2]
+            firsts = [(r.opt, r.outcomes[0]) for r in results if "actual" in r.outcomes[0]]
+            for number, (opt, outcome) in enumerate(firsts):
+                actual, predicted = (np.array(outcome[key][column]) for key in ("actual", "predicted"))
+                samples = np.arange(len(actual)) + 1
+                if not number:
+                    curves.plot(samples, actual, zorder=3, **actual_style)
+                curves.plot(samples, predicted, linewidth=0.9, **styles[opt])
+                errors.plot(samples, predicted - actual, linewidth=0.9, **styles[opt])
+            errors.axhline(0, color=BLACK, linewidth=0.6)
+            for axes, label in (curves, name), (errors, "predicted - actual"):
+                axes.set(title=shortened(title), xlabel="test sample", ylabel=label)
+                axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        _legend(figure, {"actual": actual_style, **styles})
+    return figure
+
+
+def cliques(ranks: Sequence[float], gap: float) -> list[tuple[int, int]]:
+    """The first and last places of each longest stretch of sorted `ranks` that spans less than `gap`."""
+    stretches: dict[int, int] = {}
+    for first, rank in enumerate(ranks):
+        stretches.setdefault(max(last for last, other in enumerate(ranks) if other - rank < gap), first)
+    return [(first, last) for last, first in stretches.items() if last > first]
+
+
+def critical_difference(ranking: Ranking) -> Figure:
+    """Demšar's diagram."""
+    names, ranks = list(ranking.mean_ranks), list(ranking.mean_ranks.values())
+    count, bars = len(names), cliques(ranks, ranking.critical_difference)
+    half, top = (count + 1) // 2, 0.5 * len(bars) + 1
+    with canvas(size=(6.4, 0.9 + 0.22 * (top + half))) as (figure, (axes,)):
+        for place, (name, rank) in enumerate(zip(names, ranks, strict=True)):
+            left = place < half
+            edge, depth = (1, top + place) if left else (count, top + count - 1 - place)
+            axes.plot([rank, rank, edge], [0, depth, depth], color=GREY, linewidth=0.8, clip_on=False)
+            axes.annotate(
+                f"{shortened(name, 24)} ({rank:.2f})",
+                (edge, depth),
+                (-4 if left else 4, 0),
+                textcoords="offset points",
+                horizontalalignment="right" if left else "left",
+                verticalalignment="center",
+            )
+        for level, (first, last) in enumerate(bars, 1):
+            axes.plot([ranks[first], ranks[last]], [0.5 * level] * 2, color=BLACK, linewidth=3, clip_on=False)
+        axes.set(xlim=(1, count), ylim=(top + half - 0.5, 0), yticks=[])
+        axes.set_xlabel(f"mean rank (critical difference {ranking.critical_difference:.2f})")
+        axes.xaxis.set(label_position="top", ticks_position="top", major_locator=MaxNLocator(integer=True))
+        axes.spines[["left", "bottom"]].set_visible(False)
+        axes.spines["top"].set_visible(True)
+    return figure

@@ -1,0 +1,157 @@
+"""`compare`: optimizers and models on the same splits, seeds and budget, and a verdict on them."""
+
+import os
+import time
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+import numpy as np
+
+from hybridopt.errors import InputError
+from hybridopt.files import PathLike, locked_folder
+from hybridopt.options import DataOptions
+from hybridopt.settings import settings_of
+from hybridopt.studies.comparison import Comparison
+from hybridopt.studies.conduct import conduct
+from hybridopt.studies.datasets import DataBlock
+from hybridopt.studies.experiment import Arm, Experiment, Job
+from hybridopt.studies.lineup import planned_contrasts
+from hybridopt.studies.options import NOT_FOR_COMPARE, CompareOptions
+from hybridopt.studies.pairing import Pairing, recipes_named
+from hybridopt.studies.session import StudyProgress
+from hybridopt.studies.versions import versions_in_use
+from hybridopt.studies.winner import add_winner_models
+from hybridopt.tuning.task import Task, prepare, read_data
+
+_ONE_SPLIT = (
+    "All runs share one split and differ only in their seeds, so this holds for these test rows alone."
+)
+_SEARCHED = {"hyper": "hyperparameters", "weights": "weights", "both": "hyperparameters and then weights"}
+
+
+def compare(
+    data: Any = None,
+    optimizer: Any = None,
+    model: Any = None,
+    *,
+    fitness: Any = None,
+    recipe: Any = None,
+    test: Any = None,
+    settings: Mapping[str, Any] | None = None,
+    out: PathLike | None = None,
+    progress: Callable[[StudyProgress], None] | None = None,
+    stop: Event | None = None,
+    **options: Any,
+) -> Comparison:
+    """Run every optimizer with every model on `data`, beside each model untuned and under random search.
+
+    `data` is what `combine` takes, or a list of such tables. `optimizer` and `model` hold names or objects:
+    a list, or a dict by label. `settings` are the CLI's `--set` values, and the other keywords its options,
+    such as `runs`, `budget` and `baseline`. With `out`, the study and the winner's model are kept in that
+    folder, and a second call does only the runs that it lacks. Setting the `stop` event ends the comparison
+    early, with the runs that every pair has finished.
+    """
+    experiment = plan_comparison(data, optimizer, model, fitness, recipe, test, settings, **options)
+    with locked_folder(out) if out else nullcontext() as folder:
+        return run_comparison(experiment, folder, progress, stop)
+
+
+def run_comparison(
+    experiment: Experiment,
+    folder: Path | None = None,
+    progress: Callable[[StudyProgress], None] | None = None,
+    stop: Event | None = None,
+) -> Comparison:
+    """The caller holds the folder's lock."""
+    comparison = conduct(experiment, folder, progress, stop)
+    if comparison.winner and not comparison.stopped and getattr(experiment.options, "winner_model", False):
+        began = time.perf_counter()
+        add_winner_models(comparison, folder, progress, stop)
+        comparison.seconds["total"] += time.perf_counter() - began
+    return comparison
+
+
+def plan_comparison(
+    data: Any = None,
+    optimizer: Any = None,
+    model: Any = None,
+    fitness: Any = None,
+    recipe: Any = None,
+    test: Any = None,
+    settings: Mapping[str, Any] | None = None,
+    **keywords: Any,
+) -> Experiment:
+    """Read the data and check every choice, before any run."""
+    stated = {name: value for name, value in keywords.items() if value is not None}
+    if misplaced := [name for name in NOT_FOR_COMPARE if name in stated]:
+        raise InputError(f"A comparison gives every pair the same budget, so it cannot take {misplaced[0]}.")
+    recipes, notes = recipes_named(recipe), list[str]()
+    splits = {article.split for article in recipes.values()}
+    options = CompareOptions(**{"split": splits.pop() if len(splits) == 1 else None, **stated})
+    arms = Pairing(fitness, recipes, options, notes).arms(optimizer, model, settings or {})
+    pairs = planned_contrasts(arms, options.baseline)
+    data_options = DataOptions(**{name: getattr(options, name) for name in DataOptions.model_fields})
+    blocks = _blocks(data, test, data_options, bool(options.tune))
+    tasks = [block.task(Job(0, arms[0], 1)) for block in blocks]
+    for block, task in zip(blocks, tasks, strict=True):
+        notes += [note if len(blocks) == 1 else f"{block.name}: {note}" for note in task.notes]
+        if options.tune:
+            block.task(Job(0, arms[0], 1, for_tuning=True))  # refuses a table that is too small
+    if len({arm.budget for arm in arms if arm.budget}) > 1:
+        notes.append(
+            "These recipes search different things, so their budgets differ. --budget sets one for all."
+        )
+    plugins = [one for arm in arms for one in (arm.optimizer, *arm.plan.models, arm.plan.fitness)]
+    single_target = all(len(task.schema.targets) == 1 for task in tasks)
+    return Experiment(
+        blocks=blocks,
+        arms=arms,
+        pairs=pairs,
+        options=options,
+        identity={"data": [block.key for block in blocks], **settings_of(data_options), "tune": options.tune},
+        measure="test RMSE" if single_target else "relative test RMSE",
+        summary=_summary(arms, blocks, options.runs),
+        versions=versions_in_use(plugins),
+        overlap=max(_overlap(block, task) for block, task in zip(blocks, tasks, strict=True)),
+        floor=float(np.finfo(float).tiny) ** 0.5,
+        caveat=_ONE_SPLIT if any(block.fixed_split for block in blocks) else "",
+        reading=[line for task in tasks for line in task.reading],
+        notes=notes,
+    )
+
+
+def _blocks(data: Any, test: Any, options: DataOptions, tuned: bool) -> list[DataBlock]:
+    several = isinstance(data, list | tuple) and all(
+        isinstance(one, str | os.PathLike) or getattr(one, "ndim", 0) == 2 for one in data
+    )
+    tables = [read_data(one, options) for one in (data or [None] if several else [data])]
+    if test is not None and len(tables) > 1:
+        raise InputError("--test goes with one table, not with several.")
+    if test is None and not options.test_size:
+        raise InputError("A comparison is scored on test rows: use a --test-size above 0, or --test FILE.")
+    test_table = None if test is None else read_data(test, options.replace(sheet=None))
+    sources, blocks = [table.source for table in tables], list[DataBlock]()
+    for place, table in enumerate(tables, 1):
+        name = f"{table.source} ({place})" if sources.count(table.source) > 1 else table.source
+        digest = prepare(table, options.replace(test_size=0), test_table).digest
+        if twin := next((block for block in blocks if block.key == digest), None):
+            raise InputError(f"{twin.name} and {name} hold the same data, which must not count twice.")
+        blocks.append(DataBlock(name, digest, table, test_table, options, tuned))
+    return blocks
+
+
+def _overlap(block: DataBlock, task: Task) -> float:
+    """Groups and small tables can make a test larger than was asked for."""
+    share = 0 if block.test is not None else block.options.test_size
+    return max(share / (1 - share), len(task.test) / len(task.train))
+
+
+def _summary(arms: list[Arm], blocks: list[DataBlock], runs: int) -> str:
+    budgets = dict.fromkeys(
+        f"{arm.budget:,} evaluations of {_SEARCHED[arm.plan.options.search]}" for arm in arms if arm.budget
+    )
+    where = blocks[0].name if len(blocks) == 1 else f"{len(blocks)} tables"
+    return f"{len(arms)} methods on {where}: {runs} runs each, with {' or '.join(budgets)} per search."

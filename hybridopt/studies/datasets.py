@@ -1,0 +1,130 @@
+"""A table as a block of a comparison: each run splits it anew, fits, and scores the test rows."""
+
+import time
+from dataclasses import dataclass, replace
+from functools import cached_property
+from threading import Event
+
+import numpy as np
+
+from hybridopt.errors import InputError, SearchError
+from hybridopt.metrics import all_metrics, cost
+from hybridopt.options import DataOptions
+from hybridopt.search.seeds import stream
+from hybridopt.studies.experiment import Job, Outcome, thin_curve
+from hybridopt.tables.table import Table
+from hybridopt.tuning.combine import open_workshop
+from hybridopt.tuning.fitting import Chosen, fit_chosen, fit_plan
+from hybridopt.tuning.monitor import Monitor
+from hybridopt.tuning.plan import Plan
+from hybridopt.tuning.task import MIN_TRAINING_ROWS, Task, prepare
+from hybridopt.tuning.trained import TrainedModel
+
+TUNING_SHARE = 1 / 3
+_TUNING_TEST_SHARE = 0.25
+_SHOWN_ROWS, _SHOWN_TARGETS = 200, 4  # of the first run's predictions, which are kept for the figures
+
+
+@dataclass(frozen=True, eq=False)
+class DataBlock:
+    name: str
+    key: str
+    table: Table
+    test: Table | None
+    options: DataOptions
+    tuned: bool  # some rows are kept for tuning
+
+    @cached_property
+    def fixed_split(self) -> bool:
+        return self.test is not None or self._split(self.options.seed).rows.ordered
+
+    def _split(self, seed: int) -> Task:
+        return prepare(self.table, self.options.replace(seed=seed), self.test)
+
+    @cached_property
+    def _tuning_rows(self) -> Task:
+        """Its training rows are all that tuning sees. No run is ever scored on one of them."""
+        if self.fixed_split:
+            return self._split(self.options.seed)
+        try:
+            return prepare(self.table, self.options.replace(test_size=1 - TUNING_SHARE))
+        except InputError:
+            raise self._too_few_to_tune() from None
+
+    def _too_few_to_tune(self) -> InputError:
+        return InputError(f"{self.name} has too few rows or groups to keep some for --tune.")
+
+    def task(self, job: Job) -> Task:
+        seed = job.seed(self.options.seed)
+        if job.for_tuning:
+            kept = self._tuning_rows
+            split = kept.rows.holdout(_TUNING_TEST_SHARE, stream(seed, "test rows"))
+            if len(split.train) < MIN_TRAINING_ROWS:
+                raise self._too_few_to_tune()
+            train, test = kept.train[split.train], kept.train[split.judged]
+            return replace(kept, train=train, test=test, rows=kept.rows.subset(split.train))
+        task = self._split(seed)
+        if not self.tuned or self.fixed_split:
+            return task
+        unseen = np.flatnonzero(~np.isin(task.test.row_numbers, self._tuning_rows.train.row_numbers))
+        if not len(unseen):
+            raise self._too_few_to_tune()
+        return replace(task, test=task.test[unseen])
+
+    def run(self, job: Job, stop: Event | None) -> Outcome:
+        task, seed, monitor = self.task(job), job.seed(self.options.seed), Monitor(stop=stop)
+        began = time.perf_counter()
+        model = train(task, job, monitor, seed=seed, jobs=1)
+        seconds = time.perf_counter() - began
+        parts = {"train": task.train, "test": task.test}
+        predicted = {part: model.predict_features(rows.X) for part, rows in parts.items()}
+        spread = task.train.y.std(axis=0) if len(model.targets) > 1 else np.ones(1)
+        spread[spread == 0] = 1
+        score = float(cost("rmse", task.test.y / spread, predicted["test"] / spread))
+        if not np.isfinite(score):
+            raise SearchError("The model predicted NaN or an infinite value for a test row.")
+        scored = {part: all_metrics(rows.y, predicted[part]) for part, rows in parts.items()}
+        outcome = {
+            "score": score,
+            "evaluations": monitor.done,
+            "seconds": seconds,
+            "seed": seed,
+            "metrics": {
+                target: {part: scored[part][place] for part in parts}
+                for place, target in enumerate(model.targets)
+            },
+            **_convergence(monitor),
+        }
+        if job.run == 1 and not job.for_tuning:
+            shown = np.s_[:_SHOWN_ROWS, :_SHOWN_TARGETS]
+            outcome |= {
+                "actual": task.test.y[shown].T.tolist(),
+                "predicted": predicted["test"][shown].T.tolist(),
+            }
+        return outcome
+
+
+def plan_of(job: Job, **options: int | None) -> Plan:
+    plan: Plan = job.arm.plan
+    optimizer = plan.optimizer if job.arm.optimizer is None else job.optimizer()
+    return replace(plan, optimizer=optimizer, options=plan.options.replace(**options))
+
+
+def train(task: Task, job: Job, monitor: Monitor, **options: int | None) -> TrainedModel:
+    """The model that the job's arm arrives at. An untuned one is blended if the others are."""
+    plan = plan_of(job, **options)
+    with open_workshop(task, plan.options) as workshop:
+        if job.arm.optimizer is not None:
+            return fit_plan(workshop, plan, monitor).model
+        single = plan.options.ensemble == 1 or plan.options.search != "hyper"
+        return fit_chosen(workshop, [Chosen(plan.models[0], 1.0, None)], plan.options.level, single).model
+
+
+def _convergence(monitor: Monitor) -> Outcome:
+    """Of the last search alone: hyperparameters and weights are judged by different costs."""
+    if not monitor.done:
+        return {}
+    history = monitor.history()
+    of_weights = history["stage"] == "weights"
+    costs = history["cost"][of_weights == of_weights.iloc[-1]].to_numpy(dtype=float)
+    return {"curve": thin_curve(np.fmin.accumulate(costs)), "curve_length": len(costs)}

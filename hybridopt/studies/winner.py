@@ -1,0 +1,68 @@
+"""The winner's model, searched for and trained once more on all the rows."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from threading import Event
+from typing import cast
+
+from hybridopt.errors import InputError, describe_exception
+from hybridopt.studies.comparison import Comparison
+from hybridopt.studies.datasets import DataBlock, plan_of, train
+from hybridopt.studies.experiment import Job
+from hybridopt.studies.session import StudyProgress
+from hybridopt.tuning.model_file import load
+from hybridopt.tuning.monitor import Monitor
+from hybridopt.tuning.task import prepare
+from hybridopt.tuning.trained import TrainedModel
+
+
+def add_winner_models(
+    comparison: Comparison,
+    folder: Path | None,
+    progress: Callable[[StudyProgress], None] | None,
+    stop: Event | None,
+) -> None:
+    """A failure here costs only the model, and leaves a note."""
+    experiment = comparison.experiment
+    arm = next(arm for arm in experiment.arms if arm.label == comparison.winner)
+    tuned = next((tuning.settings for tuning in comparison.tuning if tuning.method == arm.label), {})
+    note = (
+        f"The winner's model is {arm.label}, trained on all the rows. Its score was used to pick it, so that "
+        "score is optimistic: check the model on new data."
+    )
+    for place, block in enumerate(cast(list[DataBlock], experiment.blocks)):
+        if progress:
+            progress(StudyProgress("winner", place, len(experiment.blocks), arm.label))
+        job, monitor = Job(place, arm, 0, tuned), Monitor(stop=stop)
+        settings = plan_of(job).describe() | {"optimizer": arm.opt, "test_size": 0}
+        about = {"settings": settings, "data": block.key, "versions": experiment.versions, "note": note}
+        number = f"-{place + 1}" if len(experiment.blocks) > 1 else ""
+        path = folder / f"winner{number}.hybridopt" if folder else None
+        try:
+            model = _saved(path, about)
+            if model is None:
+                task = prepare(block.table, block.options.replace(test_size=0))
+                model = replace(train(task, job, monitor, jobs=experiment.options.jobs), about=about)
+                if monitor.stopped_by:
+                    comparison.notes.append("Stopped before the winner's model was ready.")
+                    return
+            comparison.models[block.name] = model
+            if path:
+                comparison.model_files.append(model.save(path))
+        except Exception as error:
+            comparison.notes.append(
+                f"The winner's model for {block.name} is not saved. {describe_exception(error)}"
+            )
+    if comparison.models:
+        comparison.notes.append(note)
+
+
+def _saved(path: Path | None, about: dict[str, object]) -> TrainedModel | None:
+    """The model that an earlier call made in just this way, if there is one."""
+    with suppress(InputError):
+        if path and (model := load(path)).about == json.loads(json.dumps(about)):
+            return model
+    return None
