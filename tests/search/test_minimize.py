@@ -175,7 +175,7 @@ def test_it_stops_and_shows_the_cause_if_the_first_evaluations_all_fail(vectoriz
     objective = Recording(lambda x: {}["speed"])
     with pytest.raises(SearchError, match=r"first 3\d evaluations all failed: KeyError: 'speed'") as caught:
         minimize(objective, BOX, budget=10_000, vectorized=vectorized)
-    assert len(objective.seen) <= 30
+    assert len(objective.seen) < 40
     assert isinstance(caught.value.__cause__, KeyError)
 
 
