@@ -18,6 +18,7 @@ from optuna.trial import FrozenTrial, TrialState
 from hybridopt.options import MAX_BUDGET
 from hybridopt.protocols import Optimizer, Problem
 from hybridopt.registry import name_of, resolve
+from hybridopt.search.constraints import feasible_first
 from hybridopt.search.driver import Driver
 from hybridopt.search.seeds import stream
 from hybridopt.settings import Settings, setting, settings_of
@@ -40,8 +41,8 @@ class MetaheuristicSampler(BaseSampler):
     from the best trial. Other keywords, such as `population`, are its settings.
 
     It searches the parameters that all completed trials share. The others are drawn at random, as are the
-    first trial and any trial that is asked for while the optimizer waits for running ones. A failed, pruned
-    or infeasible trial counts as a failed evaluation.
+    first trial and any trial that is asked for while the optimizer waits for running ones. A failed or
+    pruned trial counts as a failed evaluation, and one that breaks a constraint ranks behind all others.
     """
 
     def __init__(
@@ -99,6 +100,7 @@ class _Search:
         described = name_of("optimizer", optimizer), settings_of(optimizer), budget, box.distributions
         self._name = hashlib.sha256(repr(described).encode()).hexdigest()[:12]
         self._round = -1
+        self._batch: list[dict[str, Any]] = []
         self._begin_round(study.get_trials(deepcopy=False))
 
     def propose(self) -> tuple[dict[str, Any], dict[str, Any]] | None:
@@ -159,9 +161,11 @@ class _Search:
         return holders
 
     def _cost(self, trial: FrozenTrial) -> float:
-        if trial.state != TrialState.COMPLETE or any(excess > 0 for excess in trial.constraints.values()):
+        if trial.state != TrialState.COMPLETE:
             return math.inf
-        return -trial.values[0] if self.study.direction == StudyDirection.MAXIMIZE else trial.values[0]
+        sign = -1 if self.study.direction == StudyDirection.MAXIMIZE else 1
+        violation = sum(max(excess, 0) for excess in trial.constraints.values())
+        return feasible_first(sign * np.array(trial.values), np.array([violation])).item()
 
 
 def _is_lost(running: FrozenTrial, trials: Sequence[FrozenTrial]) -> bool:

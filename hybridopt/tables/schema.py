@@ -95,17 +95,22 @@ class Schema:
         """Whether a series is listed newest first: by its dates, or else as the training file was."""
         if not (self.is_series and self.time and self.time.name in frame):
             return self.is_series and self.newest_first
-        dated = frame[frame[self.time.name].notna()]
-        days = self._numbers(dated, self.time) if len(dated) else np.empty(0)
-        steps = days - np.append(days, np.nan)[self._earlier(dated, 1)]
-        rising, falling = (steps > 0).any(), (steps < 0).any()
-        backwards = bool((steps < 0).sum() > (steps > 0).sum()) if rising or falling else self.newest_first
+        steps = self.time_steps(frame)
+        backwards = bool(np.sign(steps).sum() < 0) if steps.any() else self.newest_first
         if (steps * (-1 if backwards else 1) < -_CLOCK_CHANGE).any():
             raise InputError(
                 f"The rows are not in the order of '{self.time.name}', so their lags would be wrong. "
                 "Sort them by it. Several series need --group, and a date that is not their time --ignore."
             )
         return backwards
+
+    def time_steps(self, frame: pd.DataFrame) -> Floats:
+        """The days from each dated row to the next one of its group."""
+        if not self.time or frame[self.time.name].isna().all():
+            return np.empty(0)
+        dated = frame[frame[self.time.name].notna()]
+        days, earlier = self._numbers(dated, self.time), self._earlier(dated, 1)
+        return (days - days[earlier])[earlier >= 0]
 
     def matrix(self, frame: pd.DataFrame) -> Floats:
         """(rows, features), for every row of `frame`."""

@@ -152,7 +152,7 @@ class HybridRegressor(RegressorMixin, BaseEstimator):
 
 
 def _target_names(y: Any, count: int) -> list[str]:
-    given = list(y.columns) if isinstance(y, pd.DataFrame) else [getattr(y, "name", None)]
+    given: list[Any] = list(y.columns) if isinstance(y, pd.DataFrame) else [getattr(y, "name", None)]
     if all(isinstance(name, str) for name in given):
         return given
     return ["y"] if count == 1 else [f"y{i}" for i in range(count)]

@@ -55,7 +55,7 @@ class SklearnModel(Model):
         if space is not None:
             known = estimator.get_params()
             settings["variables"] = {name: _variable(name, bound, known) for name, bound in space.items()}
-        super().__init__(estimator=estimator, **settings)
+        super().__init__(**settings | {"estimator": estimator})
 
     @model_serializer
     def _as_settings(self) -> dict[str, Any]:

@@ -105,7 +105,7 @@ def split_table(table: Table, roles: Roles, options: DataOptions, test: Any = No
     everything = _samples(frame, schema, row_numbers)
     training = everything[usable[train]]
     testing = everything[usable[held_out]] if test is None else _test_file(test, schema, options, notes)
-    notes += _remarks(schema, training, testing, ordered, test is not None)
+    notes += _uneven_dates(frame, schema) + _remarks(schema, training, testing, ordered, test is not None)
     how = "from a separate file" if test is not None else "the last" if ordered else "drawn at random"
     how += f", whole groups of {roles.group.name}" if roles.group and test is None else ""
     split_line = f"{len(training):,} rows train; " + (
@@ -205,6 +205,14 @@ def _test_file(test: Any, schema: Schema, options: DataOptions, notes: list[str]
     if not len(usable):
         raise InputError(f"{table.source} has no row that can be scored.")
     return _samples(frame, schema, table.row_numbers[::step])[usable]
+
+
+def _uneven_dates(frame: pd.DataFrame, schema: Schema) -> list[str]:
+    steps = schema.time_steps(frame) if schema.is_series else np.empty(0)
+    usual = np.median(steps) if len(steps) else 0
+    if uneven := int(((abs(steps - usual) > usual / 2) | (steps == 0)).sum()):
+        return [f"Lags count rows, not time. Steps at which the dates skip or repeat: {uneven}."]
+    return []
 
 
 def _remarks(schema: Schema, train: Samples, test: Samples, ordered: bool, separate_test: bool) -> list[str]:

@@ -113,7 +113,7 @@ def test_costs_reach_the_optimizer_in_the_order_of_its_points(direction, heard):
     assert listener.problems[0].starts.tolist() == [[-0.5, 0.5]]
 
 
-def test_failed_pruned_and_infeasible_trials_cost_infinity():
+def test_failed_and_pruned_trials_cost_infinity_and_infeasible_ones_nearly():
     study, listener = listened()
     study.tell(study.ask(SQUARE), state=TrialState.FAIL)
     study.tell(study.ask(SQUARE), state=TrialState.PRUNED)
@@ -121,7 +121,8 @@ def test_failed_pruned_and_infeasible_trials_cost_infinity():
     infeasible.set_constraint("limit", 1.0)
     study.tell(infeasible, 0.0)
     study.ask(SQUARE)
-    assert listener.heard == [[np.inf] * 3]
+    failed, pruned, broken = listener.heard[0]
+    assert failed == pruned == np.inf > broken > 1e99
 
 
 def test_overflow_is_random_and_a_killed_trial_does_not_block_the_search():

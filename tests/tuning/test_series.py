@@ -53,6 +53,14 @@ def test_lags_over_shuffled_dates_are_refused(series):
         prepare(series.sample(frac=1, random_state=0), DataOptions(lags=2))
 
 
+def test_skipped_dates_are_counted_but_months_are_even(series):
+    def said(rows):
+        return [note for note in prepare(rows, DataOptions(lags=1)).notes if "Lags count rows" in note]
+
+    assert said(series.drop([10, 11, 50]))[0].endswith(": 2.")
+    assert not said(series.assign(day=pd.date_range("2000-01", periods=120, freq="MS")))
+
+
 def test_lags_beat_repeating_the_last_value(series, tune):
     run = tune(series, lags=2, settings={})
     repeated = run.baselines["repeat the last value"]["y"]["test"]["rmse"]
