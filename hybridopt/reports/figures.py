@@ -22,7 +22,7 @@ from unicodedata import east_asian_width
 
 import matplotlib
 import numpy as np
-from matplotlib import font_manager, ticker
+from matplotlib import font_manager, rcsetup, ticker
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -43,7 +43,7 @@ _SYSTEM_CJK_FONTS = ("Microsoft YaHei", "PingFang SC", "Noto Sans CJK SC", "SimH
 _STYLE: dict[str, Any] = {
     "font.size": 9,
     "text.parse_math": False,
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS),
+    "axes.prop_cycle": rcsetup.cycler(color=COLOURS),
     "axes.titlesize": 9.5,
     "axes.titley": 1.0,  # a fixed place saves measuring every axis at each draw
     "axes.linewidth": 0.7,

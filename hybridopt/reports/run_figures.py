@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from hybridopt.reports.cells import format_cell
 from hybridopt.reports.figures import BLACK, BLUE, COLOURS, GREY, RED, canvas, shortened, thinned
 from hybridopt.reports.importance import importance_figure
+from hybridopt.reports.run_tables import cost_name
 from hybridopt.space import Floats
 from hybridopt.tuning.run import Run
 
@@ -43,10 +44,9 @@ def run_figures(run: Run) -> Iterator[RunFigure]:
             )
     if run.history["cost"].notna().any():
         yield RunFigure("convergence", None, "The search's own score, which is optimistic.", convergence(run))
-    importance = getattr(run, "importance", pd.DataFrame())
-    if not importance.empty:
-        caption = f"How much the model leans on each input, on the {rows}. This does not show a cause."
-        figure = importance_figure(importance[importance["target"].isin(targets)])
+    if not run.importance.empty:
+        caption = f"How much the model leans on each input, measured on {rows}. This does not show a cause."
+        figure = importance_figure(run.importance[run.importance["target"].isin(targets)])
         yield RunFigure("importance", None, caption, figure)
 
 
@@ -64,8 +64,11 @@ def convergence(run: Run) -> Figure:
             axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
             axes.grid(axis="y")
             title = "Starting weights" if of_weights else "Hyperparameters"
-            axes.set(xlabel="Evaluation", ylabel=run.cost_names[history["stage"].iloc[0]], title=title)
-            axes.legend(loc="upper right", frameon=True, edgecolor="none")
+            axes.set(xlabel="Evaluation", ylabel=cost_name(run, history["stage"].iloc[0]), title=title)
+            if stages.ngroups > 1:  # the last model's curve can lie anywhere
+                axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+            else:
+                axes.legend(loc="upper right", frameon=True, edgecolor="none")
     return figure
 
 
@@ -127,7 +130,7 @@ def series(run: Run, target: str) -> Figure:
             axes.fill_between(shown + 1, low, high, color=RED, alpha=0.16, linewidth=0, label=label)
         _sample_axis(axes, part)
         axes.set_ylabel(shortened(target, 28))
-        axes.set_title(_title(part, len(shown), count), loc="left")
+        axes.set_title(_title(part, len(shown), count), loc="left", x=0.08)  # clear of a factor such as 1e6
         axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0)
     return figure
 

@@ -85,11 +85,15 @@ def starts_sentence(run: Run) -> str:
     )
 
 
+def cost_name(run: Run, stage: str) -> str:
+    return run.cost_names[stage] + (" of scaled targets" if len(run.metrics) > 1 else "")
+
+
 def search_sentence(run: Run) -> str:
     """How much was searched, and the search's own score with the warning that it needs."""
     if run.history.empty:
         return "There was nothing to search."
-    names = run.history["stage"].map(run.cost_names)
+    names = run.history["stage"].map(lambda stage: cost_name(run, stage))
     best = run.history["cost"].groupby(names, sort=False).min()
     scores = " and ".join(f"{name} {format_cell(cost)}" for name, cost in best.items())
     return (
@@ -132,7 +136,7 @@ def workbook_sheets(run: Run) -> dict[str, pd.DataFrame]:
         "predictions": run.predictions,
         "history": run.history,
         "chosen": chosen_table(run),
-        "importance": getattr(run, "importance", pd.DataFrame()),
+        "importance": run.importance,
         "starts": starts_table(run) if run.start_comparison else pd.DataFrame(),
         "starting_weights": _starting_weights(run),
         "settings": settings_table(run),

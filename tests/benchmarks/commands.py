@@ -14,7 +14,7 @@ from pathlib import Path
 # The time includes importing matplotlib, as a user's run does.
 WRITING = """
 import time, hybridopt
-run = hybridopt.combine(None, "nrbo", "dbn", budget=6, effort="quick")
+run = hybridopt.combine(None, "nrbo", "dbn", budget=4, effort="quick", ensemble=1)
 began = time.perf_counter()
 hybridopt.write_run(run)
 print(time.perf_counter() - began)

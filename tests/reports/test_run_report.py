@@ -37,7 +37,9 @@ def folder(run, tmp_path_factory):
 def test_the_folder_holds_what_its_record_lists(folder, run, frame):
     record = json.loads((folder / "run.json").read_text(encoding="utf-8"))
     assert (record["format_version"], record["seed"], record["versions"]["numpy"]) == (1, 0, np.__version__)
-    assert {"figures/convergence.png", "figures/errors-2.svg", "figures/series-1.png"} <= set(record["files"])
+    assert {"figures/convergence.png", "figures/errors-2.svg", "figures/importance.png"} <= set(
+        record["files"]
+    )
     for name in record["files"]:
         content = (folder / name).read_bytes()
         assert not name.endswith(".png") or content.startswith(b"\x89PNG")
