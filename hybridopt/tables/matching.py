@@ -1,16 +1,150 @@
-"""Finding a model's columns in another table."""
+"""Finding a model's columns in another table: by name, or else by position."""
 
 from collections.abc import Sequence
+from itertools import product
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from hybridopt.errors import InputError
-from hybridopt.tables.table import Column, Table
+from hybridopt.tables.cells import MISSING_NUMBER, spelling_key
+from hybridopt.tables.columns import Context, as_categories, type_column
+from hybridopt.tables.grid import listed, quoted
+from hybridopt.tables.names import find_name
+from hybridopt.tables.table import BLANK, COUNTER, KIND_LETTERS, Column, Table
+from hybridopt.tables.traits import counts_up
+
+Sources = dict[str, str]  # the model's name for a column, and the table's
+Pairs = list[tuple[int, str | None]]  # a position in the training file, and the table's column for it
+_BLANKS: dict[str, Any] = {"number": float, "category": "str", "date": "datetime64[us]"}
 
 
 def match_columns(
     table: Table, wanted: Sequence[Column], *, by_name: bool, optional: Sequence[Column] = ()
 ) -> pd.DataFrame:
-    if missing := [c.name for c in wanted if c.name not in table.frame]:
-        raise InputError(f"{table.source} lacks the columns {', '.join(missing)}.")
-    return table.frame.reindex(columns=[c.name for c in (*wanted, *optional)])
+    """Exactly these columns, under the model's names and of its kinds. An absent optional one is empty.
+
+    A match that the user may not expect is added to the table's notes.
+    """
+    columns = list(dict.fromkeys((*wanted, *optional)))
+    if table.has_header and (by_name or all(column.name in table.positions for column in wanted)):
+        sources = _by_name(table, wanted, columns)
+    else:
+        sources = _by_position(table, wanted, columns)
+        order = listed([f"{table.positions[given]} is {quoted(name)}" for name, given in sources.items()], 12)
+        note = f"The columns of {table.source} are matched by position: {order}."
+        if (by_name or table.has_header) and note not in table.notes:
+            table.notes.append(note)
+    for column in wanted:
+        if problem := table.problems.get(sources[column.name]):
+            raise InputError(problem)
+
+    names = [column.name for column in columns]
+    if all(c.kind == "number" for c in columns) and all(t.kind == "f" for t in table.frame.dtypes.tolist()):
+        given, values = table.frame.to_numpy(), np.full((len(columns), len(table.frame)), np.nan)
+        places = {name: place for place, name in enumerate(table.frame.columns.tolist())}
+        for place, name in enumerate(names):
+            if name in sources and sources[name] not in table.problems:
+                values[place] = given[:, places[sources[name]]]
+        return pd.DataFrame(values.T, columns=names, copy=False)
+    matched = {c.name: _as_kind(table, sources.get(c.name), c, required=c in wanted) for c in columns}
+    return pd.DataFrame(matched, copy=False)
+
+
+def _by_name(table: Table, wanted: Sequence[Column], columns: Sequence[Column]) -> Sources:
+    sources = {column.name: column.name for column in columns if column.name in table.positions}
+    free = [name for name in table.positions if name not in sources]
+    for column in columns:
+        if column.name not in sources and (name := find_name(column.name, free)):
+            sources[column.name] = name
+            free.remove(name)
+    if missing := [column.name for column in wanted if column.name not in sources]:
+        labels = {spelling_key(str(cell)) for cell in table.frame.iloc[:100, 0]}
+        hint = " If each sample is a column, add --transpose." * (spelling_key(missing[0]) in labels)
+        raise InputError(
+            f"{table.source} lacks the column{'s' * (len(missing) > 1)} {listed(list(map(quoted, missing)), 20)}. "
+            f"It has {listed(list(map(quoted, table.positions)), 20)}.{hint}"
+        )
+    return sources
+
+
+def _by_position(table: Table, wanted: Sequence[Column], columns: Sequence[Column]) -> Sources:
+    """The table is laid out as in training, perhaps without the optional, the unused or the blank columns."""
+    used = {column.position: column for column in columns}
+    layout = max((column.layout for column in columns), key=len).ljust(max(used), BLANK)
+    needed = {column.position for column in wanted}
+    others = [p for p in range(1, len(layout) + 1) if p not in used]
+    spare = (
+        used.keys() - needed,
+        {p for p in others if layout[p - 1] == BLANK},
+        {p for p in others if layout[p - 1] == COUNTER},
+        {p for p in others if layout[p - 1] not in (BLANK, COUNTER)},
+    )
+    at = {position: name for name, position in table.positions.items()}
+    views = [[at.get(p) for p in range(1, max(at) + 1)], list(table.positions)]
+
+    fits: dict[tuple[tuple[str, str], ...], list[Pairs]] = {}
+    for present in product((False, True), repeat=len(spare)):
+        kept = sorted(needed.union(*(group for group, there in zip(spare, present, strict=True) if there)))
+        for view in views:
+            if len(view) == len(kept):
+                pairs = list(zip(kept, view, strict=True))
+                sources = tuple((used[p].name, name) for p, name in pairs if p in used and name)
+                fits.setdefault(sources, []).append(pairs)
+    merits = {
+        sources: len(fits) > 1 and max(_fit(table, pairs, layout, needed) for pairs in ways)
+        for sources, ways in fits.items()
+    }
+    best = [dict(sources) for sources, merit in merits.items() if merit == max(merits.values())]
+    if len(best) == 1 and all(column.name in best[0] for column in wanted):
+        return best[0]
+    names = listed([column.name for column in sorted(wanted, key=lambda column: column.position)], 20)
+    problem = "can be matched in more than one way" if len(best) > 1 else "do not fit the model"
+    hint = " One sample is a row: [[a, b, c]]." * (len(at) == 1 and len(table.frame) == len(wanted))
+    raise InputError(
+        f"The {len(at)} columns of {table.source} {problem}. Give exactly these {len(wanted)}, in this order: "
+        f"{names}; or all {len(layout)} columns, as in the training file.{hint}"
+    )
+
+
+def _fit(table: Table, pairs: Pairs, layout: str, needed: set[int]) -> int:
+    """How well the table's columns look like the training file's at these positions."""
+    blanks = {position for position, name in pairs if name is None}
+    # Blank columns in the expected places speak for a match. In a row or two, an input may just be empty.
+    fit = -(len(table.frame) > 2) if blanks & needed else int(bool(blanks))
+    for position, name in pairs:
+        expected = layout[position - 1]
+        if name is None:
+            continue
+        if expected == COUNTER and table.column(name).kind == "number":
+            values = table.frame[name].dropna().to_numpy()
+            fit += (
+                1 if counts_up(values) else -1 if (values % 1).any() or len(set(values)) < len(values) else 0
+            )
+        else:
+            fit -= KIND_LETTERS[table.column(name).kind] != expected
+    return fit
+
+
+def _as_kind(table: Table, source: str | None, column: Column, required: bool) -> pd.Series:
+    blank = pd.Series(index=table.frame.index, dtype=_BLANKS[column.kind])
+    if source is None or source in table.problems:
+        return blank
+    cells = table.frame[source]
+    if table.column(source).kind == column.kind:
+        return cells
+    if column.kind == "category":  # a few rows of a column such as 1, 2, 2a look like numbers
+        return pd.Series(as_categories(table.originals.get(source, cells), source).values, dtype="str")
+    filled = cells.dropna()
+    if not required or filled.astype(str).str.lower().isin(MISSING_NUMBER).all():
+        return blank
+    if column.kind == "number" and cells.dtype.kind == "O":  # digits in a pandas Categorical
+        typed = type_column(cells, Context(source, table.source, str, "."))
+        if typed.values.dtype.kind == "f" and not typed.notes and not typed.problem:
+            return pd.Series(typed.values)
+        filled = filled[pd.to_numeric(filled, errors="coerce").isna()]
+    raise InputError(
+        f"{table.source}: {quoted(source)} must hold {column.kind}s, but row {table.row_numbers[filled.index[0]]}, "
+        f"column {table.positions[source]} is {quoted(str(filled.iloc[0]))}."
+    )

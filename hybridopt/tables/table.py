@@ -10,15 +10,22 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Kind = Literal["number", "category", "date"]
+KIND_LETTERS: dict[Kind, str] = {"number": "n", "category": "c", "date": "d"}
+COUNTER, BLANK = "#", "."
 
 
 @dataclass(frozen=True)
 class Column:
-    """A column that a model uses. `position` is its 1-based number in the training file."""
+    """A column that a model uses. `position` is its 1-based number in the training file.
+
+    A target also carries that file's `layout`, by which a file without names is matched: for each column,
+    its kind's letter, COUNTER or BLANK.
+    """
 
     name: str
     kind: Kind
     position: int
+    layout: str = field(default="", compare=False, repr=False)
 
 
 @dataclass
@@ -28,8 +35,8 @@ class Table:
     frame: pd.DataFrame
     source: str
     has_header: bool
-    row_numbers: np.ndarray
-    positions: dict[str, int]
+    row_numbers: np.ndarray  # 1-based, in the user's file
+    positions: dict[str, int]  # likewise, of the columns
     notes: list[str] = field(default_factory=list)
     origin: str = ""  # how it was read: format, sheet or encoding, header row
     originals: dict[str, pd.Series] = field(default_factory=dict)  # as typed, where `frame` differs

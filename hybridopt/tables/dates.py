@@ -1,0 +1,63 @@
+"""Dates, as spreadsheets store them and as people type them."""
+
+import re
+
+import pandas as pd
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_TIME = r"(?:[ T,]+\d{1,2}:\d\d.*)?"
+_YEAR_FIRST = r"[12]\d{3}(?:[-/]\d\d?(?:[-/]\d\d?)?|\.\d\d?\.\d\d?|年\d\d?月(?:\d\d?日?)?)"
+_YEAR_LAST = r"(\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d)"
+_NAMED = rf"\d\d?[ -]{_MONTH}[ ,-]+(?:\d{{4}}|\d\d)|{_MONTH}[ -](?:\d\d?,? )?\d{{4}}"
+_DATE = re.compile(rf"(?:{_YEAR_FIRST}|{_YEAR_LAST}|{_NAMED}){_TIME}", re.IGNORECASE)
+
+
+def looks_like_date(text: str) -> bool:
+    return bool(_DATE.fullmatch(text))
+
+
+def read_dates(cells: pd.Series) -> tuple[pd.Series, bool]:
+    """The dates, with NaT for other cells, and whether day and month could as well be the other way round.
+
+    Of two possible orders, the one that gives more valid dates wins, then the one in which they are sorted.
+    Times with an offset become UTC.
+    """
+    if cells.dtype == object:
+        cells = cells.mask(cells.map(lambda cell: isinstance(cell, float | int)))
+    dates = _parsed(cells, "ISO8601")
+    if not dates.hasnans:
+        return dates, False
+    rest = cells[dates.isna()].dropna().astype(str).str.strip()
+    rest = rest[rest.map(looks_like_date).astype(bool)]
+    if rest.empty:
+        return dates, False
+    rest = rest.str.replace("[年月]", "-", regex=True).str.replace(r"日|-$", "", regex=True)
+    day_first = dates.fillna(_in_order(rest, day=1, month=3))
+    if not rest.str.match(_YEAR_LAST).any() or "." in rest.iloc[0][:3]:  # 01.02.2024 is never month first
+        return day_first, False
+    month_first = dates.fillna(_in_order(rest, day=3, month=1))
+    merits = [(reading.count(), is_sorted(reading)) for reading in (day_first, month_first)]
+    if merits[0] != merits[1]:
+        return day_first if merits[0] > merits[1] else month_first, False
+    return month_first, not month_first.equals(day_first)
+
+
+def is_sorted(dates: pd.Series) -> bool:
+    known = dates.dropna()
+    return known.is_monotonic_increasing or known.is_monotonic_decreasing
+
+
+def _in_order(texts: pd.Series, day: int, month: int) -> pd.Series:
+    def year_first(parts: re.Match[str]) -> str:
+        century = "" if len(parts[4]) == 4 else "20" if parts[4] < "69" else "19"
+        return f"{century}{parts[4]}-{parts[month]}-{parts[day]}"
+
+    texts = texts.str.replace(f"^{_YEAR_LAST}", year_first, regex=True)
+    dates = _parsed(texts, "ISO8601")
+    worded = dates.isna() & texts.str.contains("[A-Za-z]{2}")  # a month's name, or AM and PM
+    return dates.fillna(_parsed(texts[worded], "mixed"))
+
+
+def _parsed(cells: pd.Series, form: str) -> pd.Series:
+    dates = pd.to_datetime(cells, format=form, errors="coerce", utc=True, cache=False)
+    return dates.dt.tz_localize(None).dt.as_unit("us")

@@ -1,0 +1,50 @@
+"""An account of how a table is read, for people and for programs."""
+
+from typing import Any
+
+import pandas as pd
+
+from hybridopt.options import ColumnOptions
+from hybridopt.tables.cells import text_of
+from hybridopt.tables.grid import listed
+from hybridopt.tables.reading import read_table
+from hybridopt.tables.roles import choose_roles, describe_reading
+
+
+def inspect_table(source: Any, options: ColumnOptions) -> dict[str, Any]:
+    """JSON values: the counts, each column's role and range, and the notes."""
+    table = read_table(source, options)
+    roles = choose_roles(table, options)
+    inputs, targets = ([column.name for column in columns] for columns in (roles.inputs, roles.targets))
+    notes = [*table.notes, *roles.notes]
+    if unscored := table.frame[targets].isna().any(axis=1).sum():
+        notes.append(f"Rows without a target value, which are neither trained on nor scored: {unscored:,}.")
+    if empty := table.frame[inputs].isna().to_numpy().sum():
+        notes.append(f"Empty input cells, which are filled from the training rows alone: {empty:,}.")
+    columns = [
+        {
+            "position": table.positions[name],
+            "name": name,
+            "kind": table.column(name).kind,
+            "role": role,
+            "why": why,
+            "empty": int(table.frame[name].isna().sum()),
+            "values": _range_of(table.frame[name].dropna()),
+        }
+        for name, (role, why) in roles.reasons.items()
+    ]
+    return {
+        "rows": len(table.frame),
+        "inputs": inputs,
+        "targets": targets,
+        "reading": describe_reading(table, roles),
+        "columns": columns,
+        "notes": notes,
+    }
+
+
+def _range_of(cells: pd.Series) -> str:
+    if cells.empty or cells.dtype.kind == "O":
+        return listed([text[:20] for text in cells.unique()], 3)
+    ends = (f"{end:.6g}" if cells.dtype.kind == "f" else text_of(end) for end in (cells.min(), cells.max()))
+    return " to ".join(dict.fromkeys(ends))

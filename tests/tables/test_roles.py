@@ -1,0 +1,138 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from hybridopt.cli import main
+from hybridopt.errors import InputError
+from hybridopt.options import DataOptions
+from hybridopt.tables.reading import read_table
+from hybridopt.tables.roles import choose_roles
+
+BASE = pd.DataFrame(np.random.default_rng(0).uniform(1, 9, (30, 4)), columns=["a", "b", "c, d", "y"])
+DAYS = pd.date_range("2024-01-01", periods=30)
+SHUFFLED = np.random.default_rng(1).permutation(30)
+
+
+def roles_of(frame, **options):
+    return choose_roles(read_table(frame), DataOptions(**options))
+
+
+def names(columns):
+    return [column.name for column in columns]
+
+
+def with_first(name, values):
+    return pd.concat([pd.DataFrame({name: values}), BASE], axis=1)
+
+
+@pytest.mark.parametrize(
+    ("options", "inputs", "targets"),
+    [
+        ({}, ["a", "b", "c, d"], ["y"]),
+        ({"target": " A "}, ["b", "c, d", "y"], ["a"]),
+        ({"target": [4, "c, d"]}, ["a", "b"], ["y", "c, d"]),
+        ({"target": "1，2", "ignore": "Y"}, ["c, d"], ["a", "b"]),
+        ({"inputs": "2-4"}, ["b", "c, d", "y"], ["a"]),
+        ({"inputs": "1-3", "target": 2}, ["a", "c, d"], ["b"]),
+        ({"ignore": "y", "group": "A"}, ["b"], ["c, d"]),
+    ],
+)
+def test_options(options, inputs, targets):
+    roles = roles_of(BASE, **options)
+    assert (names(roles.inputs), names(roles.targets)) == (inputs, targets)
+
+
+@pytest.mark.parametrize(
+    ("frame", "options", "message"),
+    [
+        (BASE, {"target": "z"}, "Unknown --target column 'z'"),
+        (BASE, {"inputs": "2-9"}, "from 1 to 4"),
+        (BASE, {"target": "y", "ignore": "y"}, "is a target"),
+        (BASE.assign(kind=["p", "q"] * 15), {}, "holds text.*--target"),
+        (BASE.assign(kind=["p", "q"] * 15), {"target": "kind"}, "must hold numbers"),
+        (BASE.assign(y=np.nan), {}, "is empty.*--target"),
+        (BASE[["y"]], {}, "--lags"),
+        (BASE.to_numpy().T, {}, "--transpose"),
+        (with_first("day", DAYS[SHUFFLED]), {"lags": 1}, "not sorted"),
+        (BASE.assign(a=["1,234"] * 29 + ["5"]), {}, "--decimal"),
+    ],
+)
+def test_refusals(frame, options, message):
+    with pytest.raises(InputError, match=message):
+        roles_of(frame, **options)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "why"),
+    [
+        ("week", np.arange(1, 31), "counts the rows"),
+        ("year", np.arange(2020, 1990, -1), "counts the rows"),
+        ("n", [*range(1, 10), *range(11, 31), 10], "counts the rows"),
+        ("序号", SHUFFLED * 3, "counts the rows"),
+        ("Unnamed: 0", SHUFFLED, "counts the rows"),
+        ("k", [5] * 30, "never changes"),
+        ("label", [f"S{i}" for i in range(30)], "hardly repeats"),
+        ("day", DAYS[SHUFFLED], "dates"),
+        ("y_predict", BASE["a"], "earlier predictions"),
+    ],
+)
+def test_columns_left_out_are_said_and_can_be_asked_for(name, values, why):
+    frame = with_first(name, values)
+    roles = roles_of(frame)
+    assert names(roles.inputs) == ["a", "b", "c, d"]
+    assert why in roles.reasons[name][1]
+    assert name in roles.notes[0]
+    assert names(roles_of(frame, inputs=[name]).inputs) == [name]
+
+
+def test_real_inputs_that_resemble_counters():
+    assert "dose" in names(roles_of(with_first("dose", np.arange(30) * 5)).inputs)
+    assert "level" in names(roles_of(with_first("level", SHUFFLED + 1)).inputs)
+    assert names(roles_of(with_first("x", np.arange(30))[["x", "y"]]).inputs) == ["x"]
+
+
+def test_the_default_target_is_not_a_note_or_a_prediction(read):
+    extra = {"y_pred": BASE["a"], "y_low": BASE["b"], "Remarks": ["ok", "odd"] * 15, "（mg/L）": np.nan}
+    assert names(roles_of(BASE.assign(**extra)).targets) == ["y"]
+    table = read("a,y,,mean\n1.5,2,,3.1\n4,9,,4.2\n" + "3,5,,\n2,7,,\n" * 3)
+    assert names(choose_roles(table, DataOptions()).targets) == ["y"]
+
+
+def test_time():
+    for days, newest_first in (DAYS, False), (DAYS[::-1], True):
+        roles = roles_of(with_first("day", days)[["day", "y"]], lags=2)
+        assert (roles.time.name, roles.newest_first, roles.inputs) == ("day", newest_first, [])
+    panel = with_first("day", [*DAYS[14::-1]] * 2).assign(site=["p"] * 15 + ["q"] * 15)
+    assert roles_of(panel, lags=1, group="site").newest_first
+    assert roles_of(with_first("day", DAYS), ignore="day").time is None
+
+
+@pytest.mark.parametrize(
+    ("y", "warning"),
+    [
+        (BASE["a"] + BASE["y"] / 500, "equals the input 'a'"),
+        (BASE["a"] * 1.8 + 32, "'a' on another scale"),
+        ((BASE["a"] + BASE["b"]).round(1), "sum of 'a', 'b'."),
+        (BASE["a"] - BASE["b"], "'a' less 'b'"),
+        (BASE["a"] * BASE["b"], "'a' times 'b'"),
+        (BASE["a"] + BASE["y"] / 4, None),
+        (2 * BASE["a"] + BASE["b"], None),
+    ],
+)
+def test_leaks(y, warning):
+    notes = roles_of(BASE.assign(y=y)).notes
+    assert warning in notes[0] if warning else not notes
+
+
+def test_inspect(tmp_path):
+    path = tmp_path / "t.csv"
+    frame = with_first("序号", range(30)).rename(columns={"a": "[red]温度"})
+    frame.assign(y=frame["y"].shift()).to_csv(path, index=False, encoding="gbk")
+    shown = CliRunner().invoke(main, ["inspect", str(path)]).output
+    assert all(part in shown for part in ("GB18030", "[red]温度", "only counts the rows", "without a target"))
+    found = json.loads(CliRunner().invoke(main, ["inspect", str(path), "--target", "B", "--json"]).stdout)
+    assert (found["rows"], found["inputs"], found["targets"]) == (30, ["[red]温度", "c, d", "y"], ["b"])
+    assert CliRunner().invoke(main, ["inspect", str(path), "--target", "z"]).exit_code == 2

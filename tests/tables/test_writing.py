@@ -1,0 +1,66 @@
+import csv
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from hybridopt.errors import InputError
+from hybridopt.tables import writing
+from hybridopt.tables.reading import read_table
+from hybridopt.tables.writing import write_table, write_workbook
+
+TEXTS = ["=1+1", "@SUM(A1)", "+cmd", "-x", "{=1+1}", "<r>a&b%</r>", "http://example.com", "强度"]
+FRAME = pd.DataFrame(
+    {"=name": TEXTS, "n": [-1.5, np.nan, *range(6)], "day": pd.date_range("2024-01-01", periods=8)}
+)
+
+
+def test_text_stays_text_in_a_workbook(tmp_path):
+    sheet = openpyxl.load_workbook(write_table(FRAME, tmp_path / "t.xlsx")).active
+    assert [(c.value, c.data_type, c.hyperlink) for c in sheet["A"]] == [
+        (t, "s", None) for t in ["=name", *TEXTS]
+    ]
+    assert sheet["B2"].value == -1.5
+
+
+def test_a_csv_opens_right_and_runs_nothing(tmp_path):
+    path = write_table(FRAME.assign(whole=540.0), tmp_path / "t.csv")
+    assert path.read_bytes().startswith(b"\xef\xbb\xbf")
+    rows = list(csv.reader(path.read_text("utf-8-sig").splitlines()))
+    assert not any(row[0][0] in "=+-@" for row in rows)
+    assert rows[1] == ["'=1+1", "-1.5", "2024-01-01", "540"]
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.XLSX"])
+def test_what_is_written_is_read_back(tmp_path, name):
+    pd.testing.assert_frame_equal(read_table(write_table(FRAME, tmp_path / name)).frame, FRAME)
+
+
+def test_sheet_names_and_the_row_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(writing, "EXCEL_ROWS", 5)
+    path = write_workbook({"a/b": FRAME, "x" * 40: FRAME[:0], "X" * 41: FRAME[:1]}, tmp_path / "t.xlsx")
+    sizes = {sheet.title: sheet.max_row for sheet in openpyxl.load_workbook(path)}
+    assert sizes == {"a_b": 6, "a_b (2)": 4, "x" * 31: 1, "X" * 27 + " (2)": 2}
+    for name in "t.xlsx", "t.xls":
+        with pytest.raises(InputError, match=r"\.csv"):
+            write_table(FRAME, tmp_path / name)
+
+
+def test_a_file_open_in_excel_is_left_alone(tmp_path, monkeypatch):
+    path, replace = tmp_path / "t.xlsx", Path.replace
+    path.write_bytes(b"open")
+
+    def as_on_windows(draft, final):
+        if final == path:
+            raise PermissionError(13, "The file is in use")
+        return replace(draft, final)
+
+    with monkeypatch.context() as windows:
+        windows.setattr(Path, "replace", as_on_windows)
+        assert write_table(FRAME, path).name == "t (2).xlsx"
+    (tmp_path / "~$t.xlsx").touch()
+    assert write_table(FRAME, path).name == "t (3).xlsx"
+    assert path.read_bytes() == b"open"
+    assert len(list(tmp_path.iterdir())) == 4
