@@ -1,0 +1,44 @@
+"""`hybridopt explain`."""
+
+from typing import Any
+
+import click
+
+from hybridopt.cli.shared import given, json_option, options_from, print_json
+from hybridopt.uses.explain import ExplainOptions, explain
+
+_MOST_SHOWN = 20
+
+
+@click.command()
+@click.argument("model")
+@click.argument("data")
+@click.option("--out", metavar="FOLDER", help="Where to write. Default: a new folder under runs/.")
+@click.option("--overwrite", is_flag=True, help="Replace an earlier explanation in --out.")
+@options_from(ExplainOptions)
+@json_option
+def command(model: str, data: str, out: str | None, overwrite: bool, as_json: bool, **options: Any) -> None:
+    """Show what drives the output of MODEL, a model file or the folder of a run, on the rows of DATA.
+
+    Writes a page, a workbook and figures: permutation importance, mean impact values (MIV), effect curves,
+    a response surface and, with --shapley, Shapley values.
+    """
+    from hybridopt.cli import display
+    from hybridopt.reports.explanation import PAGE, ranking_table, require_room, write_explanation
+
+    if out:
+        require_room(out, overwrite, inputs=(model, data))
+    with display.progress_bar("Explaining") as update:
+        found = explain(model, data, progress=update, **given(options))
+    folder = write_explanation(found, out or None, overwrite=overwrite)
+    display.show_notes(found.notes)
+    if as_json:
+        tables = {"importance": found.importance.to_dict("records"), "miv": found.impact.to_dict("records")}
+        print_json({"out": str(folder), "rows": found.rows, **tables, "notes": found.notes})
+        return
+    for target in found.importance["target"].unique():
+        table = ranking_table(found, target)
+        part = f" (top {_MOST_SHOWN} of {len(table)})" if len(table) > _MOST_SHOWN else ""
+        display.show_frame(table.head(_MOST_SHOWN), f"What drives {target}{part}")
+        display.show()
+    display.show(f"Wrote {folder / PAGE}, with a workbook and figures beside it")

@@ -1,0 +1,87 @@
+"""The folder that `explain` writes: a page, a workbook and figures."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+import pandas as pd
+
+from hybridopt.errors import InputError
+from hybridopt.files import PathLike, new_run_folder, require_not_input, require_writable
+from hybridopt.reports.page import Block, Grid, Notes, Section, write_page
+from hybridopt.tables.writing import write_workbook
+from hybridopt.uses.explain import Explanation
+
+PAGE, WORKBOOK, FIGURES = "explanation.html", "explanation.xlsx", "explanation_figures"
+
+_FIGURE_FILE = re.compile(r"(importance|miv|effects|surface|shapley)(-\d+)?\.(png|svg)")
+_MOST_TARGETS_DRAWN = 8
+_CAUTION = (
+    "This describes the model, which is as right as its test scores, and shows no causes. On rows that the "
+    "model was trained on, an input that it has merely memorised can look important."
+)
+
+
+def require_room(folder: PathLike, overwrite: bool, inputs: Iterable[PathLike | None] = ()) -> list[Path]:
+    """Prove that `folder` can take an explanation, and return the earlier one's files."""
+    path, inputs = require_writable(folder), list(inputs)
+    figures = (file for file in path.glob(f"{FIGURES}/*") if _FIGURE_FILE.fullmatch(file.name))
+    earlier = [file for file in (path / PAGE, path / WORKBOOK, *figures) if file.exists()]
+    for file in earlier:
+        require_not_input(file, inputs)
+    if earlier and not overwrite:
+        raise InputError(f"{path} already holds an explanation. Choose another --out, or use --overwrite.")
+    return earlier
+
+
+def write_explanation(
+    explanation: Explanation, folder: PathLike | None = None, *, overwrite: bool = False
+) -> Path:
+    """Write the files, and return their folder. The default is a new numbered folder under runs/."""
+    from hybridopt.reports.explanation_figures import explanation_figures
+    from hybridopt.reports.figures import save_figure
+
+    path = new_run_folder("explain") if folder is None else Path(folder)
+    earlier = require_room(path, overwrite)
+    notes = list(explanation.notes)
+    if (workbook := write_workbook(_sheets(explanation), path / WORKBOOK).name) != WORKBOOK:
+        notes.append(f"The old {WORKBOOK} was open in another program, so the new one is {workbook}.")
+    for file in earlier:
+        if file.parent.name == FIGURES:
+            file.unlink()
+
+    targets = list(explanation.importance["target"].unique())
+    if len(targets) > _MOST_TARGETS_DRAWN:
+        notes.append(f"The first {_MOST_TARGETS_DRAWN} targets are drawn; the workbook has them all.")
+    sections = [Section("How to read this", [_CAUTION, Notes(notes)])]
+    for number, target in enumerate(targets, 1):
+        ending = f"-{number}" if len(targets) > 1 else ""
+        figures = explanation_figures(explanation, target) if number <= _MOST_TARGETS_DRAWN else ()
+        blocks: list[Block] = [
+            save_figure(figure, path / FIGURES / f"{name}{ending}", caption)
+            for name, caption, figure in figures
+        ]
+        sections.append(Section(target, [*blocks, Grid(ranking_table(explanation, target))]))
+    write_page(
+        path / PAGE, "What drives the output", sections, f"{explanation.rows:,} rows of {explanation.source}"
+    )
+    return path
+
+
+def ranking_table(explanation: Explanation, target: str) -> pd.DataFrame:
+    """One target's inputs, most important first, with headings for people."""
+    rows = explanation.ranking[lambda table: table["target"] == target]
+    headings = {"input": "Input", "importance": "Importance", "spread": "Spread", "miv": "MIV"}
+    return rows[list(headings)].rename(columns=headings).assign(**{"MIV share %": 100 * rows["share"]})
+
+
+def _sheets(explanation: Explanation) -> dict[str, pd.DataFrame]:
+    sheets = {
+        "importance": explanation.importance,
+        "miv": explanation.impact,
+        "effects": explanation.effects,
+        "surface": explanation.surface,
+        "shapley": explanation.shapley,
+        "notes": pd.DataFrame({"note": [_CAUTION, *explanation.notes]}),
+    }
+    return {name: sheet for name, sheet in sheets.items() if len(sheet)}

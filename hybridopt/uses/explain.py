@@ -1,0 +1,153 @@
+"""What drives a model's output: importance, mean impact values, effect curves, a surface, Shapley values."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hybridopt.errors import InputError
+from hybridopt.files import PathLike
+from hybridopt.options import ReadOptions
+from hybridopt.search.seeds import stream
+from hybridopt.search.workers import Workers
+from hybridopt.settings import setting
+from hybridopt.space import Floats
+from hybridopt.tables.reading import read_table
+from hybridopt.tables.table import Table
+from hybridopt.tuning.importance import permutation_importance, sample_rows
+from hybridopt.tuning.model_file import load
+from hybridopt.tuning.trained import TrainedModel
+from hybridopt.uses.effects import Effects
+from hybridopt.uses.shapley import require_shap, shapley_values
+
+_FEWEST_ROWS, _FEW_ROWS = 3, 30
+_CURVE_ROWS, _SURFACE_ROWS = 80, 40  # per 1,000 of `rows`
+
+
+class ExplainOptions(ReadOptions):
+    """How much `explain` computes."""
+
+    rows: int | None = setting(
+        default=None,
+        ge=10,
+        le=100_000,
+        description="Most rows to use, drawn at random. Default: 10,000 / inputs, from 100 to 2,000.",
+    )
+    repeats: int = setting(default=5, ge=2, le=100, description="Shuffles of each input.")
+    shapley: bool = setting(default=False, description="Add Shapley values per row. Needs the shap package.")
+    shapley_rows: int = setting(default=100, ge=1, le=100_000, description="Most rows to get Shapley values.")
+    seed: int = setting(default=0, ge=0, description="The same model, data and seed give the same result.")
+    jobs: int | None = setting(
+        default=None, ge=1, le=1024, description="Cores to use; the result is the same. Default: all."
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """Long tables, each with a column `target`. `hybridopt.reports.explanation` draws and writes them."""
+
+    source: str
+    rows: int  # how many were used
+    scored: bool  # whether importance is measured against actual targets, or else the model's predictions
+    importance: pd.DataFrame  # input, importance, spread; the largest first
+    impact: pd.DataFrame  # input, miv, share; number inputs only, the largest first
+    effects: pd.DataFrame  # input, value, prediction, low, high
+    surface: pd.DataFrame  # input_1, value_1, input_2, value_2, prediction; empty without two number inputs
+    shapley: pd.DataFrame  # row, input, value, shapley, base, prediction; empty unless asked for
+    notes: list[str]
+
+    def __repr__(self) -> str:
+        return f"<Explanation on {self.rows:,} rows>\n{self.ranking.to_string(index=False)}"
+
+    @property
+    def ranking(self) -> pd.DataFrame:
+        """`importance` and `impact` side by side."""
+        return self.importance.merge(self.impact, how="left", on=["target", "input"])
+
+
+def explain(
+    model: TrainedModel | PathLike,
+    data: Any,
+    *,
+    progress: Callable[[int, int, str], None] | None = None,
+    **options: Any,
+) -> Explanation:
+    """Explain `model` on the rows of a DataFrame, array or file. `options` are the `ExplainOptions`.
+
+    `progress(done, total, stage)` is called before each stage, and may raise to stop the work.
+    """
+    how = ExplainOptions(**options)
+    if how.shapley:
+        require_shap()
+    model = model if isinstance(model, TrainedModel) else load(model)
+    reading = ReadOptions(**{name: getattr(how, name) for name in ReadOptions.model_fields})
+    table = data if isinstance(data, Table) else read_table(data, reading)
+    X, y, row_numbers, notes = _usable_rows(model, table)
+    shapley_rows = sample_rows(len(X), how.shapley_rows, stream(how.seed, "shapley rows"))
+    most = how.rows or max(100, min(2000, 10_000 // max(len(model.inputs), 1)))
+    used = sample_rows(len(X), most, stream(how.seed, "explained rows"))
+    if len(used) < len(X):
+        notes.append(f"{len(used):,} of the {len(X):,} rows were drawn at random; --rows uses more.")
+
+    def begin(done: int, stage: str) -> None:
+        if progress:
+            progress(done, 4 + how.shapley, stage)
+
+    with Workers(how.jobs) as workers:
+        begin(0, "importance")
+        actual = model.predict_features(X[used]) if y is None else y[used]
+        importance = permutation_importance(
+            model,
+            X[used],
+            actual,
+            stream(how.seed, "shuffles"),
+            repeats=how.repeats,
+            max_rows=most,
+            jobs=how.jobs,
+        )
+        effects = Effects(model, X[used], workers)
+        begin(1, "mean impact values")
+        impact = effects.mean_impact()
+        begin(2, "effect curves")
+        curves = effects.curves(effects.typical_rows(max(20, _CURVE_ROWS * most // 1000)))
+        begin(3, "response surface")
+        surface = effects.surfaces(effects.typical_rows(max(20, _SURFACE_ROWS * most // 1000)), importance)
+        shapley = pd.DataFrame()
+        if how.shapley:
+            begin(4, "Shapley values")
+            shapley = shapley_values(effects, X[shapley_rows], row_numbers[shapley_rows], how.seed)
+            if len(shapley_rows) < len(X):
+                notes.append(f"{len(shapley_rows):,} rows got Shapley values; --shapley-rows gives more.")
+    notes += effects.remarks()
+    return Explanation(
+        table.source, len(used), y is not None, importance, impact, curves, surface, shapley, notes
+    )
+
+
+def _usable_rows(model: TrainedModel, table: Table) -> tuple[Floats, Floats | None, np.ndarray, list[str]]:
+    """The features, the targets if the table has them, the rows' numbers in the file, and notes."""
+    columns = model.columns(table)
+    X, usable = model.features(columns)
+    y = columns[model.targets].to_numpy(dtype=float)
+    complete = usable & np.isfinite(y).all(axis=1)
+    scored = complete.sum() >= min(_FEW_ROWS, max(usable.sum() / 2, _FEWEST_ROWS))
+    notes = list(table.notes)
+    if scored:
+        usable = complete
+    else:
+        notes.append(
+            "The table has too few target values, so importance shows how far shuffling an input moves the "
+            "predictions, and not how much it raises the error."
+        )
+    if usable.sum() < _FEWEST_ROWS:
+        raise InputError(
+            f"Explaining needs at least {_FEWEST_ROWS} usable rows, and {table.source} has {usable.sum()}. "
+            "Give a table like the one that the model was trained on."
+        )
+    if not usable.all():
+        notes.append(f"Rows left out, for want of a target value or of its lags: {(~usable).sum():,}.")
+    if usable.sum() < _FEW_ROWS:
+        notes.append(f"With only {usable.sum()} rows, the ranking may be down to chance.")
+    return X[usable], y[usable] if scored else None, np.asarray(table.row_numbers)[usable], notes
