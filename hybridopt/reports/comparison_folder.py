@@ -14,7 +14,7 @@ from hybridopt.tables.writing import write_workbook
 REPORT = "comparison.html"
 _READING_CONTRASTS = (
     "A negative difference, or a ratio under 1, favours the method. The p-values allow for the number of "
-    "contrasts in their table; the intervals do not, so one can exclude zero where nothing is shown."
+    "contrasts in their table; the intervals do not, so one can exclude zero although the finding is unclear."
 )
 
 

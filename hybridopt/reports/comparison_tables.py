@@ -56,7 +56,7 @@ def overview_table(comparison: Comparison) -> Grid:
     centre = "mean" if experiment.on_data else "median"
     rows = [
         {
-            "Problem": "  unshifted" if block.name in experiment.twins.values() else block.name,
+            "Problem": "  (unshifted)" if block.name in experiment.twins.values() else block.name,
             **{f"{one.method} ": getattr(one, centre) for one in comparison.results_on(block.name)},
         }
         for block in experiment.blocks
@@ -86,7 +86,7 @@ def contrasts_table(comparison: Comparison, problem: str | None) -> Grid:
             "95% interval": _interval(contrast),
             "p": contrast.p,
             "+/=/-": None if problem else _tally(comparison, contrast),
-            "Finding": "not shown" if contrast.finding == "no difference found" else contrast.finding,
+            "Finding": "unclear" if contrast.finding == "no difference found" else contrast.finding,
         }
         for contrast in contrasts
     ]

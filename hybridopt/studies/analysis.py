@@ -63,7 +63,7 @@ def _result(board: Scoreboard, block: int, arm: Arm) -> Result:
         median=float(np.median(scores)) if good else None,
         best=float(scores.min()) if good else None,
         rank=rank,
-        seconds=float(np.mean([outcome["seconds"] for outcome in good])) if good else None,
+        seconds=float(np.median([outcome["seconds"] for outcome in good])) if good else None,
         evaluations=max((outcome["evaluations"] for outcome in good), default=0),
         status="ok" if rank else "failed" if error is not None else "dropped",
         error=error,

@@ -24,7 +24,8 @@ from hybridopt.studies.pairing import Pairing, recipes_named
 from hybridopt.studies.session import StudyProgress
 from hybridopt.studies.versions import versions_in_use
 from hybridopt.studies.winner import add_winner_models
-from hybridopt.tuning.task import Task, prepare, read_data
+from hybridopt.tables.roles import choose_roles
+from hybridopt.tuning.task import Task, read_data, split_table
 
 _ONE_SPLIT = (
     "All runs share one split and differ only in their seeds, so this holds for these test rows alone."
@@ -136,10 +137,11 @@ def _blocks(data: Any, test: Any, options: DataOptions, tuned: bool) -> list[Dat
     sources, blocks = [table.source for table in tables], list[DataBlock]()
     for place, table in enumerate(tables, 1):
         name = f"{table.source} ({place})" if sources.count(table.source) > 1 else table.source
-        digest = prepare(table, options.replace(test_size=0), test_table).digest
+        roles = choose_roles(table, options)
+        digest = split_table(table, roles, options.replace(test_size=0), test_table).digest
         if twin := next((block for block in blocks if block.key == digest), None):
             raise InputError(f"{twin.name} and {name} hold the same data, which must not count twice.")
-        blocks.append(DataBlock(name, digest, table, test_table, options, tuned))
+        blocks.append(DataBlock(name, digest, table, roles, test_table, options, tuned))
     return blocks
 
 

@@ -27,7 +27,7 @@ class Result:
     median: float | None
     best: float | None
     rank: int | None  # among the methods whose status is "ok"
-    seconds: float | None  # per run
+    seconds: float | None  # the median run
     evaluations: int  # per run
     status: str  # "ok", "dropped" (by the race) or "failed" (in at least one run)
     error: str | None

@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from threading import Event
 
 import numpy as np
@@ -12,12 +12,13 @@ from hybridopt.metrics import all_metrics, cost
 from hybridopt.options import DataOptions
 from hybridopt.search.seeds import stream
 from hybridopt.studies.experiment import Job, Outcome, thin_curve
+from hybridopt.tables.roles import Roles
 from hybridopt.tables.table import Table
 from hybridopt.tuning.combine import open_workshop
 from hybridopt.tuning.fitting import Chosen, fit_chosen, fit_plan
 from hybridopt.tuning.monitor import Monitor
 from hybridopt.tuning.plan import Plan
-from hybridopt.tuning.task import MIN_TRAINING_ROWS, Task, prepare
+from hybridopt.tuning.task import MIN_TRAINING_ROWS, Task, split_table
 from hybridopt.tuning.trained import TrainedModel
 
 TUNING_SHARE = 1 / 3
@@ -30,24 +31,25 @@ class DataBlock:
     name: str
     key: str
     table: Table
+    roles: Roles
     test: Table | None
     options: DataOptions
     tuned: bool  # some rows are kept for tuning
 
     @cached_property
     def fixed_split(self) -> bool:
-        return self.test is not None or self._split(self.options.seed).rows.ordered
+        return self.test is not None or _split(self, self.options.seed).rows.ordered
 
-    def _split(self, seed: int) -> Task:
-        return prepare(self.table, self.options.replace(seed=seed), self.test)
+    def without_test(self) -> Task:
+        return split_table(self.table, self.roles, self.options.replace(test_size=0))
 
     @cached_property
     def _tuning_rows(self) -> Task:
         """Its training rows are all that tuning sees. No run is ever scored on one of them."""
         if self.fixed_split:
-            return self._split(self.options.seed)
+            return _split(self, self.options.seed)
         try:
-            return prepare(self.table, self.options.replace(test_size=1 - TUNING_SHARE))
+            return split_table(self.table, self.roles, self.options.replace(test_size=1 - TUNING_SHARE))
         except InputError:
             raise self._too_few_to_tune() from None
 
@@ -63,7 +65,7 @@ class DataBlock:
                 raise self._too_few_to_tune()
             train, test = kept.train[split.train], kept.train[split.judged]
             return replace(kept, train=train, test=test, rows=kept.rows.subset(split.train))
-        task = self._split(seed)
+        task = _split(self, seed)
         if not self.tuned or self.fixed_split:
             return task
         unseen = np.flatnonzero(~np.isin(task.test.row_numbers, self._tuning_rows.train.row_numbers))
@@ -102,6 +104,11 @@ class DataBlock:
                 "predicted": predicted["test"][shown].T.tolist(),
             }
         return outcome
+
+
+@lru_cache(maxsize=1)  # the arms take their turns on one split before the next is needed
+def _split(block: DataBlock, seed: int) -> Task:
+    return split_table(block.table, block.roles, block.options.replace(seed=seed), block.test)
 
 
 def plan_of(job: Job, **options: int | None) -> Plan:

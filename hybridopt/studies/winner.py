@@ -15,7 +15,6 @@ from hybridopt.studies.experiment import Job
 from hybridopt.studies.session import StudyProgress
 from hybridopt.tuning.model_file import load
 from hybridopt.tuning.monitor import Monitor
-from hybridopt.tuning.task import prepare
 from hybridopt.tuning.trained import TrainedModel
 
 
@@ -44,7 +43,7 @@ def add_winner_models(
         try:
             model = _saved(path, about)
             if model is None:
-                task = prepare(block.table, block.options.replace(test_size=0))
+                task = block.without_test()
                 model = replace(train(task, job, monitor, jobs=experiment.options.jobs), about=about)
                 if monitor.stopped_by:
                     comparison.notes.append("Stopped before the winner's model was ready.")

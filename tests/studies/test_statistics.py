@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+
+from hybridopt.studies import statistics
+
+
+def test_corrected_t_test_worked_by_hand():
+    # Differences 1, 2, 3, 6: mean 3, variance 14/3; the error is √((1/4 + 1/4) x 14/3) = 1.527525.
+    found = statistics.corrected_t_test(np.array([2.0, 4, 6, 10]), np.array([1.0, 2, 3, 4]), 0.25)
+    assert found.effect == 3
+    assert (found.low, found.high) == pytest.approx((3 - 3.182446 * 1.527525, 3 + 3.182446 * 1.527525))
+    angle = np.arctan(3 / 1.527525 / np.sqrt(3))  # Student's t has a closed form at 3 degrees of freedom
+    assert found.p == pytest.approx(1 - 2 / np.pi * (angle + np.sin(angle) * np.cos(angle)))
+
+
+def test_without_overlap_it_is_the_paired_t_test():
+    a, b = np.random.default_rng(0).normal(size=(2, 9))
+    assert statistics.corrected_t_test(a, b, 0).p == pytest.approx(stats.ttest_rel(a, b).pvalue)
+
+
+def test_equal_scores_are_no_difference():
+    a = np.array([1.0, 2, 3, 4, 5, 6])
+    assert statistics.corrected_t_test(a, a * (1 + 1e-15), 0.25).p == 1
+    assert statistics.rank_sum_test(np.ones(5), np.ones(5)).p == 1
+    assert statistics.signed_rank_test(np.zeros(7)).p == 1
+    assert statistics.friedman_test(np.ones((4, 3))) == 1
+
+
+def test_one_run_gives_no_p_value():
+    assert statistics.corrected_t_test(np.ones(1), np.zeros(1), 0.25).p is None
+    assert statistics.rank_sum_test(np.ones(1), np.zeros(1)).p is None
+
+
+def test_the_correction_holds_the_level_where_the_plain_test_does_not():
+    """Two equally good predictors whose losses differ by noise on each row, on overlapping test sets."""
+    rng, plain, corrected = np.random.default_rng(1), [], []
+    for _ in range(400):
+        per_row = rng.normal(size=100)
+        differences = np.array([rng.choice(per_row, 20, replace=False).mean() for _ in range(10)])
+        plain.append(statistics.corrected_t_test(differences, np.zeros(10), 0).p < 0.05)
+        corrected.append(statistics.corrected_t_test(differences, np.zeros(10), 0.25).p < 0.05)
+    assert np.mean(corrected) < 0.075
+    assert np.mean(plain) > 0.2
+
+
+def test_rank_intervals_match_the_tables():
+    # The 5% critical values are U = 23 for 10 against 10, and T = 8 for 10 pairs.
+    a, b = np.random.default_rng(2).normal(size=(2, 10))
+    gaps = sorted(x - y for x in a for y in b)
+    found = statistics.rank_sum_test(a, b)
+    assert (found.low, found.high) == (gaps[23], gaps[-24])
+    averages = sorted((a[i] + a[j]) / 2 for i in range(10) for j in range(i, 10))
+    found = statistics.signed_rank_test(a)
+    assert averages[7] <= found.low <= averages[8] and averages[-9] <= found.high <= averages[-8]
+    assert statistics.signed_rank_test(np.arange(1.0, 7)).p == pytest.approx(2 / 64)
+
+
+def test_holm_worked_by_hand():
+    assert statistics.holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
+    assert statistics.holm([0.02, None]) == [0.04, None]
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=12))
+def test_holm_lies_between_the_raw_value_and_bonferroni(raw):
+    for before, after in zip(raw, statistics.holm(raw), strict=True):
+        assert before <= after <= min(1, before * len(raw))
+
+
+def test_friedman_and_the_critical_difference_match_known_values():
+    always_in_order = np.tile([1.0, 2, 3], (5, 1))  # χ² = 10 on 2 degrees of freedom
+    assert statistics.friedman_test(always_in_order) == pytest.approx(np.exp(-5))
+    assert statistics.critical_difference(4, 14) == pytest.approx(2.569 * np.sqrt(20 / 84), abs=1e-3)

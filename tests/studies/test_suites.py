@@ -1,0 +1,72 @@
+"""classic_values.csv holds values at random points, computed by the program that each row names."""
+
+from pathlib import Path
+
+import ioh
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import optimize
+
+from hybridopt.studies.classic import CLASSIC
+from hybridopt.studies.experiment import Arm, Job
+from hybridopt.studies.suites import BbobBlock, ClassicBlock
+
+VALUES = pd.read_csv(Path(__file__).with_name("classic_values.csv"))
+NEAR_OPTIMUM = {5: 1, 8: 420.9687, 12: -1, 13: 1, 14: -32, 21: 4, 22: 4, 23: 4} | {
+    15: [0.1928, 0.1908, 0.1231, 0.1358],
+    16: [0.0898, -0.7126],
+    17: [np.pi, 2.275],
+    18: [0, -1],
+    19: [0.1146, 0.5556, 0.8525],
+    20: [0.2017, 0.15, 0.4769, 0.2753, 0.3117, 0.6573],
+}
+
+
+def job(run=1, for_tuning=False):
+    return Job(0, Arm("any", None, 1, {}), run, for_tuning=for_tuning)
+
+
+@pytest.mark.parametrize("number", range(1, 24))
+def test_values_away_from_the_optimum(number):
+    rows = VALUES[VALUES["function"] == number]
+    found = [
+        CLASSIC[number - 1].formula(np.array([point.split()], dtype=float))[0] for point in rows["point"]
+    ]
+    assert len(found) == 3
+    assert found == pytest.approx(rows["value"].tolist(), rel=1e-11)
+
+
+@pytest.mark.parametrize("number", range(1, 24))
+def test_the_stated_minimum_is_where_a_local_search_ends(number):
+    classic, objective = CLASSIC[number - 1], ClassicBlock("f", 0, number, 3, False).objective(job())
+    start = np.broadcast_to(NEAR_OPTIMUM.get(number, 0), len(objective.bounds))
+    limits = {"xatol": 1e-7, "fatol": 1e-13}
+    found = optimize.minimize(
+        lambda x: classic.formula(x[None])[0], start, method="Nelder-Mead", options=limits
+    )
+    assert found.fun == pytest.approx(objective.minimum, abs=1e-10)
+
+
+def test_a_shift_moves_the_optimum_off_the_origin_but_not_out_of_the_box():
+    objectives = [ClassicBlock("f", 0, 1, 4, True).objective(job(run)) for run in (1, 1, 2)]
+    # For |x - s|², f(0) - f(e) = 2s - 1 along each axis e.
+    first, again, second = (
+        (o.function(np.zeros((1, 4))) - o.function(np.eye(4)) + 1) / 2 for o in objectives
+    )
+    assert (abs(first) >= 20).all() and (abs(first) <= 60).all()
+    assert (first == again).all() and (first != second).all()
+    assert objectives[0].bounds.tolist() == [[-100, 100]] * 4
+
+
+def test_an_off_centre_function_moves_with_its_box():
+    objective = ClassicBlock("f", 0, 8, 2, True).objective(job())
+    assert abs(objective.bounds.mean(axis=1)).min() >= 100
+    assert objective.function(objective.bounds[None, :, 0] + 920.968746) == pytest.approx(objective.minimum)
+
+
+def test_bbob_runs_take_their_instances_and_tuning_takes_others():
+    block, point = BbobBlock("f", 0, 8, 3, (6, 9)), np.array([[0.5, -1.0, 2.0]])
+    expected = [ioh.get_problem(8, instance, 3)(point[0]) for instance in (6, 9, 6)]
+    assert [block.objective(job(run)).function(point)[0] for run in (1, 2, 3)] == expected
+    assert block.objective(job(for_tuning=True)).function(point)[0] not in expected
