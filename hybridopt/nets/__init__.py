@@ -4,10 +4,13 @@ from hybridopt.nets.architecture import Architecture
 from hybridopt.nets.model import NetworkModel, Sizes, hidden_setting, spread_weights, trainer_setting
 from hybridopt.nets.network import Network, predict_population
 from hybridopt.nets.rbm import RBM, train_rbm
+from hybridopt.nets.sizing import piece_options
 from hybridopt.nets.training import Trainer, Training, train
+from hybridopt.nets.tuning_space import LAYERS
 from hybridopt.nets.weights import NetworkWeights
 
 __all__ = [
+    "LAYERS",
     "RBM",
     "Architecture",
     "Network",
@@ -17,6 +20,7 @@ __all__ = [
     "Trainer",
     "Training",
     "hidden_setting",
+    "piece_options",
     "predict_population",
     "spread_weights",
     "train",

@@ -3,16 +3,18 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import BeforeValidator
 
 from hybridopt.model import Model
 from hybridopt.nets.architecture import Architecture
+from hybridopt.nets.levenberg import MAX_LM_WEIGHTS
 from hybridopt.nets.network import Network
-from hybridopt.nets.sizing import affordable_epochs, batch_size_for, epoch_range, piece_options, widest_layer
+from hybridopt.nets.sizing import affordable_epochs, batch_size_for, epoch_range, suits_levenberg
 from hybridopt.nets.training import Schedule, Trainer, Training, train
+from hybridopt.nets.tuning_space import adam_space, as_settings, general_starts
 from hybridopt.nets.weights import NetworkWeights
 from hybridopt.protocols import Arrays, Preparation, Shape, TargetTransform
 from hybridopt.settings import setting
@@ -44,8 +46,6 @@ class NetworkModel(Model):
 
     A setting left at None takes the value that suits the trainer; see `usual_training`.
     """
-
-    portfolio_share: ClassVar[float] = 1.0
 
     hidden: Sizes = hidden_setting(10)
     trainer: Trainer = trainer_setting("adam")
@@ -121,29 +121,32 @@ class NetworkModel(Model):
         )
 
     def space(self, shape: Shape) -> dict[str, Variable]:
-        """Only what the trainer can use is searched. Unless the trainer was stated, that is Adam."""
+        """Only what the trainer can use is searched. Unless the trainer was stated, that is mostly Adam."""
         trainer = self.given().get("trainer", "adam")
-        if trainer in ("lm", "bayes"):
-            return {"hidden.0": Integer(2, 30, log=True), "target_transform": Choice(("none", "sqrt"))}
-        width = Integer(4, widest_layer(shape), log=True)
-        space: dict[str, Variable] = {"hidden.0": width, "hidden.1": width}
+        if trainer == "adam":
+            return adam_space(shape, offer_bayes=not self.given())
         if trainer == "momentum":
-            return space | {"epochs": Integer(100, 1000), "learning_rate": Real(0.01, 0.5, log=True)}
-        return space | {
-            "trainer": Choice(("adam",)),
-            "epochs": Integer(*epoch_range(shape), log=True),
-            "learning_rate": Real(1e-3, 0.05, log=True),
-            "weight_decay": Real(1e-3, 3.0, log=True),
-            "pieces": Choice(piece_options(shape)),
-            "target_transform": Choice(("none", "none", "sqrt")),
-        }
+            width = Integer(4, 64, log=True)
+            rate = Real(0.01, 0.5, log=True)
+            return {"hidden.0": width, "hidden.1": width, "epochs": Integer(100, 1000), "learning_rate": rate}
+        most = max(2, min(30, MAX_LM_WEIGHTS // (shape.inputs + shape.targets + 4)))
+        return {"hidden.0": Integer(2, most, log=True), "target_transform": Choice(("none", "sqrt"))}
+
+    def starts(self, shape: Shape) -> list[dict[str, Any]]:
+        space = self.space(shape)
+        return general_starts(space) if "pieces" in space else []
 
     def configure(self, values: Mapping[str, Any], shape: Shape) -> Self:
-        """A large network gets fewer epochs, so that no candidate costs far more than the rest."""
-        model = super().configure(values, shape)
+        """A large network gets fewer epochs, so that no candidate costs far more than the rest.
+
+        Where a default of Levenberg-Marquardt would take minutes, Adam takes its place.
+        """
+        model = self.replace(**as_settings(values))
+        weights = model.architecture(shape.inputs * (1 + model.pieces), shape.targets).weight_count
+        if "trainer" not in model.given() and model.trainer == "lm" and not suits_levenberg(weights, shape):
+            return model.replace(trainer="adam", epochs=model.epochs or epoch_range(shape)[1])
         if "epochs" not in values or model.trainer != "adam":
             return model
-        weights = model.architecture(shape.inputs * (1 + model.pieces), shape.targets).weight_count
         return model.replace(epochs=min(values["epochs"], affordable_epochs(weights, shape)))
 
 

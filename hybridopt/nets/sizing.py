@@ -16,15 +16,20 @@ def widest_layer(shape: Shape) -> int:
 def piece_options(shape: Shape) -> tuple[int, ...]:
     cells = shape.rows * shape.inputs
     fitting = (n for n in (4, 8, 16, 32, 64) if n * 12 <= shape.rows and n * cells <= _MAX_ENCODED_CELLS)
-    return (0, 0, *(n for n in fitting if n * shape.inputs <= 300))
+    return (0, *(n for n in fitting if n * shape.inputs <= 300))
 
 
 def epoch_range(shape: Shape) -> tuple[int, int]:
     most = max(8, round(min(1500, 1000 * (1000 / shape.rows) ** 0.6) * shape.effort))
-    return max(2, most // 20), most
+    return max(2, most // 30), most
 
 
 def affordable_epochs(weights: int, shape: Shape) -> int:
     """The work allowed for one fit, in weights x rows x epochs, grows more slowly than the rows do."""
-    work = 2e9 * shape.effort * (shape.rows / 1000) ** (0.65 if shape.rows > 1000 else 1)
+    work = 1.3e9 * shape.effort * (shape.rows / 1000) ** (0.6 if shape.rows > 1000 else 1)
     return max(2, int(work / (weights * shape.rows)))
+
+
+def suits_levenberg(weights: int, shape: Shape) -> bool:
+    """Whether a Levenberg-Marquardt step takes under about a tenth of a second."""
+    return weights**2 * (shape.rows * shape.targets + weights) <= 3e9

@@ -24,6 +24,7 @@ from hybridopt.space import Floats
 from hybridopt.tuning.baselines import LeastSquares, compare_starts
 from hybridopt.tuning.effort import effort_for
 from hybridopt.tuning.fitting import Fitted, fit_plan
+from hybridopt.tuning.importance import permutation_importance
 from hybridopt.tuning.monitor import Monitor, Progress
 from hybridopt.tuning.plan import Plan, make_plan
 from hybridopt.tuning.remarks import remarks_on
@@ -75,7 +76,9 @@ def run_plan(
 ) -> Run:
     """With a `journal` file, a run that was killed goes on from where it was."""
     began, options, settings = time.perf_counter(), plan.options, plan.describe()
-    recording = open_journal(journal, {**settings, "data": task.digest}) if journal else nullcontext()
+    versions = versions_of(plan)
+    identity = {**settings, "data": task.digest} | {f"the version of {k}": v for k, v in versions.items()}
+    recording = open_journal(journal, identity) if journal else nullcontext()
     with recording as record, open_workshop(task, options) as workshop:
         monitor = Monitor(
             options.time_limit, stop, stop_after=options.stop_after, journal=record, on_progress=progress
@@ -87,8 +90,13 @@ def run_plan(
             compare_starts(workshop, task, fitted.start, fitted.search_seconds) if fitted.start else {}
         )
         predictions = _predictions(task, fitted.model)
+        importance = _importance(workshop, task, fitted.model)
     predicted = predictions[[f"{target}_pred" for target in task.schema.target_names]].to_numpy()
-    history, versions = monitor.history(), versions_of(plan)
+    history = monitor.history()
+    if fitted.start:
+        notes.append(
+            "The cv scores and intervals come from random starts: the found one has seen every fold."
+        )
     if failures := int((history["status"] == "failed").sum()):
         cause = f" The first: {monitor.cause()}" if monitor.first_error else ""
         notes.append(
@@ -109,6 +117,7 @@ def run_plan(
         baselines=baselines,
         coverage=_coverage(predictions, task),
         predictions=predictions,
+        importance=importance,
         history=history,
         cost_names={
             stage: _cost_name(plan.weight_fitness if stage == "weights" else plan.fitness)
@@ -142,7 +151,8 @@ def _metrics(workshop: Workshop, task: Task, predicted: Floats, out_of_fold: Flo
 
 def _baselines(workshop: Workshop, task: Task, plan: Plan, notes: list[str]) -> dict[str, Metrics]:
     X = np.vstack([task.train.X, task.test.X])
-    models = {f"untuned {name_of('model', plan.models[0])}": plan.models[0], "linear fit": LeastSquares()}
+    untuned = plan.models[0].configure({}, workshop.shape)
+    models = {f"untuned {name_of('model', untuned)}": untuned, "linear fit": LeastSquares()}
     baselines = {}
     for name, model in models.items():
         try:
@@ -169,6 +179,15 @@ def _predictions(task: Task, model: TrainedModel) -> pd.DataFrame:
     part = np.repeat(["train", "test"], [len(train), len(test)])
     return pd.DataFrame(
         {"row": np.concatenate([train.row_numbers, test.row_numbers]), "part": part, **columns}
+    )
+
+
+def _importance(workshop: Workshop, task: Task, model: TrainedModel) -> pd.DataFrame:
+    """A quick look, in about 5,000 predictions; `explain` takes a longer one."""
+    rows = task.test if len(task.test) > 1 else task.train
+    most, rng = max(30, 1700 // max(1, len(task.schema.inputs))), workshop.rng("importance")
+    return permutation_importance(
+        model, rows.X, rows.y, rng, repeats=3, max_rows=most, jobs=workshop.workers.jobs
     )
 
 

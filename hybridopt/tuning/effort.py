@@ -16,10 +16,10 @@ class Effort:
     fresh_folds: int
 
 
-def effort_for(options: RunOptions, rows: int) -> Effort:
-    scale = _SCALE[options.effort]
+def effort_for(options: RunOptions, rows: int, portfolio: bool = False) -> Effort:
+    scale, breadth = _SCALE[options.effort], 1.6 if portfolio else 1
     usual_budget = 60 if rows <= 5000 else 40 if rows <= 20_000 else 30 if rows <= 100_000 else 16
-    hyper, weights = round(usual_budget * scale), round(1500 * scale)
+    hyper, weights = round(usual_budget * scale * breadth), round(1500 * scale)
     if options.budget is not None:
         hyper = min(hyper, options.budget // 2) if options.search == "both" else options.budget
         weights = options.budget - hyper if options.search == "both" else options.budget
@@ -27,6 +27,7 @@ def effort_for(options: RunOptions, rows: int) -> Effort:
         hyper_budget=0 if options.search == "weights" else hyper,
         weight_budget=0 if options.search == "hyper" else weights,
         fit_scale=scale,
-        ensemble=options.ensemble or {"quick": 3, "normal": 5, "thorough": 8}[options.effort],
+        ensemble=options.ensemble
+        or round({"quick": 3, "normal": 5, "thorough": 8}[options.effort] * breadth),
         fresh_folds=4 if rows > 20_000 or options.effort == "quick" else 8,
     )

@@ -12,6 +12,7 @@ from hybridopt.registry import name_of
 from hybridopt.settings import settings_of
 from hybridopt.space import Floats
 from hybridopt.tuning.blending import blend_weights
+from hybridopt.tuning.effort import effort_for
 from hybridopt.tuning.hyper import Candidate, HyperSearch
 from hybridopt.tuning.intervals import blend, calibrate
 from hybridopt.tuning.member import Member
@@ -51,12 +52,18 @@ class Fitted:
 
 
 def fit_plan(workshop: Workshop, plan: Plan, monitor: Monitor) -> Fitted:
-    effort = workshop.effort
+    effort = effort_for(plan.options, len(workshop.samples), plan.portfolio)
     monitor.total = effort.hyper_budget + effort.weight_budget
-    chosen = [Chosen(plan.models[0], 1.0, None)]
+    chosen = [Chosen(plan.models[0].configure({}, workshop.shape), 1.0, None)]
     try:
         if effort.hyper_budget:
-            chosen = _choose(workshop, plan, monitor, size=1 if effort.weight_budget else effort.ensemble)
+            chosen = _choose(
+                workshop,
+                plan,
+                monitor,
+                effort.hyper_budget,
+                size=1 if effort.weight_budget else effort.ensemble,
+            )
         if effort.weight_budget and not monitor.should_skip_stage():
             return _from_searched_weights(workshop, plan, monitor, chosen[0])
     except SearchError as error:
@@ -69,11 +76,11 @@ def fit_plan(workshop: Workshop, plan: Plan, monitor: Monitor) -> Fitted:
     )
 
 
-def _choose(workshop: Workshop, plan: Plan, monitor: Monitor, size: int) -> list[Chosen]:
+def _choose(workshop: Workshop, plan: Plan, monitor: Monitor, total: int, size: int) -> list[Chosen]:
     folds = workshop.folds_of(plan.fitness)
     found: list[tuple[Candidate, HyperSearch]] = []
     failure = None
-    for model, budget in _shares(plan, workshop.effort.hyper_budget):
+    for model, budget in _shares(plan, total):
         if budget and not monitor.should_skip_stage():
             search = HyperSearch(workshop, model, plan.fitness, folds, monitor, plan.options.cut)
             try:
@@ -156,12 +163,7 @@ def _from_searched_weights(workshop: Workshop, plan: Plan, monitor: Monitor, cho
     start = search_weights(workshop, chosen.model, plan.optimizer, plan.weight_fitness, monitor)
     seconds = time.perf_counter() - began
     monitor.report("final models")
-    # The found start has seen every training row, so the intervals come from random starts, which have not.
+    # The found start has seen every training row, so folds that judge the network must start at random.
     plain = fit_chosen(workshop, [chosen], plan.options.level, single=True)
-    folds = [workshop.whole, *workshop.fresh_folds]
-    whole, *rest = workshop.workers.map(
-        lambda i: start.train(folds[i].train, workshop.rng("from the found start", i)), range(len(folds))
-    )
-    return Fitted(
-        replace(plain.model, members=(whole,)), [chosen], workshop.out_of_fold(rest), start, seconds
-    )
+    whole = start.train(workshop.whole.train, workshop.rng("from the found start", 0))
+    return Fitted(replace(plain.model, members=(whole,)), [chosen], plain.out_of_fold, start, seconds)

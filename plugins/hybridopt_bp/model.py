@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from itertools import pairwise
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from hybridopt.nets import Architecture, NetworkModel, Trainer, Training, spread
 
 class BP(NetworkModel):
     """A multilayer perceptron. Untuned, it is the papers' network: 10 tanh units and Levenberg-Marquardt."""
+
+    portfolio_share: ClassVar[float] = 1.0
 
     trainer: Trainer = trainer_setting("lm")
     activation: Literal["tanh", "sigmoid", "relu", "silu"] = setting(
@@ -54,7 +56,7 @@ class BP(NetworkModel):
     def space(self, shape: Shape) -> dict[str, Variable]:
         space = super().space(shape)
         if "pieces" in space:
-            space["activation"] = Choice(("tanh", "silu", "relu"))
+            space["activation"] = Choice(("tanh", "silu", "silu", "relu"))
         return space
 
 
@@ -68,4 +70,7 @@ def nguyen_widrow(architecture: Architecture, rng: np.random.Generator) -> Float
         parts[f"biases_{layer}"][:] = (
             length * np.linspace(-1, 1, units) * np.sign(weights[0]) if units > 1 else 0
         )
+    if architecture.output_activation != "linear":  # a saturated output unit would never recover
+        for part in "weights", "biases":
+            parts[f"{part}_{len(architecture.sizes) - 1}"] *= 0.1
     return vector

@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 from itertools import pairwise
+from typing import ClassVar
 
 import numpy as np
 
-from hybridopt import Floats, Preparation, setting
+from hybridopt import Floats, Integer, Preparation, Shape, Variable, setting
 from hybridopt.nets import (
+    LAYERS,
     Architecture,
     NetworkModel,
     NetworkWeights,
@@ -21,6 +23,8 @@ _MAX_PRETRAINING_ROWS = 60_000  # rows x epochs; more changes little that fine-t
 
 class DBN(NetworkModel):
     """Stacked RBMs, each pre-trained by CD-1, under a linear output layer; the whole is then fine-tuned."""
+
+    portfolio_share: ClassVar[float] = 0.3
 
     hidden: Sizes = hidden_setting(16, 8)
     rbm_epochs: int | None = setting(
@@ -67,6 +71,12 @@ class DBN(NetworkModel):
         if not self._published:
             _logistic_to_tanh(parts, len(self.hidden))
         return vector
+
+    def space(self, shape: Shape) -> dict[str, Variable]:
+        space = super().space(shape)
+        if LAYERS in space:
+            space[LAYERS] = Integer(2, 3)  # one RBM is not a stack
+        return space
 
     def weight_space(self, X: Floats, y: Floats, rng: np.random.Generator) -> NetworkWeights:
         """Offsets from the pre-trained weights, so that an optimizer's pull to the origin leads to those."""

@@ -1,6 +1,6 @@
 """Breiman (2001), Machine Learning 45, 5-32; Geurts, Ernst and Wehenkel (2006), Machine Learning 63, 3-42."""
 
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from hybridopt.trees import TreeSum
 class Forest(Model):
     """scikit-learn's forests. Untuned, it is that library's random forest."""
 
-    portfolio_share: ClassVar[float] = 0.1
+    portfolio_share: ClassVar[float] = 0.04
 
     trees: int = setting(default=100, ge=1, le=5000, description="Number of trees.")
     splits: Literal["best", "random"] = setting(
@@ -33,6 +33,12 @@ class Forest(Model):
             "leaf_rows": Integer(fewest, fewest * min(10, 1 + shape.rows // 10), log=True),
             "input_share": Real(0.3, 1.0),
         }
+
+    def starts(self, shape: Shape) -> list[dict[str, Any]]:
+        return [
+            {"splits": "random", "leaf_rows": 1, "input_share": 0.8},
+            {"splits": "best", "leaf_rows": 3, "input_share": 0.4},
+        ]
 
     def fit(self, X: Floats, y: Floats, rng: np.random.Generator) -> TreeSum:
         from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor  # slow to import

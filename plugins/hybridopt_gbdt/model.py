@@ -17,7 +17,7 @@ _BINS = 1024
 class BoostedTrees(Model):
     """XGBoost on squared error. Untuned, it has that library's defaults."""
 
-    portfolio_share: ClassVar[float] = 0.4
+    portfolio_share: ClassVar[float] = 0.2
 
     trees: int = setting(default=100, ge=1, le=20_000, description="Boosting rounds.")
     learning_rate: float = setting(
@@ -47,8 +47,19 @@ class BoostedTrees(Model):
             "row_share": Real(0.4, 1.0),
             "input_share": Real(0.2, 1.0),
             "penalty": Real(0.1, 30, log=True),
-            "target_transform": Choice(("none", "none", "sqrt")),
+            "target_transform": Choice(("none", "none", "none", "sqrt")),
         }
+
+    def starts(self, shape: Shape) -> list[dict[str, Any]]:
+        most = _affordable_trees(shape)
+        names = "trees", "learning_rate", "depth", "leaf_rows", "row_share", "input_share", "penalty"
+        starts = (
+            (most, 35 / most, 8, 2, 0.8, 0.5, 3.0),  # fine detail, given many rows
+            (most, 80 / most, 4, 1, 0.8, 1.0, 1.0),  # little noise
+            (most // 3, 20 / most, 3, 5, 0.5, 0.4, 5.0),  # much noise
+            (most, 50 / most, 5, 3, 0.6, 0.6, 2.0),
+        )
+        return [dict(zip(names, start, strict=True), target_transform="none") for start in starts]
 
     def fit(self, X: Floats, y: Floats, rng: np.random.Generator) -> TreeSum:
         import xgboost  # slow to import, and a saved model does not need it

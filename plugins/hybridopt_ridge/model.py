@@ -1,19 +1,19 @@
 """Hoerl and Kennard (1970), Technometrics 12, 55-67."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from hybridopt import Arrays, Choice, Floats, Model, Preparation, Real, Shape, Variable, setting
 from hybridopt.linear import Plane
-from hybridopt.nets.sizing import piece_options
+from hybridopt.nets import piece_options
 from hybridopt.protocols import TargetTransform
 
 
 class Ridge(Model):
     """scikit-learn's ridge regression on standardised inputs. With pieces, it is an additive model."""
 
-    portfolio_share: ClassVar[float] = 0.2
+    portfolio_share: ClassVar[float] = 0.15
 
     penalty: float = setting(default=1.0, gt=0, description="The L2 penalty on the weights (alpha).")
     pieces: int = setting(default=0, ge=0, le=128, description="Piecewise-linear pieces added per input.")
@@ -30,6 +30,13 @@ class Ridge(Model):
             "pieces": Choice(piece_options(shape)),
             "target_transform": Choice(("sqrt", "none", "none", "log")),
         }
+
+    def starts(self, shape: Shape) -> list[dict[str, Any]]:
+        additive = min(4, max(piece_options(shape)))
+        return [
+            {"penalty": penalty, "pieces": pieces, "target_transform": "none"}
+            for penalty, pieces in ((0.01, 0), (10.0, 0), (10.0, additive))
+        ]
 
     def fit(self, X: Floats, y: Floats, rng: np.random.Generator) -> Plane:
         from sklearn import linear_model  # slow to import

@@ -1,9 +1,12 @@
 """Zhang and Benveniste (1992), IEEE Transactions on Neural Networks 3, 889-898, with Morlet units."""
 
+from typing import ClassVar
+
 import numpy as np
 
-from hybridopt import Floats, Integer, Real, Shape, Variable, setting
+from hybridopt import Choice, Floats, Integer, Real, Shape, Variable, setting
 from hybridopt.nets import (
+    LAYERS,
     Architecture,
     NetworkModel,
     NetworkWeights,
@@ -19,6 +22,8 @@ _DILATIONS = 0.5, 2.0
 
 class WNN(NetworkModel):
     """One layer of wavelets ψ((xW + b - τ) / a). Untuned, it is the textbook's: 6 units, a step per row."""
+
+    portfolio_share: ClassVar[float] = 0.4
 
     hidden: Sizes = setting(default=(6,), min_length=1, max_length=1, description="Number of wavelet units.")
     trainer: Trainer = trainer_setting("momentum")
@@ -49,7 +54,8 @@ class WNN(NetworkModel):
         space = super().space(shape)
         width = space.pop("hidden.1", None)
         if "pieces" in space and isinstance(width, Integer):
-            space["hidden.0"] = Integer(width.low, 2 * width.high, log=True)
+            del space[LAYERS]
+            space |= {"hidden.0": Integer(width.low, 2 * width.high, log=True), "trainer": Choice(("adam",))}
         elif width:
             space |= {"hidden.0": Integer(4, 32, log=True), "learning_rate": Real(1e-3, 0.05, log=True)}
         return space

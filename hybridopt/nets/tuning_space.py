@@ -1,0 +1,81 @@
+"""What a search may vary in a network, and the general settings that it tries first."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from hybridopt.nets.sizing import epoch_range, piece_options, widest_layer
+from hybridopt.protocols import Shape
+from hybridopt.space import Choice, Integer, Real, Variable
+
+LAYERS = "hidden.layers"  # how many hidden layers; those after the first are all hidden.1 wide
+
+# Each start is good where the others are not. Width and epochs are shares of the most that is allowed.
+_START_FIELDS = (
+    "trainer",
+    "width",
+    LAYERS,
+    "activation",
+    "pieces",
+    "epochs",
+    "learning_rate",
+    "weight_decay",
+    "target_transform",
+)
+_STARTS = (
+    ("adam", 0.5, 2, "silu", 32, 0.15, 0.01, 0.15, "none"),  # sharp effects
+    ("adam", 0.7, 2, "silu", 0, 0.12, 0.03, 0.3, "none"),  # smooth, with some noise
+    ("adam", 0.2, 2, "silu", 4, 0.15, 0.005, 1.5, "sqrt"),  # very noisy
+    ("adam", 0.5, 1, "relu", 16, 0.5, 0.01, 0.07, "none"),  # sharp, with little noise
+    ("adam", 0.7, 2, "silu", 0, 1.0, 0.01, 0.02, "sqrt"),  # smooth, with little noise
+    ("adam", 0.6, 3, "tanh", 64, 0.5, 0.03, 0.02, "none"),  # fine detail, given many rows
+    ("adam", 0.5, 2, "silu", 8, 0.15, 0.006, 0.7, "none"),  # noisy
+    ("bayes", 0.7, 2, "silu", 0, 0.3, 0.02, 0.01, "none"),  # a few rows of a smooth law
+)
+
+
+def adam_space(shape: Shape, *, offer_bayes: bool) -> dict[str, Variable]:
+    """Optimizers are drawn to the middle of the box, so the safest option of each choice sits there."""
+    width = Integer(4, widest_layer(shape), log=True)
+    small = offer_bayes and shape.rows * shape.targets <= 1000 * shape.effort and shape.inputs <= 16
+    return {
+        "hidden.0": width,
+        "hidden.1": width,
+        LAYERS: Integer(1, 3),
+        "trainer": Choice(("adam", "adam", "adam", "bayes") if small else ("adam",)),
+        "epochs": Integer(*epoch_range(shape), log=True),
+        "learning_rate": Real(2e-3, 0.06, log=True),
+        "weight_decay": Real(3e-3, 3.0, log=True),
+        "pieces": Choice(piece_options(shape)),
+        "target_transform": Choice(("log", "sqrt", "none", "none", "none", "sqrt")),
+    }
+
+
+def general_starts(space: Mapping[str, Variable]) -> list[dict[str, Any]]:
+    """`_STARTS`, each moved to the nearest point of an `adam_space`."""
+    starts = []
+    for row in _STARTS:
+        wishes: dict[str, Any] = dict(zip(_START_FIELDS, row, strict=True))
+        wishes["hidden.0"] = wishes["hidden.1"] = wishes["width"]
+        starts.append({name: _nearest(name, space[name], wishes[name]) for name in wishes if name in space})
+    return starts
+
+
+def _nearest(name: str, variable: Variable, wish: Any) -> Any:
+    if not isinstance(variable, Choice):
+        return round(wish * variable.high) if name in ("hidden.0", "hidden.1", "epochs") else wish
+    if name == "pieces":
+        return max(option for option in variable.options if option <= wish)
+    return wish if wish in variable.options else variable.options[0]
+
+
+def as_settings(values: Mapping[str, Any]) -> dict[str, Any]:
+    """A point of the space as a network's settings."""
+    settings = {name: value for name, value in values.items() if not name.startswith("hidden.")}
+    if "hidden.0" in values:
+        depth = values.get(LAYERS, 2 if "hidden.1" in values else 1)
+        settings["hidden"] = (values["hidden.0"], *[values.get("hidden.1")] * (depth - 1))
+    if values.get("trainer") == "bayes":  # its work grows with the square of the weights
+        for unused in "epochs", "learning_rate", "weight_decay", "pieces":
+            del settings[unused]
+        settings["hidden"] = tuple(min(10, 2 + units // 4) for units in settings["hidden"][:2])
+    return settings
