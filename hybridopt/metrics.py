@@ -64,7 +64,7 @@ def cost(name: str, actual: Floats, predicted: Floats) -> Floats:
     if name == "r2":
         values = 1 - values
     elif name == "rpd":
-        values = _ratio(np.ones_like(values), values)
+        values = np.sqrt(_ratio(_deviation(predicted - actual), _deviation(actual)))
     return np.abs(values).mean(axis=-1)
 
 
