@@ -17,24 +17,38 @@ from .protocols import (
     WeightSpace,
 )
 from .registry import Plugin, get_fitness, get_optimizer, hookimpl
+from .reports.run_folder import write_run
+from .search.blas import single_threaded
+from .search.constraints import INFEASIBLE
 from .search.minimize import OptimizeResult, minimize
 from .settings import Settings, setting
 from .space import Choice, Floats, Integer, Real, Variable
+from .studies.bench import bench
+from .studies.compare import compare
+from .studies.sampler import MetaheuristicSampler
 from .tuning.combine import combine
 from .tuning.member import get_model
 from .tuning.model_file import load
+from .tuning.regressor import HybridRegressor
 from .tuning.run import Run
+from .tuning.sklearn_model import SklearnModel
 from .tuning.trained import TrainedModel
+from .uses.design import design
+from .uses.explain import explain
+from .uses.export import export
 
 __all__ = [
     "Arrays",
     "Choice",
     "Fitness",
     "Floats",
+    "HybridRegressor",
     "HybridoptError",
+    "INFEASIBLE",
     "Indices",
     "InputError",
     "Integer",
+    "MetaheuristicSampler",
     "Model",
     "OptimizeResult",
     "Optimizer",
@@ -50,12 +64,18 @@ __all__ = [
     "SearchError",
     "Settings",
     "Shape",
+    "SklearnModel",
     "Split",
     "SurrogateModel",
     "TrainedModel",
     "Variable",
     "WeightSpace",
+    "bench",
     "combine",
+    "compare",
+    "design",
+    "explain",
+    "export",
     "get_fitness",
     "get_model",
     "get_optimizer",
@@ -64,4 +84,6 @@ __all__ = [
     "load",
     "minimize",
     "setting",
+    "single_threaded",
+    "write_run",
 ]

@@ -13,8 +13,15 @@ COMMANDS = {
     "combine": "Tune and train a model on a table.",
     "predict": "Predict new rows with a saved model.",
     "inspect": "Show how a file is read.",
+    "compare": "Compare optimizers and models fairly, with statistics.",
+    "bench": "Compare optimizers on test functions.",
+    "design": "Find the inputs that give the best output.",
+    "explain": "Show what drives a model's output.",
+    "export": "Write a model as ONNX, Python, MATLAB or a workbook.",
+    "gui": "Do the whole job in a browser.",
     "list": "List the installed optimizers, models and fitness kinds.",
     "info": "Show a plugin's settings.",
+    "plugin": "Start or check a plugin of your own.",
 }
 
 
