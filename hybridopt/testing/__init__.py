@@ -1,0 +1,9 @@
+"""The contract that every plugin keeps, as checks that name the promise that was broken.
+
+In a test, call `assert_contract("name")`, or pass a class or an object.
+"""
+
+from hybridopt.testing.contract import Outcome, Report, assert_contract, check
+from hybridopt.testing.origin import OriginPull, origin_pull
+
+__all__ = ["OriginPull", "Outcome", "Report", "assert_contract", "check", "origin_pull"]

@@ -1,0 +1,191 @@
+"""The promises of a model, tried on small tables that are prepared as the model asks."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from hybridopt.protocols import Arrays, Predictor, SearchableWeights, Shape, SurrogateModel
+from hybridopt.space import Floats, Space
+from hybridopt.tables.pipeline import Pipeline
+from hybridopt.testing.graphs import evaluate
+from hybridopt.testing.promises import Promise, close, require, require_shape, same, seeded, unchanged
+from hybridopt.tuning.archive import read_archive, write_archive
+
+_ROWS, _INPUTS, _TARGETS = 30, 3, 2
+
+
+def _raw(
+    rows: int = _ROWS, inputs: int = _INPUTS, targets: int = _TARGETS, seed: int = 0
+) -> tuple[Floats, Floats]:
+    rng = seeded(seed)
+    X = rng.uniform(-2, 2, (rows, inputs))
+    return X, 3 + np.sin(X @ rng.uniform(0.3, 1, (inputs, targets))) + rng.normal(0, 0.1, (rows, targets))
+
+
+def _prepared(model: SurrogateModel, X: Floats, y: Floats) -> tuple[Floats, Floats]:
+    pipeline = Pipeline.fit(X, y, model.preparation())
+    return pipeline.inputs(X), pipeline.targets(X, y)
+
+
+def _fitted(model: SurrogateModel, seed: int = 0) -> tuple[Predictor, Floats]:
+    X, y = _prepared(model, *_raw(seed=seed))
+    return model.fit(X.copy(), y, seeded(seed)), X
+
+
+def _predictions(model: SurrogateModel, seed: int = 0) -> Floats:
+    predictor, X = _fitted(model, seed)
+    return predictor.predict(X)
+
+
+def _require_sound_fit(model: SurrogateModel, X: Floats, y: Floats, case: str) -> None:
+    X, y = _prepared(model, X, y)
+    predictor = model.fit(X, y, seeded())
+    for rows in 1, len(X) - 1:
+        predicted = predictor.predict(X[:rows])
+        require_shape(predicted, (rows, y.shape[1]), "predict", "(rows, targets)")
+        require(np.isfinite(predicted).all(), f"It predicted NaN or an infinite value {case}.")
+
+
+def _shapes(model: SurrogateModel) -> None:
+    _require_sound_fit(model, *_raw(inputs=1, targets=1), "from one input")
+    _require_sound_fit(model, *_raw(), "for two targets")
+
+
+def _small_tables(model: SurrogateModel) -> None:
+    _require_sound_fit(model, *_raw(rows=4, inputs=6, targets=1), "from four rows")
+
+
+def _flat_data(model: SurrogateModel) -> None:
+    X, y = _raw()
+    X[:, 0], X[1::2] = 7, X[::2]
+    _require_sound_fit(model, X, y, "with a constant input and repeated rows")
+    _require_sound_fit(model, X, np.full_like(y, -5), "for a constant target")
+
+
+def _repeatability(model: SurrogateModel) -> None:
+    require(
+        same(_predictions(model), _predictions(model)),
+        "Two fits with one seed differed. Draw only from rng, and seed any library from it.",
+    )
+
+
+def _separate_fits(model: SurrogateModel) -> None:
+    predictor, X = _fitted(model)
+    alone = [np.copy(predictor.predict(X.copy())), _predictions(model, 1)]
+    advice = "Keep nothing on the model: return a new predictor."
+    require(same(predictor.predict(X), alone[0]), f"A later fit changed an earlier predictor. {advice}")
+    with ThreadPoolExecutor(2) as pool:
+        together = list(pool.map(_predictions, [model, model], [0, 1]))
+    require(all(map(same, alone, together)), f"Fits in two threads differed from fits in turn. {advice}")
+
+
+def _data_unchanged(model: SurrogateModel) -> None:
+    X, y = _prepared(model, *_raw())
+    with unchanged("fit", X, y):
+        predictor = model.fit(X, y, seeded())
+    with unchanged("predict", X):
+        predictor.predict(X)
+
+
+def _separate_rows(model: SurrogateModel) -> None:
+    predictor, X = _fitted(model)
+    together = predictor.predict(X.copy())
+    for rows in [3], [9, 2, 2, 17]:
+        require(
+            close(predictor.predict(X[rows]), together[rows]),
+            "A row was predicted differently in another batch. Take statistics in fit, not in predict.",
+        )
+
+
+def _candidates(model: SurrogateModel) -> list[tuple[dict[str, Any], SurrogateModel]]:
+    """The model at the two ends of its search space, and at its first suggested start."""
+    shape = Shape(_ROWS, _INPUTS, _TARGETS, effort=0.02)
+    space = Space(model.space(shape))
+    points = np.array([space.lower, space.upper, *map(space.encode, model.starts(shape)[:1])])
+    return [(values, model.configure(values, shape)) for values in space.records(points) if values]
+
+
+def _search_space(model: SurrogateModel) -> None:
+    for values, candidate in _candidates(model):
+        require(candidate is not model, "configure must return a copy.")
+        _require_sound_fit(candidate, *_raw(), f"at {values}")
+
+
+def _save_and_load(model: SurrogateModel) -> None:
+    """Other settings are tried too, because a predictor that leans on its model's passes on the defaults."""
+    fits = [_fitted(model)]
+    with suppress(Exception):  # a fault of the space is another promise's to report
+        fits += [_fitted(candidate) for _, candidate in _candidates(model)[:2]]
+    for predictor, X in fits:
+        restored = type(model)().restore(_through_a_file(predictor.arrays()), model.format_version)
+        require(
+            same(restored.predict(X.copy()), predictor.predict(X)),
+            "The restored predictor differs. restore runs on default settings: store all that predict uses.",
+        )
+
+
+def _through_a_file(arrays: Arrays) -> Arrays:
+    for name, array in arrays.items():
+        require(not np.asarray(array).dtype.hasobject, f"The array '{name}' holds Python objects.")
+    with TemporaryDirectory() as folder:
+        write_archive(path := Path(folder) / "model.hybridopt", {}, {"model": arrays})
+        return read_archive(path)[1].get("model", {})
+
+
+def _graph(model: SurrogateModel) -> None:
+    predictor, X = _fitted(model)
+    if hasattr(predictor, "graph"):
+        require(
+            close(evaluate(predictor.graph(), X), predictor.predict(X)),
+            "The graph and predict disagree, so exports would be wrong.",
+        )
+
+
+def _weights(model: Any) -> None:
+    X, y = _prepared(model, *_raw())
+    weights = model.weight_space(X, y, seeded())
+    lower, upper = weights.lower, weights.upper
+    require(
+        lower.ndim == 1 and lower.shape == upper.shape and (lower < upper).all(),
+        "lower and upper must be vectors of one length, with lower < upper.",
+    )
+    starts = weights.starts(3, seeded())
+    require(
+        len(starts) <= 3 and all(((lower <= start) & (start <= upper)).all() for start in starts),
+        "starts must give at most `count` vectors, inside the box.",
+    )
+    vectors, train, judged = seeded().uniform(lower, upper, (3, len(lower))), np.arange(20), np.arange(20, 27)
+    with unchanged("The weight space", vectors, X, y):
+        together = weights.predict(vectors, train, judged)
+        require_shape(together, (3, 7, _TARGETS), "predict", "(vectors, judged rows, targets)")
+        require(
+            close(weights.predict(vectors[2:], train, judged), together[2:]),
+            "A vector was scored differently in another population.",
+        )
+        trained = weights.train(vectors[0], train, seeded()).predict(X)
+        require_shape(trained, y.shape, "The trained predictor", "(rows, targets)")
+        require(weights.parts(vectors[0]), "parts gave no arrays.")
+
+
+PROMISES = (
+    Promise("shapes", "It predicts finite (rows, targets) arrays, for one target or several.", _shapes),
+    Promise("small-tables", "It trains on four rows, and on more inputs than rows.", _small_tables),
+    Promise("flat-data", "It trains on constant columns and repeated rows.", _flat_data),
+    Promise("repeatability", "The same seed gives the same predictions.", _repeatability),
+    Promise("separate-fits", "Fits do not affect each other, in turn or in threads.", _separate_fits),
+    Promise("separate-rows", "A row's prediction does not depend on the other rows.", _separate_rows),
+    Promise("data-unchanged", "fit and predict leave their arrays as they were.", _data_unchanged),
+    Promise("save-and-load", "A model file gives the same predictions again.", _save_and_load),
+    Promise("search-space", "The ends of its search space are settings that train.", _search_space),
+    Promise("graph", "If its predictor offers a graph, that gives the same predictions.", _graph),
+    Promise(
+        "weights",
+        "Its weight space scores a population, and trains from a vector.",
+        _weights,
+        applies=lambda model: isinstance(model, SearchableWeights),
+    ),
+)

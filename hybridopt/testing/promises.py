@@ -1,0 +1,53 @@
+"""What a promise is, and the comparisons that the promises of every kind share."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+
+class Broken(Exception):
+    """A check saw the plugin break its promise."""
+
+
+@dataclass(frozen=True)
+class Promise:
+    name: str
+    meaning: str
+    check: Callable[[Any], None]
+    applies: Callable[[Any], bool] = lambda plugin: True  # false if the plugin leaves out an optional part
+
+
+def require(holds: object, problem: str) -> None:
+    if not holds:
+        raise Broken(problem)
+
+
+def require_shape(array: Any, shape: tuple[int, ...], what: str, axes: str) -> None:
+    got = f"shape {array.shape}" if isinstance(array, np.ndarray) else f"a {type(array).__name__}"
+    require(
+        isinstance(array, np.ndarray) and array.shape == shape,
+        f"{what} gave {got}; it must be an array of {axes}, here {shape}.",
+    )
+
+
+def same(first: Any, second: Any) -> bool:
+    return np.array_equal(first, second, equal_nan=True)
+
+
+def close(first: Any, second: Any) -> bool:
+    """Equal but for the rounding of single precision, on numbers of about unit size."""
+    return np.shape(first) == np.shape(second) and np.allclose(first, second, 1e-4, 1e-4, equal_nan=True)
+
+
+@contextmanager
+def unchanged(what: str, *arrays: np.ndarray) -> Iterator[None]:
+    copies = [array.copy() for array in arrays]
+    yield
+    require(all(map(same, arrays, copies)), f"{what} changed an array that it was given. Work on a copy.")
+
+
+def seeded(seed: int = 0) -> np.random.Generator:
+    return np.random.default_rng(seed)
