@@ -25,8 +25,10 @@ _DEFUSED = re.compile(r"^'(?=\s*[=+\-@＝＋－＠])")
 _HALF_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F) if chr(code) != ","}
 _HALF_WIDTH |= {ord(sign): ord("-") for sign in "−–"} | {ord("￥"): ord("¥")}
 _WRITTEN = re.compile(
-    r"(?P<sign>[+-]?)(?P<currency>[$€£¥]?) ?(?P<later_sign>-?)(?P<digits>[.,]?[0-9](?:[0-9.,]|[ '’](?=[0-9]{3}))*)"
-    r"(?:[eEdD](?P<power>[+-]?[0-9]+))?(?P<minus>-?) ?(?P<unit>[%‰$€£¥℃℉]|(?:°|[^\W\d])[^\W0-9]{0,5}(?:/\w{1,4})?|°)?"
+    r"(?P<sign>[+-]?)(?P<currency>[$€£¥]?) ?(?P<later_sign>-?)"
+    r"(?P<digits>[.,]?[0-9](?:[0-9.,]|[ '’](?=[0-9]{3}))*)"
+    r"(?:[eEdD](?P<power>[+-]?[0-9]+))?(?P<minus>-?) ?"
+    r"(?P<unit>[%‰$€£¥℃℉]|(?:°|[^\W\d])[^\W0-9]{0,5}(?:/\w{1,4})?|°)?"
 )
 _DIGITS = {
     ".": re.compile(r"(?:\d*|[1-9]\d{0,2}(?:[, '’]\d{3})+)(?:\.\d*)?"),
@@ -94,7 +96,8 @@ def quantity_of(text: str, decimal: str) -> Quantity | None:
 def decimal_votes(cells: Iterable[Any]) -> dict[str, int]:
     """For each decimal mark, the number of text cells that make sense with that mark alone."""
     votes = {".": 0, ",": 0}
-    for digits in _MARKED_DIGITS.findall("\n".join(text_of(cell) for cell in cells if type(cell) is str)):
+    marked = (cell for cell in cells if type(cell) is str and ("." in cell or "," in cell))
+    for digits in _MARKED_DIGITS.findall(re.sub(r"[^\S\n]", " ", "\n".join(marked))):
         fitting = [mark for mark, form in _DIGITS.items() if form.fullmatch(digits)]
         if len(fitting) == 1:
             votes[fitting[0]] += 1

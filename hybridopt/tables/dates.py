@@ -23,7 +23,7 @@ def read_dates(cells: pd.Series) -> tuple[pd.Series, bool]:
     Times with an offset become UTC.
     """
     if cells.dtype == object:
-        cells = cells.mask(cells.map(lambda cell: isinstance(cell, float | int)))
+        cells = cells.mask(cells.map(lambda cell: isinstance(cell, float | int)))  # 2020 is not a date
     dates = _parsed(cells, "ISO8601")
     if not dates.hasnans:
         return dates, False
@@ -40,6 +40,19 @@ def read_dates(cells: pd.Series) -> tuple[pd.Series, bool]:
     if merits[0] != merits[1]:
         return day_first if merits[0] > merits[1] else month_first, False
     return month_first, not month_first.equals(day_first)
+
+
+def dates_from_numbers(numbers: pd.Series) -> pd.Series | None:
+    """20240131, or Excel's count of days, which a cell shows once it has lost its format."""
+    known = numbers.dropna()
+    if len(known) and known.between(20_000, 70_000).all():
+        return (
+            (pd.Timestamp("1899-12-30") + pd.to_timedelta(numbers, unit="D")).dt.round("s").dt.as_unit("us")
+        )
+    if len(known) and (known.between(19_000_101, 21_001_231) & (known % 1 == 0)).all():
+        dates = _parsed(numbers.astype("Int64").astype("str"), "%Y%m%d")
+        return dates if dates.count() == len(known) else None
+    return None
 
 
 def is_sorted(dates: pd.Series) -> bool:

@@ -8,9 +8,9 @@ import pandas as pd
 
 from hybridopt.errors import InputError
 from hybridopt.tables.cells import Sort, sort_of, text_of
-from hybridopt.tables.columns import plain_numbers
 from hybridopt.tables.grid import Grid, listed, quoted
 from hybridopt.tables.header import Layout
+from hybridopt.tables.quantities import plain_numbers
 
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|[合总共]计|总和|求和)[:：]?", re.IGNORECASE)
 _STATISTICS = (np.mean, np.median, np.min, np.max, np.std)
@@ -20,6 +20,7 @@ _SUMMARY = re.compile(
     re.IGNORECASE,
 )
 _SUBTOTALS = ("Subtotal", "subtotal", "小计")
+_SUBTOTAL_WITHIN = 10_000  # rows, if there are any
 _TAIL_ROWS = 12
 
 
@@ -127,8 +128,10 @@ def _summary_rows(body: pd.DataFrame, numeric: list[int]) -> list[int]:
             stop += 1
     elif stop == len(body) > 5 and _is_bare_total(body, numeric):
         stop -= 1
-    subtotals = body.index[:stop][body[texts[0]].iloc[:stop].isin(_SUBTOTALS)] if texts else []
-    return [*subtotals, *body.index[stop:]]
+    subtotals = []
+    if texts and body[texts[0]].head(_SUBTOTAL_WITHIN).isin(_SUBTOTALS).any():
+        subtotals = body.index[body[texts[0]].isin(_SUBTOTALS)].tolist()
+    return sorted({*subtotals, *body.index[stop:]})
 
 
 def _is_summary_label(cells: pd.Series, row: int) -> bool:
@@ -153,7 +156,7 @@ def _sums_up(body: pd.DataFrame, numeric: list[int], statistic: Callable, tolera
     """Whether each number in the last row is this statistic of those above it."""
     for column in numeric:
         values = _values(body[column])
-        above = values[:-1][np.isfinite(values[:-1])]
+        above = values[:-1] if np.isfinite(values.sum()) else values[:-1][np.isfinite(values[:-1])]
         if len(above) and abs(statistic(above) - values[-1]) > tolerance * abs(values[-1]):
             return False
     return True

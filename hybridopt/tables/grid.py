@@ -18,8 +18,8 @@ HEAD_ROWS = 100  # the header is looked for among this many rows that hold anyth
 def require_size(rows: int, columns: int, source: str) -> None:
     if rows * columns > MAX_CELLS:
         raise InputError(
-            f"{source} spans about {rows:,} rows by {columns:,} columns, and the limit is {MAX_CELLS:,} cells. "
-            "Delete any stray cells far from the table, or use fewer rows."
+            f"{source} spans about {rows:,} rows by {columns:,} columns, and the limit is {MAX_CELLS:,} "
+            "cells. Delete any stray cells far from the table, or use fewer rows."
         )
 
 

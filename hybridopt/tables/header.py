@@ -110,14 +110,18 @@ def find_layout(grid: Grid, stated: str | None) -> Layout:
     if skipped := [n for n in rows if n < first and n != header and any(map(sort_of, rows[n]))]:
         shown = [f"{n + 1} ({quoted(next(filter(None, map(text_of, rows[n]))))})" for n in skipped]
         grid.notes.append(
-            f"Skipped as titles, notes or units: {word} {listed(shown, 3)}. --header sets the {word} of names."
+            f"Skipped as titles, notes or units: {word} {listed(shown, 3)}. "
+            f"--header sets the {word} of names."
         )
     names = {} if header is None else _names(head, header, [n for n in labels if n < first])
-    if names and all(text == str(c + 1 - (0 in names and names[0] == "0")) for c, text in names.items()):
-        grid.notes.append(
-            f"{word.title()} {first} only numbers the columns. If it is data, add --header none."
-        )
+    if number is None and _numbers_the_columns(names):
+        grid.notes.append(f"The first {word} only numbers the columns. If it is data, add --header none.")
     return Layout(header, first, names, head.numeric, len(head.columns))
+
+
+def _numbers_the_columns(texts: dict[int, str]) -> bool:
+    cells = list(texts.values())
+    return len(cells) > 2 and any(cells == list(map(str, range(k, k + len(cells)))) for k in (0, 1))
 
 
 def _is_data(head: _Head, n: int) -> bool:
@@ -148,10 +152,8 @@ def _unusual_header(head: _Head, start: int | None, grid: Grid) -> int | None:
     numbers = [quantity_of(text, ".") for c, text in texts.items() if head.sorts[top][c] == Sort.NUMBER]
     values = [number.value for number in numbers if number]
     steps = {round(later - earlier, 9) for earlier, later in pairwise(values)}
-    if len(values) > 2 and values[0] in (0, 1) and steps == {1} and len(below) > 4:
-        if len(values) == len(texts) and all("." not in text for text in texts.values()):
-            whole = sum(all("." not in text for text in head.texts(n).values()) for n in below)
-            return top if whole == 0 else None  # 0, 1, 2, as pandas writes for an array
+    if _numbers_the_columns(texts) and len(below) > 4:  # as pandas writes for an array
+        return None if any(all(map(str.isdigit, head.texts(n).values())) for n in below) else top
 
     words = [
         c

@@ -24,8 +24,8 @@ def leak_warning(frame: pd.DataFrame, inputs: list[str], target: str) -> str | N
     with np.errstate(all="ignore"):
         relation = _copy(X, y, inputs) or _sum(X, y, inputs) or _product(X, y, inputs)
     return relation and (
-        f"The target {quoted(target)} {relation}. If that is not known at the time of a prediction, the scores "
-        "will be far too good: leave it out with --ignore."
+        f"The target {quoted(target)} {relation}. If that is not known at the time of a prediction, the "
+        "scores will be far too good: leave it out with --ignore."
     )
 
 

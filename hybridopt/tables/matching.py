@@ -9,11 +9,12 @@ import pandas as pd
 
 from hybridopt.errors import InputError
 from hybridopt.tables.cells import MISSING_NUMBER, spelling_key
-from hybridopt.tables.columns import Context, as_categories, type_column
+from hybridopt.tables.columns import as_categories, type_column
 from hybridopt.tables.grid import listed, quoted
 from hybridopt.tables.names import find_name
 from hybridopt.tables.table import BLANK, COUNTER, KIND_LETTERS, Column, Table
 from hybridopt.tables.traits import counts_up
+from hybridopt.tables.typed import Context
 
 Sources = dict[str, str]  # the model's name for a column, and the table's
 Pairs = list[tuple[int, str | None]]  # a position in the training file, and the table's column for it
@@ -62,10 +63,9 @@ def _by_name(table: Table, wanted: Sequence[Column], columns: Sequence[Column]) 
     if missing := [column.name for column in wanted if column.name not in sources]:
         labels = {spelling_key(str(cell)) for cell in table.frame.iloc[:100, 0]}
         hint = " If each sample is a column, add --transpose." * (spelling_key(missing[0]) in labels)
-        raise InputError(
-            f"{table.source} lacks the column{'s' * (len(missing) > 1)} {listed(list(map(quoted, missing)), 20)}. "
-            f"It has {listed(list(map(quoted, table.positions)), 20)}.{hint}"
-        )
+        lacking, present = (listed(list(map(quoted, names)), 20) for names in (missing, table.positions))
+        plural = "s" * (len(missing) > 1)
+        raise InputError(f"{table.source} lacks the column{plural} {lacking}. It has {present}.{hint}")
     return sources
 
 
@@ -103,8 +103,8 @@ def _by_position(table: Table, wanted: Sequence[Column], columns: Sequence[Colum
     problem = "can be matched in more than one way" if len(best) > 1 else "do not fit the model"
     hint = " One sample is a row: [[a, b, c]]." * (len(at) == 1 and len(table.frame) == len(wanted))
     raise InputError(
-        f"The {len(at)} columns of {table.source} {problem}. Give exactly these {len(wanted)}, in this order: "
-        f"{names}; or all {len(layout)} columns, as in the training file.{hint}"
+        f"The {len(at)} columns of {table.source} {problem}. Give exactly these {len(wanted)}, in this "
+        f"order: {names}; or all {len(layout)} columns, as in the training file.{hint}"
     )
 
 
@@ -144,7 +144,8 @@ def _as_kind(table: Table, source: str | None, column: Column, required: bool) -
         if typed.values.dtype.kind == "f" and not typed.notes and not typed.problem:
             return pd.Series(typed.values)
         filled = filled[pd.to_numeric(filled, errors="coerce").isna()]
+    row = table.row_numbers[filled.index[0]]
     raise InputError(
-        f"{table.source}: {quoted(source)} must hold {column.kind}s, but row {table.row_numbers[filled.index[0]]}, "
+        f"{table.source}: {quoted(source)} must hold {column.kind}s, but row {row}, "
         f"column {table.positions[source]} is {quoted(str(filled.iloc[0]))}."
     )

@@ -21,8 +21,8 @@ def read_matlab(path: Path, wanted: str | None) -> Grid:
     matrices = dict(_matrices(_load(path), path.name))
     if not matrices:
         raise InputError(
-            f"{path.name} holds no matrix of real numbers. If it holds a table, run writetable(T, 'data.xlsx') "
-            "in MATLAB, and use that file."
+            f"{path.name} holds no matrix of real numbers. If it holds a table, run "
+            "writetable(T, 'data.xlsx') in MATLAB, and use that file."
         )
     if wanted is not None:
         names = [pick_one(part, list(matrices), "variable") for part in re.split("[,，]", wanted)]

@@ -13,13 +13,15 @@ import pandas as pd
 from hybridopt.errors import InputError
 from hybridopt.options import ReadOptions
 from hybridopt.tables.cells import decimal_votes, likelier_decimal, text_of
-from hybridopt.tables.columns import Context, sample_of, type_column
+from hybridopt.tables.columns import DATE_NAME, LONG_CODE, type_column
 from hybridopt.tables.footer import sample_rows
 from hybridopt.tables.grid import MAX_BYTES, Grid, listed, require_size, require_width
 from hybridopt.tables.header import find_layout
 from hybridopt.tables.names import distinct_names
+from hybridopt.tables.splitting import check_lengths
 from hybridopt.tables.table import Table
-from hybridopt.tables.text_files import check_lengths, read_text
+from hybridopt.tables.text_files import read_text
+from hybridopt.tables.typed import Context, sample_of
 
 _IN_MEMORY = "the data"
 _ZIP, _COMPOUND = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"  # how xlsx and ods begin, and xls
@@ -125,11 +127,9 @@ def _read_frame(frame: pd.DataFrame, options: ReadOptions) -> Table:
     positions = distinct_names({p: name * has_header for p, name in enumerate(names, 1)}, notes)
     table = Table(frame, _IN_MEMORY, has_header, np.arange(1, len(frame) + 1), positions, notes, "in memory")
 
-    if all(dtype.kind in "fb" for dtype in frame.dtypes.tolist()) or _has_only_small_numbers(frame):
-        values = frame.to_numpy(dtype=float, na_value=np.nan)
-        if not np.isinf(values).any():
-            table.frame = pd.DataFrame(values, columns=list(positions), copy=False)
-            return table
+    if (values := _plain_values(frame, names)) is not None:  # the usual case, on every call of predict
+        table.frame = pd.DataFrame(values, columns=list(positions), copy=False)
+        return table
     table.frame = frame.reset_index(drop=True)
     texts = (sample_of(cells) for _, cells in frame.items() if cells.dtype.kind == "O")
     decimal = options.decimal or likelier_decimal(decimal_votes(chain.from_iterable(texts)))
@@ -137,9 +137,15 @@ def _read_frame(frame: pd.DataFrame, options: ReadOptions) -> Table:
     return _typed(table, context, lambda row, column: f"row {row + 1}, column {column + 1}")
 
 
-def _has_only_small_numbers(frame: pd.DataFrame) -> bool:
-    numeric = all(dtype.kind in "fbiu" for dtype in frame.dtypes.tolist())
-    return numeric and not (frame.to_numpy(dtype=float, na_value=np.nan) >= 1e15).any()
+def _plain_values(frame: pd.DataFrame, names: list[str]) -> np.ndarray | None:
+    """All cells at once, if they are numbers that need no second look."""
+    if any(dtype.kind not in "fbiu" for dtype in frame.dtypes.tolist()) or any(
+        map(DATE_NAME.fullmatch, names)
+    ):
+        return None
+    values = frame.to_numpy(dtype=float, na_value=np.nan)
+    ends = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
+    return None if ends[0] <= -LONG_CODE or ends[1] >= LONG_CODE else values
 
 
 def _typed(table: Table, context: Callable[..., Context], address: Callable[[int, int], str]) -> Table:

@@ -115,8 +115,8 @@ def _require_samples_in_rows(table: Table, options: ColumnOptions) -> None:
     unnamed = not table.has_header or all(sort_of(name) != Sort.WORD for name in list(table.positions)[1:])
     if (columns > 2 * rows and (rows < 20 or not table.has_header)) or (labelled and unnamed and rows < 20):
         raise InputError(
-            f"{table.source} has {rows} rows and {columns:,} columns. If each sample is a column, add --transpose. "
-            "If each is a row, say so by naming the --inputs."
+            f"{table.source} has {rows} rows and {columns:,} columns. If each sample is a column, "
+            "add --transpose. If each is a row, say so by naming the --inputs."
         )
 
 
@@ -147,9 +147,8 @@ def _last_column(table: Table, taken: set[str], objections: dict[str, str]) -> s
     free = [name for name in table.positions if name not in taken]
     for name in reversed(free):
         why, is_text = objections.get(name), table.column(name).kind == "category"
-        if UNIT.fullmatch(name) or _REMARKS.fullmatch(name):
-            if why or is_text:
-                continue
+        if (why or is_text) and (UNIT.fullmatch(name) or _REMARKS.fullmatch(name)):
+            continue
         if (why in (_EMPTY, _CONSTANT) and not is_text) or (is_text and not why):
             raise InputError(
                 f"The last column of {table.source}, {quoted(name)}, {why or 'holds text'}, so it cannot be "
@@ -180,8 +179,9 @@ def _find_time(table: Table, roles: Roles, ignored: list[str], is_series: bool) 
         runs = frame.dropna(subset=dates[0]).groupby(roles.group.name)[dates[0]] if roles.group else None
         if runs is None or not (runs.is_monotonic_increasing.all() or runs.is_monotonic_decreasing.all()):
             raise InputError(
-                f"Lags need rows in the order of time, but the dates in {quoted(dates[0])} are not sorted. Sort the "
-                "rows; or name the column that tells several series apart with --group; or --ignore the dates."
+                f"Lags need rows in the order of time, but the dates in {quoted(dates[0])} are not sorted. "
+                "Sort the rows; or name the column that tells several series apart with --group; "
+                "or --ignore the dates."
             )
         roles.newest_first = not runs.is_monotonic_increasing.all()
     elif is_series and traits.is_counter(table, first := frame.columns[0]) and first not in ignored:
@@ -213,7 +213,8 @@ def _check(table: Table, roles: Roles, is_series: bool) -> None:
             )
         if column.kind == "category" and cells.nunique() > traits.MAX_CATEGORIES:
             raise InputError(
-                f"{quoted(column.name)} has {cells.nunique():,} categories, and the limit is {traits.MAX_CATEGORIES:,}."
+                f"{quoted(column.name)} has {cells.nunique():,} categories, "
+                f"and the limit is {traits.MAX_CATEGORIES:,}."
             )
     if not roles.inputs and not is_series:
         raise InputError(

@@ -87,6 +87,13 @@ def test_dates_that_could_be_either(column):
     assert column(["11/01/2024", "12/01/2024", "01/02/2024"]).frame["x"][0] == pd.Timestamp("2024-01-11")
 
 
+def test_dates_that_a_spreadsheet_left_as_numbers(read):
+    for cells in ("45292", "45293"), ("20240101", "20240102"):
+        table = read("日期,load\n" + "".join(f"{cell},{cell}\n" for cell in cells))
+        assert table.frame["日期"].tolist() == list(pd.date_range("2024-01-01", periods=2))
+        assert table.column("load").kind == "number"
+
+
 def test_codes_are_given_back_as_typed(column):
     for codes in ["007", "012"], ["110101199003074514", "110101199003074515"]:
         assert as_given(column(codes))["x"].tolist() == codes

@@ -289,7 +289,7 @@ def test_frames_and_arrays():
 def test_a_long_file_is_read_like_a_short_one(read, monkeypatch, last):
     content = ("Title\n\nid,b,y\n" + "007,2.5,3\n012,4,5.5\n" * 300 + last).encode("gbk")
     short = read(content)
-    monkeypatch.setattr(text_files, "HEAD_BYTES", 3000)
+    monkeypatch.setattr(text_files, "LONG_BYTES", 3000)
     long = read(content)
     pd.testing.assert_frame_equal(long.frame, short.frame)
     assert (long.notes, long.row_numbers.tolist()) == (short.notes, short.row_numbers.tolist())

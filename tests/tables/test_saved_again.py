@@ -57,10 +57,10 @@ def test_text_files(read, data):
     decimal = pick(".", ",") if separator in ";\t" else "."
     quote = pick("", '"') if separator.strip() else ""
     names = WESTERN if encoding == "cp1252" else CHINESE
-    rows, names, values = data.draw(sheets(names, " " not in separator[0], lengths=(6, 12, 400)))
+    rows, names, values = data.draw(sheets(names, " " not in separator[0], lengths=(6, 12, 250)))
     cells = [["" if c is None else quote + str(c).replace(".", decimal) + quote for c in row] for row in rows]
     content = (end.join(map(separator.join, cells)) + pick("", end)).encode(encoding)
-    with patch.object(text_files, "HEAD_BYTES", len(content) * 3 // 4 if len(values) > 99 else 10**5):
+    with patch.object(text_files, "LONG_BYTES", 0):
         assert_same(read(content), names, values)
 
 
@@ -75,8 +75,9 @@ def test_workbooks(save_sheets, sheet, form, transpose):
 
 
 CELLS = st.sampled_from(
-    ["", " ", "1", "2", "2.5", "-3", "1,5", "1.234", "a", "b", "Total", "max", "NA", "-", "#REF!", "5%", "3 kg",
-     "2024-01-05", "1/2/2024", "1e999", "inf", '"', "#", "x:", "True", "007", "温度", "(m)", "\u200b", "²"]
+    ["", " ", "1", "2", "2.5", "-3", "1,5", "1.234", "a", "b", "Total", "max", "NA", "-", "#REF!", "5%",
+     "3 kg", "2024-01-05", "1/2/2024", "1e999", "inf", '"', "#", "x:", "True", "007", "温度",
+     "(m)", "\u200b", "²"]
 )  # fmt: skip
 
 
