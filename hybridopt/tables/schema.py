@@ -10,9 +10,15 @@ import pandas as pd
 from hybridopt.errors import InputError
 from hybridopt.protocols import Indices
 from hybridopt.space import Floats
+from hybridopt.tables.cells import spelling_key
 from hybridopt.tables.table import Column
 
 _CLOCK_CHANGE = 1 / 24  # days: local time steps back by less than this when summer time ends
+
+
+def category_key(text: str) -> str:
+    """Equal for spellings of one word. Short codes, such as Co and CO, stay apart."""
+    return spelling_key(text) if len(text) > 2 and text[0].isalpha() else text
 
 
 @dataclass(frozen=True)
@@ -144,8 +150,12 @@ class Schema:
     def _numbers(self, frame: pd.DataFrame, column: Column) -> Floats:
         values = frame[column.name]
         if column.kind == "category":
-            codes = pd.Index(self.categories[column.name], dtype="str").get_indexer(values)
-            return np.where(codes < 0, np.nan, codes)
+            known = self.categories[column.name]
+            places = {category_key(text): place for place, text in enumerate(known)}
+            places |= {text: place for place, text in enumerate(known)}
+            codes, texts = pd.factorize(values)
+            found = [places.get(text, places.get(category_key(text), np.nan)) for text in texts]
+            return np.array([*found, np.nan])[codes]
         if column.kind == "date":
             values = (values - pd.Timestamp(0, unit="s")) / pd.Timedelta(days=1)
         return values.to_numpy(dtype=float)

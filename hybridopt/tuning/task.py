@@ -15,6 +15,7 @@ from hybridopt.protocols import Indices
 from hybridopt.search.seeds import stream
 from hybridopt.space import Floats
 from hybridopt.tables.matching import match_columns
+from hybridopt.tables.names import pick_columns
 from hybridopt.tables.reading import read_table
 from hybridopt.tables.roles import Roles, choose_roles, describe_reading
 from hybridopt.tables.schema import Schema
@@ -78,10 +79,6 @@ def split_table(table: Table, roles: Roles, options: DataOptions, test: Any = No
     schema = _schema(table, roles, options)
     ordered = options.split == "ordered" or (options.split is None and bool(schema.is_series or roles.time))
     notes = [*table.notes, *roles.notes]
-    if not schema.feature_count:
-        raise InputError(
-            f"{table.source} has no input column. To predict a series from its past, use --lags."
-        )
     _require_room(len(table.frame) * schema.feature_count, "these lags", "Use fewer lags.")
     if roles.group:
         _require_groups(table, roles.group.name, schema.target_names)
@@ -128,8 +125,12 @@ def _schema(table: Table, roles: Roles, options: DataOptions) -> Schema:
     )
     if not schema.is_series:
         return schema
-    # Lags taken against the dates would read the future, so any date has a say, group by group.
-    dates = (column for column in roles.inputs if column.kind == "date")
+    # Dates that are in order only inside each group still tell which way a file runs.
+    ignored = pick_columns(options.ignore, table.positions, "--ignore")
+    columns = (table.column(name) for name in table.positions if name not in ignored)
+    dates = (
+        c for c in columns if c.kind == "date" and c != roles.group and table.frame[c.name].nunique() > 1
+    )
     schema = replace(schema, time=roles.time or next(dates, None))
     return replace(schema, newest_first=schema.runs_backwards(table.frame))
 

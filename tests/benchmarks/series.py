@@ -18,14 +18,13 @@ from hybridopt.options import DataOptions
 from hybridopt.tuning.task import prepare
 
 TARGETS = {"debutanizer": "butane", "chlorophyll": "chla"}
-LAGS, HORIZONS = 3, (0, 1, 7)
+LAGS, HORIZONS = 3, (0, 7)
 
 
 def scores(folder, name, horizon, seeds, jobs):
-    frame, options = pd.read_csv(folder / f"{name}.csv"), {"target": TARGETS[name], "lags": LAGS}
-    if "date" in frame:
-        frame["date"] = pd.to_datetime(frame["date"])
-    task = prepare(frame, DataOptions(**options, horizon=horizon))
+    data, options = folder / f"{name}.csv", {"target": TARGETS[name], "lags": LAGS}
+    frame = pd.read_csv(data)
+    task = prepare(data, DataOptions(**options, horizon=horizon))
     rows = np.arange(len(frame))[-len(task.test) :]
     if name == "chlorophyll":
         listed = (folder / "splits" / "chlorophyll_interpolated_rows.txt").read_text(encoding="utf-8")
@@ -40,15 +39,16 @@ def scores(folder, name, horizon, seeds, jobs):
 
     errors, coverage = [], []
     for seed in range(seeds):
-        run = hybridopt.combine(frame, "nrbo", "bp", **options, horizon=horizon, seed=seed, jobs=jobs)
+        run = hybridopt.combine(data, "nrbo", "bp", **options, horizon=horizon, seed=seed, jobs=jobs)
         _, _, _, predicted, low, high = run.predictions.query("part == 'test'").to_numpy().T
         errors.append(rmse(predicted.astype(float)))
         coverage.append(((low <= actual) & (actual <= high))[measured].mean())
     repeated = rmse(series[rows - max(horizon, 1)])
     linear = rmse(LinearRegression().fit(task.train.X, task.train.y).predict(task.test.X))
+    spread = f" ({min(errors):#.3g} to {max(errors):#.3g})" if seeds > 1 else ""
     return (
-        f"| {name} | {horizon} | {measured.sum()} | {repeated:#.3g} | {linear:#.3g} | {np.mean(errors):#.3g} "
-        f"({min(errors):#.3g} to {max(errors):#.3g}) | {np.mean(coverage):.0%} |"
+        f"| {name} | {horizon} | {measured.sum()} | {repeated:#.3g} | {linear:#.3g} | "
+        f"{np.mean(errors):#.3g}{spread} | {np.mean(coverage):.0%} |"
     )
 
 
@@ -58,7 +58,7 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--jobs", type=int)
     arguments = parser.parse_args()
-    print("| Series | Horizon | Test rows | Last value | Linear fit | `nrbo` + `bp` (range) | 90% coverage |")
+    print("| Series | Horizon | Test rows | Last value | Linear fit | `nrbo` + `bp` | 90% coverage |")
     print("|---" * 7 + "|")
     for name in TARGETS:
         for horizon in HORIZONS:

@@ -64,6 +64,11 @@ def test_categories_and_dates_become_numbers():
     assert_array_equal(schema.matrix(frame), [[1, 1], [nan, 2.5], [nan, nan], [0, 0]])
 
 
+def test_a_category_is_recognised_in_another_spelling():
+    schema = Schema((SITE,), (Y,), categories={"site": ("CO", "Mild steel")})
+    assert_array_equal(schema.matrix(pd.DataFrame({"site": ["mild  Steel", "Co", "CO"]}))[:, 0], [1, nan, 0])
+
+
 def test_a_series_needs_its_targets_and_group_to_predict():
     assert Schema((X,), (Y,), group=SITE).required == (X,)
     assert Schema((X,), (Y,), lags=1, group=SITE).required == (X, Y, SITE)

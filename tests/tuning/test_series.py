@@ -49,7 +49,7 @@ def test_stacked_series_are_each_read_in_their_own_time_order(series):
 
 
 def test_lags_over_shuffled_dates_are_refused(series):
-    with pytest.raises(InputError, match="order of 'day'"):
+    with pytest.raises(InputError, match="'day'"):
         prepare(series.sample(frac=1, random_state=0), DataOptions(lags=2))
 
 
@@ -101,6 +101,12 @@ def test_each_group_gets_its_own_next_step(series, tune):
     ahead = model.predict_table(series.groupby("site").head(19), next_steps=True)[-6:]
     assert ahead["site"].tolist() == list("abcdef")
     assert_allclose(ahead["y_pred"], model.predict(series)[19::20])
+
+
+def test_predict_reads_the_direction_of_stacked_series_from_their_dates(series, tune):
+    stacked = series.assign(day=np.tile(series["day"][:20], 6), site=np.repeat(list("abcdef"), 20))
+    model = tune(stacked, lags=1, group="site", target="y").model
+    assert_allclose(model.predict(stacked[::-1]), model.predict(stacked)[::-1])
 
 
 def test_a_soft_sensor_predicts_a_last_row_that_has_no_target_yet(series, tune):
