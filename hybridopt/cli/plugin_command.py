@@ -22,7 +22,7 @@ def command() -> None:
 @click.option("--out", type=Path, metavar="FOLDER", help="The package's folder. Default: hybridopt-NAME.")
 @json_option
 def new(name: str, kind: Kind, out: Path | None, as_json: bool) -> None:
-    """Write a working, installable package for the plugin NAME, with a test."""
+    """Write a working package for the plugin NAME."""
     name = name.strip().lower()
     paths = write_plugin(name, kind, out)
     folder = paths[0].parent

@@ -57,9 +57,9 @@ class DBO(Settings):
         for t in range(1, iterations + 1):
             s = x[costs.argmin()].copy() if self.synchronous else None
             if rng.random() < ROLL_CHANCE:  # one draw for all rollers, where the paper has one each
-                x[:rolling] = problem.clip(self.roll(rollers, x[costs.argmax()], rng))
+                _place(x, self.roll(rollers, x[costs.argmax()], rng), box)
             else:
-                x[:rolling] = problem.clip(_dance(rollers, rng))
+                _place(x, _dance(rollers, rng), box)
             if s is None:
                 costs[:rolling] = yield rollers.trial
                 s = x[costs.argmin()].copy()
@@ -83,8 +83,7 @@ class DBO(Settings):
     def roll(self, rollers: Beetles, worst: Floats, rng: np.random.Generator) -> Floats:
         """The rollers' next trials."""
         _, p, q = rollers
-        signed_k = np.copysign(self.deflection, FORWARD_CHANCE - rng.random((len(p), 1)))
-        return p + self.light * abs(p - worst) + signed_k * q
+        return _roll(p, q, worst, self.light, self.deflection, rng.random((len(p), 1)))
 
     def thief_weights(self, progress: float) -> tuple[float, float]:
         """The weights of the best point and of the random step in a thief's move."""
@@ -99,13 +98,38 @@ def _dance(rollers: Beetles, rng: np.random.Generator) -> Floats:
 
 
 @kernel
+def _roll(p: Floats, q: Floats, w: Floats, b: float, k: float, draws: Floats) -> Floats:
+    moves = np.empty_like(p)
+    for i in range(len(p)):
+        signed_k = k if draws[i, 0] < FORWARD_CHANCE else -k
+        for j in range(len(w)):
+            moves[i, j] = p[i, j] + b * abs(p[i, j] - w[j]) + signed_k * q[i, j]
+    return moves
+
+
+@kernel
+def _clip(value: float, A: float, B: float) -> float:
+    """NaN gives A, and crossed ends give B."""
+    value = value if value > A else A
+    return value if value < B else B
+
+
+@kernel
+def _place(x: Floats, moves: Floats, box: Floats) -> None:
+    """Overwrite the leading trials with `moves`, inside the box."""
+    for i in range(len(moves)):
+        for j in range(x.shape[1]):
+            x[i, j] = _clip(moves[i, j], box[0, j], box[1, j])
+
+
+@kernel
 def _regions(s: Floats, g: Floats, R: float, box: Floats, ordered: bool) -> Floats:
     """The ends (A, B) of the breeding region around s, and of the foraging region around g."""
     regions = np.empty((2, 2, len(s)))
     for role, centre in enumerate((s, g)):
         for j in range(len(s)):
-            A = np.fmin(np.fmax(centre[j] * (1 - R), box[0, j]), box[1, j])
-            B = np.fmin(np.fmax(centre[j] * (1 + R), box[0, j]), box[1, j])
+            A = _clip(centre[j] * (1 - R), box[0, j], box[1, j])
+            B = _clip(centre[j] * (1 + R), box[0, j], box[1, j])
             regions[role, 0, j], regions[role, 1, j] = (B, A) if ordered and A > B else (A, B)
     return regions
 
@@ -133,16 +157,16 @@ def _breed_forage_steal(
         u, A, B = U[i - first_brood], regions[0, 0], regions[0, 1]
         for j in range(dimension):
             move = s[j] + u[0, j] * (p[i, j] - A[j]) + u[1, j] * (p[i, j] - B[j])
-            x[i, j] = np.fmin(np.fmax(move, A[j]), B[j])  # B wherever the ends have crossed
+            x[i, j] = _clip(move, A[j], B[j])
     for i in range(first_forager, first_thief):
         u, A, B = U[i - first_brood], regions[1, 0], regions[1, 1]
         for j in range(dimension):
             move = p[i, j] + n[i - first_forager] * (p[i, j] - A[j]) + u[0, j] * (p[i, j] - B[j])
-            x[i, j] = np.fmin(np.fmax(move, box[0, j]), box[1, j])
+            x[i, j] = _clip(move, box[0, j], box[1, j])
     for i in range(first_thief, size):
         for j in range(dimension):
             move = aim * g[j] + S * G[i - first_thief, j] * (abs(p[i, j] - s[j]) + abs(p[i, j] - g[j]))
-            x[i, j] = np.fmin(np.fmax(move, box[0, j]), box[1, j])
+            x[i, j] = _clip(move, box[0, j], box[1, j])
 
 
 @kernel

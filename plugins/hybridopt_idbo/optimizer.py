@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from hybridopt import Choice, Floats, Problem, Variable, setting
+from hybridopt import Choice, Floats, Problem, Variable, kernel, setting
 from hybridopt_dbo.optimizer import DBO, Beetles
 
 CHEBYSHEV_ORDER = 4
@@ -48,11 +48,19 @@ class IDBO(DBO):
         if not self.golden_sine:
             return super().roll(rollers, worst, rng)
         x, p, _ = rollers
-        draws = math.pi * rng.random((2, len(p), 1))
-        sin_r1, r2 = np.sin(2 * draws[0]), draws[1]
-        return p * abs(sin_r1) + r2 * sin_r1 * abs(C1 * p - C2 * x)
+        return _golden_sine(x, p, rng.random((2, len(p), 1)))
 
     def thief_weights(self, progress: float) -> tuple[float, float]:
         if not self.dynamic_weights:
             return super().thief_weights(progress)
         return 1 - progress**3, progress**3
+
+
+@kernel
+def _golden_sine(x: Floats, p: Floats, draws: Floats) -> Floats:
+    moves = np.empty_like(p)
+    for i in range(len(p)):
+        sin_r1, r2 = math.sin(2 * math.pi * draws[0, i, 0]), math.pi * draws[1, i, 0]
+        for j in range(p.shape[1]):
+            moves[i, j] = p[i, j] * abs(sin_r1) + r2 * sin_r1 * abs(C1 * p[i, j] - C2 * x[i, j])
+    return moves

@@ -27,50 +27,86 @@ class NRBO(Settings):
     def search(self, problem: Problem, rng: np.random.Generator) -> Proposals:
         size = problem.population(self.population)
         iterations = problem.iterations(first=size, each=size)
-        batch = size if self.synchronous else 1
-        box = np.array([problem.lower, problem.upper], dtype=float)
+        batch, trap_avoidance = size if self.synchronous else 1, self.trap_avoidance
 
         positions = problem.with_starts(problem.sample(rng, size))
-        costs = (yield positions).tolist()
-        best = int(np.argmin(costs))
+        costs = yield positions
+        best = int(costs.argmin())
         # The authors' update of the worst point can never fire, because only improvements are kept.
-        worst = positions[np.argmax(costs)].copy()
+        worst = positions[costs.argmax()]
+        # A kernel call per evaluation costs more than its arithmetic, so it gets few arrays and makes none.
+        rows = np.array([problem.lower, problem.upper, worst, *np.zeros((3, len(worst)))])
+        trials, heard = np.empty((batch, len(worst))), np.full(batch, np.inf)
 
         for t in range(1, iterations + 1):
             delta = (1 - 2 * t / iterations) ** 5
-            draws = rng.random((size, 12)), rng.standard_normal((size, 2)), rng.random((size, 3, len(worst)))
+            scalars = np.concatenate([rng.random((size, 12)), rng.standard_normal((size, 2))], axis=1)
+            vectors = rng.random((size, 3, len(worst)))
             for first in range(0, size, batch):
-                trials = _propose(
-                    positions, first, batch, best, worst, delta, self.trap_avoidance, box, *draws
+                best = _advance(
+                    trials,
+                    heard,
+                    positions,
+                    costs,
+                    first,
+                    best,
+                    delta,
+                    trap_avoidance,
+                    rows,
+                    scalars,
+                    vectors,
                 )
-                for i, cost in enumerate((yield trials).tolist(), first):
-                    if cost < costs[i]:
-                        if cost < costs[best]:
-                            best = i
-                        positions[i], costs[i] = trials[i - first], cost
+                heard = yield trials
+
+
+@kernel
+def _advance(
+    trials: Floats,
+    heard: Floats,
+    positions: Floats,
+    costs: Floats,
+    first: int,
+    best: int,
+    delta: float,
+    trap_avoidance: float,
+    rows: Floats,
+    scalars: Floats,
+    vectors: Floats,
+) -> int:
+    """Keep those of the latest trials that were better, make the next ones, and return the best row."""
+    for k in range(len(trials)):
+        i = (first - len(trials) + k) % len(positions)
+        if heard[k] < costs[i]:
+            if heard[k] < costs[best]:
+                best = i
+            costs[i] = heard[k]
+            for j in range(positions.shape[1]):
+                positions[i, j] = trials[k, j]
+    _propose(trials, positions, first, best, delta, trap_avoidance, rows, scalars, vectors)
+    return best
 
 
 @kernel
 def _propose(
+    trials: Floats,
     positions: Floats,
     first: int,
-    count: int,
     best: int,
-    w: Floats,
     delta: float,
     trap_avoidance: float,
-    box: Floats,
-    uniforms: Floats,
-    normals: Floats,
+    rows: Floats,
+    scalars: Floats,
     vectors: Floats,
-) -> Floats:
-    """Trial points for `count` rows from `first`. Denominators can be zero; the clip absorbs that."""
+) -> None:
+    """Fill `trials` for the points from `first` on. Denominators can be zero; the clip absorbs that.
+
+    `rows` holds the lower and upper bounds, the worst point, and three rows to work in.
+    """
     size, dimension = positions.shape
     g = positions[best]
-    trials = np.empty((count, dimension))
-    rho, step, total = np.empty(dimension), np.empty(dimension), np.empty(dimension)
-    for i in range(first, first + count):
-        x, v, u, n = positions[i], trials[i - first], uniforms[i], normals[i]
+    lower, upper, w, rho, step, total = rows[0], rows[1], rows[2], rows[3], rows[4], rows[5]
+    for i in range(first, first + len(trials)):
+        x, v, u, n = positions[i], trials[i - first], scalars[i, :12], scalars[i, 12:]
 
         a = int(u[0] * size)
         b = (a + 1 + int(u[1] * (size - 1))) % size  # any row but a
@@ -104,5 +140,5 @@ def _propose(
                 v[j] = z + theta1 * (mu1 * g[j] - mu2 * x[j]) + theta2 * delta * (mu1 * mean - mu2 * x[j])
 
         for j in range(dimension):
-            v[j] = np.fmin(np.fmax(v[j], box[0, j]), box[1, j])
-    return trials
+            value = v[j] if v[j] > lower[j] else lower[j]  # NaN too
+            v[j] = value if value < upper[j] else upper[j]
