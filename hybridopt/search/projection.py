@@ -7,9 +7,10 @@ import numpy as np
 from hybridopt.protocols import Problem
 from hybridopt.space import Floats
 
-MAX_STEPS = 12
+MAX_STEPS = 8
 SOLVED = 1e-12
 INSIDE = 1e-9  # an inequality is aimed at from within, so that rounding cannot break it
+OVERSHOOT = 1.5
 PROBE = 1e-6  # of a real variable's range
 
 
@@ -29,7 +30,8 @@ def project(
     cell = np.array([1 / problem.levels[i] if kinds[i] == "integer" else 0.0 for i in movable])
     probe = np.where(cell > 0, cell, PROBE)
     points, rows = points.copy(), np.arange(len(points))
-    for _ in range(MAX_STEPS):
+    binding = np.tile(equal, (len(points), 1))
+    for attempt in range(MAX_STEPS):
         missed = excess(points[rows])
         unsolved = np.where(equal, abs(missed) > SOLVED, missed > 0).any(axis=1)
         unsolved &= np.isfinite(missed).all(axis=1)
@@ -43,9 +45,10 @@ def project(
         probes[:, np.arange(len(movable)), movable] = lower + width * (here + offsets)
         probed = excess(probes.reshape(-1, problem.dimension)).reshape(*here.shape, -1)
         slopes = np.nan_to_num((probed - missed[:, None]) / offsets[..., None], posinf=0, neginf=0)
-        binding = equal | (missed > -2 * INSIDE)
-        wanted = np.where(binding, -missed - INSIDE * ~equal, 0)
-        step = _step(slopes * binding[:, None], wanted, here, cell)
+        binding[rows] |= missed > 0  # what was mended once is held, or two constraints would take turns
+        # One step meets a flat inequality. A curved one is overshot, since exact steps would stay outside.
+        inward = np.where(missed > 0, -(OVERSHOOT if attempt else 1) * missed - INSIDE, 0)
+        step = _step(slopes * binding[rows, None], np.where(equal, -missed, inward), here, cell)
         points[rows[:, None], movable] = (lower + width * (here + step)).clip(lower, upper)
         if not len(rows := rows[step.any(axis=1)]):
             break

@@ -1,0 +1,105 @@
+"""`hybridopt design`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from hybridopt.cli.shared import (
+    command_line,
+    given,
+    json_option,
+    options_from,
+    print_json,
+    quick_start,
+    set_option,
+)
+from hybridopt.files import new_run_folder, require_free
+from hybridopt.uses.design_options import DesignOptions
+
+if TYPE_CHECKING:
+    from hybridopt.uses.design_result import Design
+
+_FORMS = {
+    "maximize": "GOAL",
+    "minimize": "GOAL",
+    "match": "COL=VALUE",
+    "fix": "COL=VALUE",
+    "bound": "COL=LOW:HIGH",
+    "where": "CONSTRAINT",
+}
+_SIDE_BY_SIDE = 6  # candidates
+
+
+@click.command()
+@click.argument("model")
+@options_from(DesignOptions)
+@click.option(
+    "--opt", "optimizer", metavar="NAME", help="Any optimizer that `hybridopt list` shows. Default: hybrid."
+)
+@click.option("--population", type=int, help="Population of the optimizer.")
+@set_option
+@click.option(
+    "--out",
+    metavar="PATH",
+    help="A folder, or an .xlsx or .csv file for just the table. Default: runs/NNN-design.",
+)
+@click.option("--overwrite", is_flag=True, help="Replace the results in --out.")
+@json_option
+@click.pass_context
+def command(
+    context: click.Context,
+    model: str,
+    population: int | None,
+    settings: dict[str, str],
+    out: str | None,
+    overwrite: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Find the inputs for which MODEL, a model file or the folder of a run, predicts the best outputs.
+
+    Two or three goals give a Pareto front. The search stays where the training data gives support.
+    Options that name columns can be repeated.
+    """
+    with quick_start():
+        from hybridopt.cli import display
+        from hybridopt.reports.design_report import design_files, write_design
+        from hybridopt.tables.writing import write_table
+        from hybridopt.tuning.model_file import load
+        from hybridopt.uses.design import design
+
+        trained = load(model)
+    just_table = Path(out or "").suffix.lower() in (".csv", ".xlsx")
+    if out:
+        for path in [Path(out)] if just_table else design_files(out):
+            require_free(path, overwrite, inputs=[model])
+    result = design(trained, settings=settings | given({"population": population}), **given(options))
+    if out and just_table:
+        path = write_table(result.table(), out)
+    else:
+        path = write_design(result, out or new_run_folder("design"), command_line(context))
+    if as_json:
+        print_json({**result.as_json(), "out": str(path)})
+    else:
+        _show(result)
+        display.show(f"Wrote {path}")
+    display.show_notes(result.notes)
+
+
+for _parameter in command.params:
+    _parameter.metavar = _FORMS.get(_parameter.name or "", _parameter.metavar)
+
+
+def _show(result: "Design") -> None:
+    from hybridopt.cli import display
+
+    table = result.table().iloc[:, :-2]  # the notes tell of bounds and support
+    table = table.astype(object).where(table.notna(), None)
+    display.show(result.title, "bold")
+    for first in range(0, len(table), _SIDE_BY_SIDE):
+        part = table.iloc[first : first + _SIDE_BY_SIDE]
+        rows = [[name, *values] for name, values in part.items()]
+        display.show_table(["", *(f"#{number + 1}" for number in part.index)], rows)
+        display.show()
+    display.show(f"Each _low to _high is a {result.level * 100:g}% interval.")

@@ -1,0 +1,68 @@
+"""The files of a design: a table of candidates, a figure of a Pareto front, and a page."""
+
+from itertools import combinations
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from hybridopt.files import PathLike
+from hybridopt.reports.page import Block, Code, Grid, Notes, Section, write_page
+from hybridopt.tables.writing import write_table
+from hybridopt.uses.design_result import Design
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_TABLE, _FIGURE, _PAGE = "candidates.xlsx", "pareto", "design.html"
+
+
+def design_files(folder: PathLike) -> list[Path]:
+    """Every file that `write_design` may replace or remove."""
+    return [Path(folder) / name for name in (_TABLE, _PAGE, f"{_FIGURE}.png", f"{_FIGURE}.svg")]
+
+
+def write_design(design: Design, folder: PathLike, command: str = "") -> Path:
+    """Write the workbook, the page, and for a Pareto front its figure. Returns the workbook's path."""
+    folder, table = Path(folder), design.table()
+    workbook = write_table(table, folder / _TABLE)
+    for figure in design_files(folder)[2:]:  # an earlier front would pass for this design's
+        figure.unlink(missing_ok=True)
+    table.insert(0, "#", range(1, len(table) + 1), allow_duplicates=True)
+    caption = f"Each _low to _high is a {design.level * 100:g}% interval around a prediction."
+    blocks: list[Block] = [Notes(design.notes), Grid(table, caption)]
+    if design.is_front:
+        from hybridopt.reports.figures import save_figure
+
+        caption = (
+            "No candidate beats another in every goal. Numbers are rows of the table; bars are intervals."
+        )
+        blocks.insert(1, save_figure(pareto_figure(design), folder / _FIGURE, caption))
+    sections = [Section("Candidates", blocks), Section("Command", [Code(command)] if command else [])]
+    write_page(folder / _PAGE, design.title, sections)
+    return workbook
+
+
+def pareto_figure(design: Design) -> "Figure":
+    """One panel per pair of goals."""
+    from hybridopt.reports.figures import BLUE, SKY, canvas, shortened
+
+    pairs = list(combinations(design.goals, 2))
+    with canvas(len(pairs), columns=3, size=(4.6 if len(pairs) == 1 else 3.6, 3.2)) as (figure, panels):
+        for axes, (up, across) in zip(panels, pairs, strict=True):
+            (x, x_bars), (y, y_bars) = _reached(design, across.name), _reached(design, up.name)
+            axes.errorbar(x, y, y_bars, x_bars, fmt="o", color=BLUE, ecolor=SKY, elinewidth=0.7)
+            for number, place in enumerate(zip(x, y, strict=True), 1):
+                axes.annotate(str(number), place, (3, -8), textcoords="offset points", fontsize=7)
+            for goal, set_label in (across, axes.set_xlabel), (up, axes.set_ylabel):
+                aim = f"aim: {goal.value:g}" if goal.kind == "match" else goal.kind
+                set_label(f"{shortened(goal.name, 32)} ({aim})")
+            axes.grid()
+    return figure
+
+
+def _reached(design: Design, goal: str) -> tuple[list[float], list[float] | None]:
+    """The goal's values and, if it is a target, the half-widths of its intervals."""
+    values = [each.goals[goal] for each in design.candidates]
+    tops = np.array([each.high.get(goal) for each in design.candidates], dtype=float)
+    return values, None if np.isnan(tops).any() else (tops - values).clip(0).tolist()

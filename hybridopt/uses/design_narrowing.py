@@ -1,0 +1,38 @@
+"""The second part of a design's survey: differential evolution (current-to-pbest/1/bin) in large batches."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hybridopt.protocols import Problem, Proposals
+from hybridopt.space import Floats
+
+_BATCHES = 40
+_FEWEST = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Narrowing:
+    """An optimizer whose starts are the points surveyed so far, best first, with their `costs` known."""
+
+    costs: Floats
+
+    def search(self, problem: Problem, rng: np.random.Generator) -> Proposals:
+        size = max(1, problem.budget // _BATCHES)
+        points, costs, spent = problem.starts, self.costs, 0
+        while True:
+            kept = costs.argsort(kind="stable")[
+                : max(_FEWEST, round(size * (1 - 0.9 * spent / problem.budget)))
+            ]
+            points, costs = points[kept], costs[kept]
+            parents = np.resize(rng.permutation(len(points)), size)
+            base, (one, other) = points[parents], rng.choice(points, (2, size))
+            leaders = rng.choice(points[: 1 + len(points) // 6], size)
+            step_size, crossover = rng.uniform(0.4, 1, (2, size, 1))
+            steps = step_size * (leaders - base + one - other) * (rng.random(base.shape) < crossover)
+            children = problem.clip(base + steps)
+            told = yield children
+            for child in np.flatnonzero(told < costs[parents]):
+                if told[child] < costs[parent := parents[child]]:
+                    points[parent], costs[parent] = children[child], told[child]
+            spent += size
