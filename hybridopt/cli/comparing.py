@@ -39,7 +39,8 @@ def run_and_show(
                 comparison = run(
                     experiment, folder, lambda step: update(step.done, step.total, _detail(step))
                 )
-            files = write_comparison(comparison, folder, command_line(context, **_NOT_REPEATED))
+            repeat = command_line(context, **_NOT_REPEATED)
+            files = write_comparison(comparison, folder, repeat, overwrite=True)  # they are this study's
         except KeyboardInterrupt:
             display.tell(f"Finished runs are kept. To go on, run the same command with --out {folder}")
             raise

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
+from hybridopt.errors import InputError
 from hybridopt.files import PathLike, write_text
 from hybridopt.reports import comparison_tables as tables
 from hybridopt.reports.latex import latex_tables
@@ -18,12 +19,16 @@ _READING_CONTRASTS = (
 )
 
 
-def write_comparison(comparison: Comparison, folder: PathLike, command: str | None = None) -> list[Path]:
-    """Write comparison.json, .xlsx, .tex and .html, and figures/comparison_*, in place of earlier ones."""
+def write_comparison(
+    comparison: Comparison, folder: PathLike, command: str | None = None, *, overwrite: bool = False
+) -> list[Path]:
+    """Write comparison.html, .xlsx, .tex and .json, which are returned, and figures/comparison_*."""
     from hybridopt.reports.comparison_figures import comparison_figures
     from hybridopt.reports.figures import save_figure
 
     path = Path(folder)
+    if not overwrite and (earlier := next(path.glob("comparison.*"), None)):
+        raise InputError(f"{earlier} exists already. Choose another folder, or pass overwrite=True.")
     record, latex = path / "comparison.json", path / "comparison.tex"
     write_text(record, json.dumps(comparison.summary(), indent=1, ensure_ascii=False) + "\n")
     workbook = write_workbook(tables.workbook_sheets(comparison), path / "comparison.xlsx")

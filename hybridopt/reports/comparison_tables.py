@@ -12,6 +12,7 @@ from hybridopt.reports.page import Grid
 from hybridopt.reports.run_tables import score_cells
 from hybridopt.settings import format_value
 from hybridopt.studies.comparison import Comparison, Contrast, Result
+from hybridopt.studies.experiment import runs_in_words
 
 
 def _grid(rows: list[dict[str, Any]], caption: str, bold: list[int] | None = None) -> Grid:
@@ -46,7 +47,8 @@ def scores_table(comparison: Comparison, problem: str) -> Grid:
         }
         for result in results
     ]
-    caption = f"{_capital(experiment.measure)} on {problem}, over {comparison.runs} runs (lower is better)"
+    runs = runs_in_words(comparison.runs)
+    caption = f"{_capital(experiment.measure)} on {problem}, over {runs} (lower is better)"
     return _grid(rows, caption, [place for place, result in enumerate(results) if result.rank == 1])
 
 
@@ -61,7 +63,9 @@ def overview_table(comparison: Comparison) -> Grid:
         }
         for block in experiment.blocks
     ]
-    caption = f"{_capital(centre)} {experiment.measure} over {comparison.runs} runs (lower is better)"
+    caption = (
+        f"{_capital(centre)} {experiment.measure} over {runs_in_words(comparison.runs)} (lower is better)"
+    )
     return Grid(pd.DataFrame(rows, dtype=object).rename(columns=str.rstrip), caption)
 
 
@@ -91,7 +95,8 @@ def contrasts_table(comparison: Comparison, problem: str | None) -> Grid:
         for contrast in contrasts
     ]
     where = f"on {problem}" if problem else "across the problems"
-    caption = f"Contrasts {where} ({contrasts[0].test}, with Holm's correction)"
+    test = next((contrast.test for contrast in contrasts if contrast.test), None)
+    caption = f"Contrasts {where}" + (f" ({test}, with Holm's correction)" if test else "")
     return _grid(rows, caption, [place for place, contrast in enumerate(contrasts) if contrast.significant])
 
 

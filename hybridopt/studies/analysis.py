@@ -8,7 +8,7 @@ from scipy import stats
 
 from hybridopt.studies import statistics
 from hybridopt.studies.comparison import Comparison, Contrast, Ranking, Result
-from hybridopt.studies.experiment import Arm
+from hybridopt.studies.experiment import RANDOM, Arm
 from hybridopt.studies.scoreboard import Scoreboard
 from hybridopt.studies.verdict import ENOUGH_PROBLEMS, ENOUGH_RUNS, verdict_on
 
@@ -71,35 +71,33 @@ def _result(board: Scoreboard, block: int, arm: Arm) -> Result:
     )
 
 
-def _untested(board: Scoreboard, a: str, b: str, problem: str | None, test: str) -> Contrast:
+def _untested(board: Scoreboard, a: str, b: str, problem: str | None) -> Contrast:
     why = "dropped" if board.dropped & {a, b} else "failed"
-    return Contrast(a, b, problem, test, 0, None, None, None, None, None, None, False, why)
+    return Contrast(a, b, problem, None, 0, None, None, None, None, None, None, False, why)
 
 
 def _within(board: Scoreboard, block: int, a: str, b: str) -> Contrast:
-    """On the runs that both methods finished. A race has already looked at a dropped method's scores."""
-    experiment = board.experiment
-    test = "corrected t-test" if experiment.on_data else "Wilcoxon rank-sum"
-    blank = _untested(board, a, b, experiment.blocks[block].name, test)
-    first, second = board.scores(block, a), board.scores(block, b)
-    both = ~np.isnan(first + second)
-    if blank.finding == "dropped" or not both.any():
+    """A race has already looked at a dropped method's scores, so they are not tested again."""
+    blank, runs = _untested(board, a, b, board.experiment.blocks[block].name), board.shared_runs(block, a, b)
+    if blank.finding == "dropped" or not len(runs):
         return blank
-    found = board.test(first[both], second[both])
+    test, found = board.test(block, a, b)
+    reference = float(board.scores(block, b)[runs].mean())
     return replace(
         blank,
-        count=int(both.sum()),
+        test=test,
+        count=len(runs),
         effect=found.effect,
         low=found.low,
         high=found.high,
-        relative=found.effect / float(second[both].mean()) if experiment.on_data else None,
+        relative=found.effect / reference if board.experiment.on_data else None,
         p_raw=found.p,
     )
 
 
 def _across(board: Scoreboard, a: str, b: str) -> Contrast:
     """On the logarithms of ratios, since the problems have different units."""
-    blank = _untested(board, a, b, None, "Wilcoxon signed-rank")
+    blank = _untested(board, a, b, None)
     blocks = [
         block for block in board.experiment.judged if board.is_whole(block, a) & board.is_whole(block, b)
     ]
@@ -109,7 +107,14 @@ def _across(board: Scoreboard, a: str, b: str) -> Contrast:
     low, high = (None if end is None else math.exp(end) for end in (found.low, found.high))
     ratio = math.exp(found.effect)
     return replace(
-        blank, count=len(blocks), effect=ratio, low=low, high=high, relative=ratio - 1, p_raw=found.p
+        blank,
+        test="Wilcoxon signed-rank",
+        count=len(blocks),
+        effect=ratio,
+        low=low,
+        high=high,
+        relative=ratio - 1,
+        p_raw=found.p,
     )
 
 
@@ -149,8 +154,26 @@ def _remarks(comparison: Comparison) -> list[str]:
             notes.append(
                 f"{arm.label} failed in {len(errors)} of {len(outcomes)} runs. The first: {errors[0]}"
             )
+    if copies := _copies_of_random_search(comparison):
+        notes.append(
+            f"These scored exactly as random search did in every run: {', '.join(copies)}. The budget may be "
+            "too small to improve on the first population, or there may be nothing to search."
+        )
     dropped = {r.method: len(r.scores) for r in comparison.results if r.status == "dropped"}
     if dropped:
         listing = ", ".join(f"{method} (after {runs} runs)" for method, runs in dropped.items())
         notes.append(f"The race dropped {listing}. No rank or p-value is claimed for a dropped method.")
     return notes
+
+
+def _copies_of_random_search(comparison: Comparison) -> list[str]:
+    scores: dict[tuple[str, str | None], list[float | None]] = {}
+    for result in comparison.results:
+        scores.setdefault((result.opt, result.model), []).extend(result.scores)
+    return [
+        arm.label
+        for arm in comparison.experiment.arms
+        if not arm.is_control
+        and any(scores[arm.opt, arm.model])
+        and scores[arm.opt, arm.model] == scores[RANDOM, arm.model]
+    ]

@@ -17,7 +17,7 @@ from hybridopt.studies import lineup, suites
 from hybridopt.studies.classic import CLASSIC
 from hybridopt.studies.comparison import Comparison
 from hybridopt.studies.conduct import conduct
-from hybridopt.studies.experiment import RANDOM, Arm, Block, Experiment
+from hybridopt.studies.experiment import RANDOM, Arm, Block, Experiment, runs_in_words
 from hybridopt.studies.options import BenchOptions
 from hybridopt.studies.session import StudyProgress
 from hybridopt.studies.versions import versions_in_use
@@ -75,7 +75,7 @@ def plan_bench(
         identity["functions"] = [block.name for block in blocks]
     notes: list[str] = []
     arms = _arms(optimizer, settings or {}, options, budget, notes)
-    known_minimum = suite in ("classic", "bbob")
+    known_minimum, runs = suite in ("classic", "bbob"), runs_in_words(options.runs)
     return Experiment(
         blocks=blocks,
         arms=arms,
@@ -83,7 +83,7 @@ def plan_bench(
         options=options,
         identity=identity,
         measure="error" if known_minimum else "best value",
-        summary=f"{len(arms)} optimizers on {what}: {options.runs} runs each, of {budget:,} evaluations.",
+        summary=f"{len(arms)} optimizers on {what}: {runs} each, of {budget:,} evaluations.",
         versions=versions_in_use([arm.optimizer for arm in arms], *(["ioh"] if suite == "bbob" else [])),
         floor=float(suites.TARGETS[-1]) if known_minimum else None,
         twins=twins,

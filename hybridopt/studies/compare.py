@@ -17,7 +17,7 @@ from hybridopt.settings import settings_of
 from hybridopt.studies.comparison import Comparison
 from hybridopt.studies.conduct import conduct
 from hybridopt.studies.datasets import DataBlock
-from hybridopt.studies.experiment import Arm, Experiment, Job
+from hybridopt.studies.experiment import Arm, Experiment, Job, runs_in_words
 from hybridopt.studies.lineup import planned_contrasts
 from hybridopt.studies.options import NOT_FOR_COMPARE, CompareOptions
 from hybridopt.studies.pairing import Pairing, recipes_named
@@ -27,9 +27,7 @@ from hybridopt.studies.winner import add_winner_models
 from hybridopt.tables.roles import choose_roles
 from hybridopt.tuning.task import Task, read_data, split_table
 
-_ONE_SPLIT = (
-    "All runs share one split and differ only in their seeds, so this holds for these test rows alone."
-)
+_ONE_SPLIT = "All runs share one split: other training rows, or another period, could give another result."
 _SEARCHED = {"hyper": "hyperparameters", "weights": "weights", "both": "hyperparameters and then weights"}
 
 
@@ -101,6 +99,8 @@ def plan_comparison(
         notes += [note if len(blocks) == 1 else f"{block.name}: {note}" for note in task.notes]
         if options.tune:
             block.task(Job(0, arms[0], 1, for_tuning=True))  # refuses a table that is too small
+    if options.tune and not all(block.fixed_split for block in blocks):
+        notes.append("A third of the rows are kept for tuning. They can be trained on, but are never scored.")
     if len({arm.budget for arm in arms if arm.budget}) > 1:
         notes.append(
             "These recipes search different things, so their budgets differ. --budget sets one for all."
@@ -156,4 +156,6 @@ def _summary(arms: list[Arm], blocks: list[DataBlock], runs: int) -> str:
         f"{arm.budget:,} evaluations of {_SEARCHED[arm.plan.options.search]}" for arm in arms if arm.budget
     )
     where = blocks[0].name if len(blocks) == 1 else f"{len(blocks)} tables"
-    return f"{len(arms)} methods on {where}: {runs} runs each, with {' or '.join(budgets)} per search."
+    return (
+        f"{len(arms)} methods on {where}: {runs_in_words(runs)} each, with {' or '.join(budgets)} per search."
+    )

@@ -41,7 +41,7 @@ class Contrast:
     a: str
     b: str
     problem: str | None  # None: across all the problems
-    test: str
+    test: str | None  # None if none could be made
     count: int  # of runs, or of problems
     effect: float | None
     low: float | None  # of the effect's 95% interval, which is not widened for the number of contrasts

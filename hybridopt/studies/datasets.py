@@ -10,7 +10,9 @@ import numpy as np
 from hybridopt.errors import InputError, SearchError
 from hybridopt.metrics import all_metrics, cost
 from hybridopt.options import DataOptions
+from hybridopt.protocols import Indices
 from hybridopt.search.seeds import stream
+from hybridopt.space import Floats
 from hybridopt.studies.experiment import Job, Outcome, thin_curve
 from hybridopt.tables.roles import Roles
 from hybridopt.tables.table import Table
@@ -23,6 +25,7 @@ from hybridopt.tuning.trained import TrainedModel
 
 TUNING_SHARE = 1 / 3
 _TUNING_TEST_SHARE = 0.25
+_JACKKNIFE_PARTS = 8  # stretches of consecutive test rows, since neighbours in a series err alike
 _SHOWN_ROWS, _SHOWN_TARGETS = 200, 4  # of the first run's predictions, which are kept for the figures
 
 
@@ -80,9 +83,7 @@ class DataBlock:
         seconds = time.perf_counter() - began
         parts = {"train": task.train, "test": task.test}
         predicted = {part: model.predict_features(rows.X) for part, rows in parts.items()}
-        spread = task.train.y.std(axis=0) if len(model.targets) > 1 else np.ones(1)
-        spread[spread == 0] = 1
-        score = float(cost("rmse", task.test.y / spread, predicted["test"] / spread))
+        score = _score(task, predicted["test"])
         if not np.isfinite(score):
             raise SearchError("The model predicted NaN or an infinite value for a test row.")
         scored = {part: all_metrics(rows.y, predicted[part]) for part, rows in parts.items()}
@@ -97,6 +98,11 @@ class DataBlock:
             },
             **_convergence(monitor),
         }
+        if self.fixed_split:
+            parts_left_out = np.array_split(np.arange(len(task.test)), min(_JACKKNIFE_PARTS, len(task.test)))
+            outcome["jackknife"] = [
+                _score(task, predicted["test"], part) for part in parts_left_out if len(part) < len(task.test)
+            ]
         if job.run == 1 and not job.for_tuning:
             shown = np.s_[:_SHOWN_ROWS, :_SHOWN_TARGETS]
             outcome |= {
@@ -104,6 +110,14 @@ class DataBlock:
                 "predicted": predicted["test"][shown].T.tolist(),
             }
         return outcome
+
+
+def _score(task: Task, predicted: Floats, left_out: Indices | slice = slice(0)) -> float:
+    """The test RMSE; for several targets, the mean of each one's relative to its spread."""
+    spread = task.train.y.std(axis=0) if task.train.y.shape[1] > 1 else np.ones(1)
+    spread[spread == 0] = 1
+    actual, predicted = (np.delete(values, left_out, axis=0) / spread for values in (task.test.y, predicted))
+    return float(cost("rmse", actual, predicted))
 
 
 @lru_cache(maxsize=1)  # the arms take their turns on one split before the next is needed

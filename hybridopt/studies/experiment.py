@@ -123,3 +123,7 @@ def checkpoints(evaluations: int) -> np.ndarray:
 def thin_curve(best: Floats) -> list[float | None]:
     """The best cost so far at each checkpoint; None while every evaluation has failed."""
     return [float(cost) if np.isfinite(cost) else None for cost in best[checkpoints(len(best)) - 1]]
+
+
+def runs_in_words(count: int) -> str:
+    return "1 run" if count == 1 else f"{count} runs"

@@ -7,7 +7,7 @@ from scipy import stats
 
 from hybridopt.space import Floats
 from hybridopt.studies.experiment import Experiment, Outcome
-from hybridopt.studies.statistics import ALPHA, Finding, corrected_t_test, rank_sum_test
+from hybridopt.studies.statistics import ALPHA, Finding, corrected_t_test, one_split_test, rank_sum_test
 
 
 @dataclass
@@ -36,19 +36,38 @@ class Scoreboard:
         """What an arm is ranked by: its mean on data; on a function, where scores are skewed, its median."""
         return float((np.mean if self.experiment.on_data else np.median)(self.scores(block, label)))
 
-    def test(self, a: Floats, b: Floats) -> Finding:
-        overlap = self.experiment.overlap
-        return rank_sum_test(a, b) if overlap is None else corrected_t_test(a, b, overlap)
+    def shared_runs(self, block: int, a: str, b: str) -> np.ndarray:
+        return np.flatnonzero(~np.isnan(self.scores(block, a) + self.scores(block, b)))
+
+    def test(self, block: int, a: str, b: str) -> tuple[str, Finding]:
+        """The test that suits the block, by name, on the runs that both arms finished."""
+        runs = self.shared_runs(block, a, b)
+        first, second = ([self.outcomes[block, label][run] for run in runs] for label in (a, b))
+        if "jackknife" not in first[0]:
+            return self._test_series(self.scores(block, a)[runs], self.scores(block, b)[runs])
+        tables = (np.array([[one["score"], *one["jackknife"]] for one in own]) for own in (first, second))
+        return "t-test over seeds and test rows", one_split_test(*tables)
+
+    def _test_series(self, a: Floats, b: Floats) -> tuple[str, Finding]:
+        if (overlap := self.experiment.overlap) is None:
+            return "Wilcoxon rank-sum", rank_sum_test(a, b)
+        return "corrected t-test", corrected_t_test(a, b, overlap)
 
     def clearly_beaten(self) -> set[str]:
         """The arms that trail the leader by more than chance explains. The controls always go on."""
-        labels = self.whole_arms()
+        labels, blocks = self.whole_arms(), self.experiment.judged
         if not labels:
             return set()
-        scores = np.array([[self.scores(b, label) for b in self.experiment.judged] for label in labels])
-        per_run = scores[:, 0] if scores.shape[1] == 1 else stats.rankdata(scores, axis=0).mean(axis=1)
-        leader = per_run[np.argmin((np.mean if self.experiment.on_data else np.median)(per_run, axis=1))]
-        findings = {label: self.test(own, leader) for label, own in zip(labels, per_run, strict=True)}
+        if len(blocks) == 1:
+            leader = min(labels, key=lambda label: self.centre(blocks[0], label))
+            findings = {label: self.test(blocks[0], label, leader)[1] for label in labels}
+        else:
+            scores = [[self.scores(block, label) for block in blocks] for label in labels]
+            ranks = stats.rankdata(scores, axis=0).mean(axis=1)  # per arm and run
+            best = ranks[ranks.mean(axis=1).argmin()]
+            findings = {
+                label: self._test_series(own, best)[1] for label, own in zip(labels, ranks, strict=True)
+            }
         beaten = {
             label
             for label, found in findings.items()

@@ -27,15 +27,39 @@ def corrected_t_test(a: Floats, b: Floats, overlap: float) -> Finding:
 
     `overlap` is test rows / training rows. The effect is the mean difference.
     """
-    differences = np.where(np.isclose(a, b, rtol=1e-9, atol=0), 0, a - b)
+    differences = _differences(a, b)
     count, mean = len(differences), float(differences.mean())
     if count < 2:
         return Finding(mean)
-    error = math.sqrt((1 / count + overlap) * differences.var(ddof=1))
-    if not error:
+    return _t_test(mean, (1 / count + overlap) * differences.var(ddof=1), count - 1)
+
+
+def one_split_test(a: Floats, b: Floats) -> Finding:
+    """The t-test for runs that share their test rows, where more seeds cannot make up for few rows.
+
+    Each run gives its score, and then its score without each part of the test rows in turn. The variance is
+    that of the seeds plus the jackknife's over the parts, on Satterthwaite's degrees of freedom.
+    """
+    differences = _differences(a, b)
+    by_run, by_part = differences[:, 0], differences[:, 1:].mean(axis=0)
+    mean, freedoms = float(by_run.mean()), np.array([len(by_run), len(by_part)]) - 1
+    if freedoms.min() < 1:
+        return Finding(mean)
+    variances = np.array([by_run.var(ddof=1) / len(by_run), by_part.var() * freedoms[1]])
+    shares = variances / variances.sum() if variances.any() else np.ones(2)
+    return _t_test(mean, variances.sum(), 1 / (shares**2 / freedoms).sum())
+
+
+def _differences(a: Floats, b: Floats) -> Floats:
+    return np.where(np.isclose(a, b, rtol=1e-9, atol=0), 0, a - b)
+
+
+def _t_test(mean: float, variance: float, freedom: float) -> Finding:
+    if not variance:
         return Finding(mean, mean, mean, 0.0 if mean else 1.0)
-    reach = error * float(stats.t.isf(ALPHA / 2, count - 1))
-    return Finding(mean, mean - reach, mean + reach, 2 * float(stats.t.sf(abs(mean) / error, count - 1)))
+    error = math.sqrt(variance)
+    reach = error * float(stats.t.isf(ALPHA / 2, freedom))
+    return Finding(mean, mean - reach, mean + reach, 2 * float(stats.t.sf(abs(mean) / error, freedom)))
 
 
 def rank_sum_test(a: Floats, b: Floats) -> Finding:

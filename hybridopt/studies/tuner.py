@@ -96,7 +96,7 @@ def _ranges(arm: Arm, notes: list[str]) -> dict[str, BaseDistribution]:
     """What the optimizer offers through `tunable(budget)`, less the settings that the user has stated."""
     stated = settings_of(arm.optimizer, given_only=True)
     try:
-        offered = getattr(arm.optimizer, "tunable", lambda budget: {})(arm.budget)
+        offered: dict[str, Variable] = getattr(arm.optimizer, "tunable", lambda budget: {})(arm.budget)
         ranges = {name: _distribution(variable) for name, variable in offered.items() if name not in stated}
     except Exception as error:
         notes.append(f"{arm.label} is not tuned. {describe_exception(error)}")

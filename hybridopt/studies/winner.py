@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from threading import Event
-from typing import cast
+from typing import Any, cast
 
 from hybridopt.errors import InputError, describe_exception
 from hybridopt.studies.comparison import Comparison
@@ -59,7 +59,7 @@ def add_winner_models(
         comparison.notes.append(note)
 
 
-def _saved(path: Path | None, about: dict[str, object]) -> TrainedModel | None:
+def _saved(path: Path | None, about: dict[str, Any]) -> TrainedModel | None:
     """The model that an earlier call made in just this way, if there is one."""
     with suppress(InputError):
         if path and (model := load(path)).about == json.loads(json.dumps(about)):

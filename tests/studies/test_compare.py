@@ -52,6 +52,18 @@ def test_a_networks_lead_over_a_weak_one_is_found(curved):
     assert "untuned-good" in comparison.verdict and "better than untuned-weak" in comparison.verdict
 
 
+@pytest.mark.parametrize("test_rows", [1, 15])
+def test_repeating_two_deterministic_fits_on_one_split_proves_no_tiny_gap(curved, test_rows):
+    models = {name: hybridopt.get_model("ridge", penalty=value) for name, value in (("a", 1), ("b", 1.1))}
+    options = {"runs": 5, "budget": 1, "effort": "quick", "jobs": 1, "winner_model": False}
+    comparison = hybridopt.compare(
+        curved[15:], "random", models, test=curved[:test_rows], baseline="b", **options
+    )
+    found = next(c for c in comparison.contrasts if (c.a, c.b) == ("untuned-a", "untuned-b"))
+    assert np.ptp(comparison.results[0].scores) == 0 and found.effect != 0
+    assert not found.significant and "share one split" in comparison.verdict
+
+
 class Failing:
     def search(self, problem, rng):
         yield problem.sample(rng, 2)

@@ -21,6 +21,19 @@ def test_without_overlap_it_is_the_paired_t_test():
     assert statistics.corrected_t_test(a, b, 0).p == pytest.approx(stats.ttest_rel(a, b).pvalue)
 
 
+def test_on_one_split_seeds_that_agree_leave_the_t_test_over_the_test_rows():
+    losses = np.random.default_rng(3).normal(0.3, 1, 8)  # for a mean, the jackknife is the usual error
+    run = [losses.mean(), *(np.delete(losses, part).mean() for part in range(8))]
+    found = statistics.one_split_test(np.array([run] * 5), np.zeros((5, 9)))
+    assert found.p == pytest.approx(stats.ttest_1samp(losses, 0).pvalue)
+
+
+def test_on_one_split_rows_that_agree_leave_the_t_test_over_the_seeds():
+    scores = np.random.default_rng(4).normal(0.3, 1, 6)
+    found = statistics.one_split_test(np.tile(scores[:, None], 9), np.zeros((6, 9)))
+    assert found.p == pytest.approx(stats.ttest_1samp(scores, 0).pvalue)
+
+
 def test_equal_scores_are_no_difference():
     a = np.array([1.0, 2, 3, 4, 5, 6])
     assert statistics.corrected_t_test(a, a * (1 + 1e-15), 0.25).p == 1
