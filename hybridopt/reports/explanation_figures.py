@@ -47,7 +47,7 @@ def effects_figure(effects: pd.DataFrame, ranked: Sequence[str]) -> Figure:
     """The panels share their vertical scale, so that a flat curve means a small effect."""
     curves = dict(list(effects.groupby("input")))
     names = [name for name in ranked if name in curves][:MOST_CURVES]
-    columns = 4 if len(names) > 6 else 3
+    columns = 3 if len(names) in (5, 6, 9) else 4
     with canvas(len(names), columns=columns, size=(2.25, 2.0)) as (figure, panels):
         for place, (axes, name) in enumerate(zip(panels, names, strict=True)):
             curve, values = curves[name], list(curves[name]["value"])
@@ -84,6 +84,7 @@ def surface_figure(surface: pd.DataFrame) -> Figure:
     with canvas(size=(4.6, 3.6)) as (figure, (axes,)):
         filled = axes.contourf(grid.columns, grid.index, grid.to_numpy(), levels=12, cmap="viridis")
         figure.colorbar(filled, label=target)
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(5))
         axes.set(xlabel=first, ylabel=second)
     return figure
 

@@ -49,7 +49,7 @@ def permutation_importance(
 
     def shuffled(places: list[int]) -> Floats:
         copies = np.tile(X, (repeats, 1))
-        copies[:, places] = X[np.ix_(donors, places)]
+        copies[:, places] = X[:, places][donors]
         return rmse(copies)
 
     with Workers(jobs) as workers:

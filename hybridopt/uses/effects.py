@@ -1,7 +1,7 @@
 """How predictions move when inputs are changed in real rows."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -89,12 +89,10 @@ class Effects:
                 continue
             first, second = (self._grid(name, _SURFACE_POINTS) for name in pair)
             lines = [np.column_stack([np.full(len(second), value), second]) for value in first]
-            means = self.workers.map(
-                lambda line, pair=pair: self._with_values(rows, pair, line).mean(axis=1), lines
-            )  # type: ignore[misc]
+            means = np.vstack(self.workers.map(partial(self._with_values, rows, pair), lines)).mean(axis=1)
             records += [
                 (target, pair[0], one, pair[1], other, mean[place])
-                for (one, other), mean in zip(np.vstack(lines), np.vstack(means), strict=True)
+                for (one, other), mean in zip(np.vstack(lines), means, strict=True)
             ]
         return pd.DataFrame(
             records, columns=["target", "input_1", "value_1", "input_2", "value_2", "prediction"]
@@ -152,7 +150,8 @@ class Effects:
         copies = np.tile(rows, (len(settings), 1, 1))
         for name, values in zip(names, settings.T, strict=True):
             copies[:, :, self.places[name]] = values[:, None, None]
-        return self.model.predict_features(np.vstack(copies)).reshape(len(settings), len(rows), -1)
+        predicted = self.model.predict_features(copies.reshape(-1, rows.shape[1]))
+        return predicted.reshape(len(settings), len(rows), -1)
 
 
 def _some(names: list[str]) -> str:

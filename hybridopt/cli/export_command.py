@@ -1,0 +1,43 @@
+"""`hybridopt export`."""
+
+import click
+
+from hybridopt.cli.shared import json_option, print_json
+
+
+@click.command()
+@click.argument("model")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["onnx", "python", "matlab", "xlsx"], case_sensitive=False),
+    help="Default: by the ending of --out.",
+)
+@click.option("--out", metavar="FILE", help="An .onnx, .py, .m or .xlsx file. Default: predict_model.*")
+@click.option("--overwrite", is_flag=True, help="Replace --out if it exists.")
+@json_option
+def command(model: str, form: str | None, out: str | None, overwrite: bool, as_json: bool) -> None:
+    """Write MODEL, a model file or the folder of a run, as one file that predicts without hybridopt.
+
+    The file takes raw inputs, and includes the scaling, the encodings and the whole ensemble.
+    """
+    from hybridopt.cli import display
+    from hybridopt.tuning.model_file import load
+    from hybridopt.uses.export import export
+
+    display.show_log()
+    trained = load(model)
+    path = export(trained, form, out, overwrite=overwrite)
+    inputs = [feature.name for feature in trained.schema.features]
+    if as_json:
+        print_json({"out": str(path), "inputs": inputs, "targets": trained.targets})
+        return
+    usage = {
+        ".onnx": "Give it X (float64) and any categories (text). Its metadata lists their columns.",
+        ".py": f"Use it as: from {path.stem} import predict; predict(data)",
+        ".m": f"Use it as: Y = {path.stem}(X), with one sample in each row of X.",
+        ".xlsx": "Type or paste the inputs into its sheet Predict.",
+    }
+    display.show(f"Wrote {path} ({path.stat().st_size / 1000:,.0f} kB)")
+    display.show_paragraph(f"Inputs, in order: {', '.join(inputs)}")
+    display.show(usage[path.suffix.lower()])

@@ -1,0 +1,327 @@
+"""Every export is run for real, by the program that it is meant for, and compared with `predict`."""
+
+import json
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import hybridopt
+from hybridopt.cli import main
+from hybridopt.protocols import Preparation
+from hybridopt.tables.pipeline import Pipeline
+from hybridopt.tuning.member import Member
+from hybridopt.uses.export import ENDINGS, as_xlsx
+
+# Each of these would end a string, a comment or a cell's text, if it were written unguarded.
+AWKWARD = ["a'); error('ran'); %", '"""\\ raise SystemExit #', "=1+1", "水灰比 $model #"]
+GRADES = ["Co", "CO", "C30", "it's *", '=2"+', "高强", "7"]
+
+
+def table(rows, seed):
+    rng = np.random.default_rng(seed)
+    x, grade, days = (
+        rng.normal(size=(rows, 2)),
+        rng.integers(len(GRADES), size=rows),
+        rng.integers(900, size=rows),
+    )
+    frame = pd.DataFrame(
+        {
+            AWKWARD[0]: x[:, 0] * 1e4,
+            AWKWARD[1]: np.array(GRADES)[grade],
+            AWKWARD[2]: x[:, 1],
+            "cast on": pd.Timestamp("2021-01-01") + pd.to_timedelta(days * 24 + grade, unit="h"),
+            AWKWARD[3]: np.exp(x[:, 0] / 2) + grade + days / 400,
+            "slump": 3 + np.sin(x[:, 1]) + (grade == 1),
+        }
+    )
+    for place in range(4):
+        frame.iloc[place + 1 :: 17, place] = None
+    return frame
+
+
+def quick_model(frame, **options):
+    return hybridopt.combine(frame, model="ridge", optimizer="random", budget=2, jobs=1, **options).model
+
+
+def with_members(model, frame, *recipes):
+    """The model with unequally weighted members, one per (plugin, settings, preparation)."""
+    columns = model.columns(frame)
+    X, known = model.features(columns)
+    X, y = X[known], columns[model.targets].to_numpy()[known]
+    members = []
+    for k, (name, settings, how) in enumerate(recipes, 1):
+        pipeline = Pipeline.fit(X, y, how, model.schema.levels, model.schema.anchors)
+        member = Member.fit(
+            hybridopt.get_model(name, **settings).plugin, pipeline, X, y, np.random.default_rng(k)
+        )
+        members.append(replace(member, weight=2 * k / len(recipes) / (len(recipes) + 1)))
+    return replace(model, members=tuple(members))
+
+
+@pytest.fixture(scope="module")
+def cases():
+    """Per name: a model, rows as the exports take them, and what `predict` gives for those."""
+    training, new = table(120, 0), table(30, 1)
+    new.iloc[0, :3] = 9e5, "never seen", -40.0
+    new.iloc[[5, 6], 1] = "c30", "co"
+    base = quick_model(training, inputs="1-4", target=[AWKWARD[3], "slump"])
+    adam = {"trainer": "adam", "epochs": 15}
+    networks = with_members(
+        base,
+        training,
+        ("dbn", {**adam, "hidden": (24, 16)}, Preparation("standard", 4, "sqrt")),
+        ("wnn", adam, Preparation("symmetric", 0, "log")),
+        ("bp", {**adam, "activation": "silu", "hidden": (6,) * 6}, Preparation("unit", 3)),
+        ("bp", {**adam, "activation": "relu", "hidden": (9, 1)}, Preparation("standard")),
+        ("bp", {**adam, "activation": "sigmoid", "output_activation": "tanh"}, Preparation("symmetric")),
+        ("ridge", {}, Preparation("none")),
+    )
+    trees = with_members(
+        base,
+        training,
+        ("gbdt", {"trees": 80}, Preparation(target_transform="sqrt")),
+        ("gbdt", {"trees": 2, "leaf_rows": 500}, Preparation()),  # bare leaves
+        ("forest", {"trees": 5}, Preparation()),
+        ("bp", adam, Preparation()),
+    )
+    found = {
+        name: (model, new.iloc[:, :4], model.predict(new))
+        for name, model in [("networks", networks), ("trees", trees)]
+    }
+
+    steps = np.arange(90)
+    series = pd.DataFrame({"rain": np.cos(steps), "flow": np.sin(steps / 3) + steps / 20})
+    model = with_members(quick_model(series, lags=2), series, ("bp", adam, Preparation()))
+    lagged = {f"{name}[t-{lag}]": series[name].shift(lag) for lag in (1, 2) for name in series}
+    found["series"] = model, series[["rain"]].assign(**lagged)[:20], model.predict(series)[:20, None]
+    return found
+
+
+def cells_of(rows):
+    return rows.astype(object).where(rows.notna(), None).to_numpy().tolist()
+
+
+def program(name):
+    return shutil.which(name) or pytest.skip(f"{name} is not on the PATH, so this export cannot be run")
+
+
+def run(*command, folder):
+    done = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8", timeout=900)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def run_onnx(path, rows):
+    runtime = pytest.importorskip("onnxruntime")
+    pytest.importorskip("onnx").checker.check_model(path, full_check=True)
+    session = runtime.InferenceSession(path)
+    names = {key: json.loads(text) for key, text in session.get_modelmeta().custom_metadata_map.items()}
+    dates = rows.select_dtypes("datetime")
+    rows = rows.assign(**{name: (dates[name] - pd.Timestamp(0)) / pd.Timedelta(days=1) for name in dates})
+    feed = {
+        "X": rows[names["X"]].to_numpy(float),
+        "categories": rows[names["categories"]].fillna("").to_numpy(),
+    }
+    return session.run(["Y"], {key: values for key, values in feed.items() if names[key]})[0]
+
+
+def run_python(path, rows):
+    (path.parent / "rows.json").write_text(json.dumps(cells_of(rows), default=str))
+    script = (
+        "import json, sys; sys.modules.update(hybridopt=None, pandas=None, scipy=None, numba=None);"
+        f"from {path.stem} import predict; print(json.dumps(predict(json.load(open('rows.json'))).tolist()))"
+    )
+    return np.reshape(json.loads(run(sys.executable, "-c", script, folder=path.parent)), (len(rows), -1))
+
+
+def octave(folder, script):
+    return run(program("octave"), "--no-gui", "--norc", "--quiet", "--eval", script, folder=folder)
+
+
+def run_matlab(path, rows):
+    def literal(cell):
+        return (
+            "[]"
+            if cell is None
+            else repr(cell)
+            if isinstance(cell, float)
+            else f"char({list(str(cell).encode())})"
+        )
+
+    cells = "; ".join(", ".join(map(literal, row)) for row in cells_of(rows))
+    parse_as_matlab = f"warning('error', 'Octave:language-extension'); nargin('{path.stem}'); warning off;"
+    printed = octave(path.parent, f"{parse_as_matlab} fprintf('%.17g ', {path.stem}({{{cells}}})')")
+    return np.array(printed.split(), dtype=float).reshape(len(rows), -1)
+
+
+def run_xlsx(path, rows):
+    book = openpyxl.load_workbook(path)
+    for row, cells in enumerate(cells_of(rows), 2):
+        for place, value in enumerate(cells, 1):
+            cell = book["Predict"].cell(row, place)
+            cell.value = value
+            cell.data_type = "s" if isinstance(value, str) else cell.data_type
+    book.save(path)
+    return recalculated(path).iloc[: len(rows), rows.shape[1] :].filter(like="_pred").to_numpy(float)
+
+
+def recalculated(path):
+    profile = f"-env:UserInstallation={(path.parent / 'profile').as_uri()}"
+    run(
+        program("soffice"),
+        profile,
+        "--headless",
+        "--convert-to",
+        "ods",
+        "--outdir",
+        "done",
+        path.name,
+        folder=path.parent,
+    )
+    ods = path.parent / "done" / f"{path.stem}.ods"
+    return pd.read_excel(ods, engine="calamine")
+
+
+RUNNERS = {"onnx": run_onnx, "python": run_python, "matlab": run_matlab, "xlsx": run_xlsx}
+
+
+@pytest.mark.parametrize(
+    ("case", "form"),
+    [
+        (case, form)
+        for case in ("networks", "trees", "series")
+        for form in RUNNERS
+        if (case, form) != ("trees", "xlsx")
+    ],
+)
+def test_export_matches_predict(cases, case, form, tmp_path):
+    if form == "onnx":
+        pytest.importorskip("onnx")
+    model, rows, expected = cases[case]
+    path = hybridopt.export(model, form, tmp_path / f"model{ENDINGS[form]}")
+    spread = model.summary.target_spread
+    np.testing.assert_allclose(RUNNERS[form](path, rows) / spread, expected / spread, rtol=0, atol=1e-5)
+    assert np.isnan(expected).any(axis=1).sum() == (2 if case == "series" else 0)
+
+
+def test_python_export_takes_tables_in_every_usual_form(cases, tmp_path):
+    model, rows, expected = cases["networks"]
+    module = {}
+    exec(hybridopt.export(model, path=tmp_path / "m.py").read_text(encoding="utf-8"), module)
+    predict = module["predict"]
+    for data in (
+        rows.iloc[:, ::-1].assign(extra=1),
+        rows.to_dict("list"),
+        rows.to_dict("records"),
+        rows.to_numpy(),
+        rows.set_axis(range(4), axis=1),
+    ):
+        np.testing.assert_allclose(predict(data), expected, atol=1e-4)
+    one = rows.iloc[8].to_dict()
+    np.testing.assert_allclose(predict(one), expected[8:9], atol=1e-4)
+    assert (predict({**one, AWKWARD[1]: 7.0}) == predict({**one, AWKWARD[1]: " 7 "})).all()
+    assert (predict({**one, AWKWARD[1]: 7.0}) != predict({**one, AWKWARD[1]: None})).all()
+    assert predict(rows[:0]).shape == (0, 2)
+    for bad, message in [
+        (rows.iloc[:, 1:], "lacks the columns"),
+        (np.zeros((3, 5)), "needs 4 values"),
+        ({**one, "=1+1": "12 kg"}, "must be a number"),
+        ({**one, "cast on": 44_500}, "must be a date"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            predict(bad)
+
+
+def test_matlab_export_takes_a_matrix_and_refuses_what_it_would_misread(cases, tmp_path):
+    model = cases["trees"][0]
+    hybridopt.export(model, "matlab", tmp_path / "f.m")
+    script = (
+        "fprintf('%.17g ', f([NaN 7 0.5 datenum(2022, 3, 1)])); fprintf('\\n');"
+        "for X = {zeros(4, 3), [1 7 1 44500], {'1,5', 'C30', 1, []}};"
+        "try; f(X{1}); catch e; disp(e.message); end; end"
+    )
+    numbers, *messages = octave(tmp_path, script).splitlines()
+    rows = pd.DataFrame(
+        [[np.nan, "7", 0.5, pd.Timestamp("2022-03-01")], [1.0, "C30", 0.5, pd.Timestamp("2022-03-01")]],
+        columns=model.inputs,
+    )
+    np.testing.assert_allclose(np.array(numbers.split(), dtype=float), model.predict(rows)[0], atol=1e-5)
+    for message, expected in zip(
+        messages, ["4 columns", "must be a datenum", "must be a number"], strict=True
+    ):
+        assert expected in message
+
+
+def test_untouched_workbook_computes_its_example_and_keeps_names_as_text(cases, tmp_path):
+    model = cases["networks"][0]
+    path = hybridopt.export(model, "xlsx", tmp_path / "m.xlsx")
+    book = openpyxl.load_workbook(path)
+    assert [cell.value for cell in book["Predict"][1][:4]] == model.inputs
+    plain = [
+        *book["Predict"][1],
+        *(cell for name in ("About", "Weights") for row in book[name] for cell in row),
+    ]
+    assert all(cell.data_type != "f" for cell in plain)
+    formulas = [
+        getattr(cell.value, "text", cell.value) for cell in book["Predict"][2] if cell.data_type == "f"
+    ]
+    assert max(map(len, formulas)) < 8192  # Excel's limit, which LibreOffice would not enforce
+
+    shown = recalculated(path)
+    example = shown.iloc[:1, :4].set_axis(model.inputs, axis=1)
+    np.testing.assert_allclose(shown.iloc[:1, 4:6].to_numpy(float), model.predict(example), atol=1e-5)
+    assert shown.iloc[1:, 4:6].isna().all(axis=None)
+
+
+def test_a_format_that_cannot_hold_the_model_names_the_way_out(cases, tmp_path, monkeypatch):
+    networks = cases["networks"][0]
+    svr = with_members(networks, table(60, 0), ("svr", {}, Preparation()))
+    monkeypatch.setattr(as_xlsx, "_MOST_WEIGHTS", 100)
+    for model, form, name, message in [
+        (svr, "python", "m.py", "SVR members.*--model auto"),
+        (cases["trees"][0], "xlsx", "m.xlsx", "trees.*--format onnx"),
+        (networks, "xlsx", "m.xlsx", "too large.*--ensemble 1"),
+        (networks, "matlab", "my model.m", "cannot call 'my model'"),
+        (networks, "matlab", "tanh.m", "uses the name 'tanh'"),
+        (networks, "python", "m.xlsx", "must end in .py"),
+        (networks, "pyhton", "m.py", "Did you mean 'python'"),
+        (networks, None, "m", "Choose a --format"),
+    ]:
+        with pytest.raises(hybridopt.InputError, match=message):
+            hybridopt.export(model, form, tmp_path / name)
+    assert not list(tmp_path.iterdir())
+
+
+def test_line_breaks_in_names_stay_inside_comments_and_strings(cases, tmp_path):
+    model, rows, expected = cases["networks"]
+    name = "x\nraise SystemExit\rerror('ran')\u2028%}"
+    inputs = (replace(model.schema.inputs[0], name=name), *model.schema.inputs[1:])
+    model = replace(model, schema=replace(model.schema, inputs=inputs))
+    for form in "python", "matlab":
+        path = hybridopt.export(model, form, tmp_path / "m")
+        np.testing.assert_allclose(RUNNERS[form](path, rows), expected, atol=1e-4)
+
+
+def test_missing_onnx_package_is_named(cases, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnx", None)
+    monkeypatch.delitem(sys.modules, "hybridopt.uses.export.as_onnx", raising=False)
+    with pytest.raises(hybridopt.InputError, match="needs the onnx package"):
+        hybridopt.export(cases["series"][0], "onnx", tmp_path / "m.onnx")
+
+
+def test_command_replaces_a_file_only_when_asked(cases, tmp_path):
+    out = tmp_path / "mine.py"
+    out.write_text("mine")
+    arguments = ["export", str(cases["series"][0].save(tmp_path / "m.hybridopt")), "--out", str(out)]
+    assert CliRunner().invoke(main, arguments).exit_code == 2
+    assert out.read_text() == "mine"
+    done = CliRunner().invoke(main, [*arguments, "--format", "python", "--overwrite", "--json"])
+    assert json.loads(done.stdout)["inputs"] == ["rain", "rain[t-1]", "flow[t-1]", "rain[t-2]", "flow[t-2]"]
+    assert "def predict" in out.read_text(encoding="utf-8")
