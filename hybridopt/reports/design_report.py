@@ -28,9 +28,11 @@ def write_design(design: Design, folder: PathLike, command: str = "") -> Path:
     workbook = write_table(table, folder / _TABLE)
     for figure in design_files(folder)[2:]:  # an earlier front would pass for this design's
         figure.unlink(missing_ok=True)
-    table.insert(0, "#", range(1, len(table) + 1), allow_duplicates=True)
+    inputs, results = table.iloc[:, : len(design.best.inputs)], table.iloc[:, len(design.best.inputs) :]
+    for part in inputs, results:
+        part.insert(0, "#", range(1, len(table) + 1), allow_duplicates=True)
     caption = f"Each _low to _high is a {design.level * 100:g}% interval around a prediction."
-    blocks: list[Block] = [Notes(design.notes), Grid(table, caption)]
+    blocks: list[Block] = [Notes(design.notes), Grid(inputs, "The inputs."), Grid(results, caption)]
     if design.is_front:
         from hybridopt.reports.figures import save_figure
 

@@ -34,7 +34,9 @@ class TrainingSummary:
         features = pd.DataFrame(X)
         low, high, median = features.min().to_numpy(), features.max().to_numpy(), features.median().to_numpy()
         rng, count = np.random.default_rng(0), X.shape[1]
-        centres, whiteners, radius, fills = np.empty((0, count)), np.empty((0, count, count)), 1.0, True
+        centres: Floats = np.empty((0, count))
+        whiteners: Floats = np.empty((0, count, count))
+        radius, fills = 1.0, True
         if count <= MAX_FEATURES:
             sample = X[rng.choice(len(X), min(len(X), _SAMPLED_ROWS), replace=False)]
             unit = np.unique(_in_unit_cube(np.where(np.isnan(sample), median, sample), low, high), axis=0)

@@ -49,10 +49,10 @@ def design(
         "optimizer", optimizer, **{k.removeprefix("opt."): v for k, v in (settings or {}).items()}
     )
     question = Question(model if isinstance(model, TrainedModel) else load(model), asked)
-    several = len(question.goals) > 1
-    strategy = experiments if asked.explore else pareto_candidates if several else best_candidates
-    count = asked.explore or asked.candidates or (12 if several else 5)
-    budget = asked.budget or (1500 + 500 * min(len(question.region.space.free), 50)) * len(question.goals)
+    free, goals = len(question.region.space.free), len(question.goals)
+    strategy = experiments if asked.explore else pareto_candidates if goals > 1 else best_candidates
+    count = asked.explore or asked.candidates or (12 if goals > 1 else 5)
+    budget = asked.budget or (750 + 250 * min(free, 50)) * (1 + goals)
     search = _surveyed(question, optimizer, budget // 6)
     chosen = strategy(search, count, budget - budget // 6)
     if not len(chosen):

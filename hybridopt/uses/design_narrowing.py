@@ -7,7 +7,6 @@ import numpy as np
 from hybridopt.protocols import Problem, Proposals
 from hybridopt.space import Floats
 
-_BATCHES = 40
 _FEWEST = 10
 
 
@@ -16,9 +15,10 @@ class Narrowing:
     """An optimizer whose starts are the points surveyed so far, best first, with their `costs` known."""
 
     costs: Floats
+    batches: int
 
     def search(self, problem: Problem, rng: np.random.Generator) -> Proposals:
-        size = max(1, problem.budget // _BATCHES)
+        size = max(1, problem.budget // self.batches)
         points, costs, spent = problem.starts, self.costs, 0
         while True:
             kept = costs.argsort(kind="stable")[

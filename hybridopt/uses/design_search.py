@@ -93,7 +93,7 @@ class Search:
         points = np.vstack([likely, self.problem.sample(rng, count // 4)])
         self.evaluate(points if self.problem.dimension else points[:1])
 
-    def narrow(self, scores: Sequence[Score], budget: int) -> None:
+    def narrow(self, scores: Sequence[Score], budget: int, batches: int = 40) -> None:
         """Go on with the survey around each score's best trials, in a few large batches.
 
         A batch costs an ensemble little more than one row does, so this finds good starts cheaply.
@@ -106,7 +106,7 @@ class Search:
             costs = _ranked(trials, score)
             order = costs.argsort(kind="stable")
             problem = replace(self.problem, budget=each, starts=trials.points[order])
-            drivers[Driver(Narrowing(costs[order]), problem, rng)] = score
+            drivers[Driver(Narrowing(costs[order], batches), problem, rng)] = score
         self._in_step(drivers)
 
     def evaluate(self, points: Floats) -> Trials:

@@ -26,10 +26,10 @@ def best_candidates(search: Search, count: int, budget: int) -> Trials:
 def pareto_candidates(search: Search, count: int, budget: int) -> Trials:
     """Each goal by itself gives the ends of the front; then searches aim at places between them."""
     goals = len(search.question.goals)
-    search.narrow([_score(search.trials, weights) for weights in np.eye(goals)], budget // 3)
+    search.narrow([_score(search.trials, weights) for weights in np.eye(goals)], budget // 3, batches=20)
     scores = [_score(search.trials, weights) for weights in _directions(goals, min(count, _MOST_SEARCHES))]
-    search.narrow(scores, budget // 2)
-    search.run(scores, budget // 6, apart=0)
+    search.narrow(scores, budget - budget // 3 - budget // 10, batches=20)
+    search.run(scores, budget // 10, apart=0)
     front = search.trials.feasible
     if len(front):
         front = front[_undominated(front.costs)]

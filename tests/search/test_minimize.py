@@ -173,9 +173,9 @@ def test_a_failure_is_counted_reported_and_never_best(failing, cause, maximize):
 @pytest.mark.parametrize("vectorized", [False, True])
 def test_it_stops_and_shows_the_cause_if_the_first_evaluations_all_fail(vectorized):
     objective = Recording(lambda x: {}["speed"])
-    with pytest.raises(SearchError, match=r"first 3\d evaluations all failed: KeyError: 'speed'") as caught:
-        minimize(objective, BOX, budget=10_000, vectorized=vectorized)
-    assert len(objective.seen) < 40
+    with pytest.raises(SearchError, match="first 30 evaluations all failed: KeyError: 'speed'") as caught:
+        minimize(objective, BOX, "nrbo", budget=10_000, vectorized=vectorized)
+    assert len(objective.seen) <= 30
     assert isinstance(caught.value.__cause__, KeyError)
 
 
