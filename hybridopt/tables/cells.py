@@ -70,6 +70,11 @@ def spelling_key(text: str) -> str:
     return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", text_of(text))).casefold()
 
 
+def category_key(text: str) -> str:
+    """Equal for spellings of one word. Short codes, such as Co and CO, stay apart."""
+    return spelling_key(text) if len(text) > 2 and text[0].isalpha() else text
+
+
 def is_fault(text: str) -> bool:
     """Whether a formula or a program failed to give this cell a number."""
     return bool(_FAULT.fullmatch(text))
@@ -105,7 +110,9 @@ def decimal_votes(cells: Iterable[Any]) -> dict[str, int]:
 
 
 def likelier_decimal(votes: dict[str, int]) -> str | None:
-    return None if votes["."] == votes[","] else max(votes, key=votes.__getitem__)
+    """None without evidence, or if both marks are in real use."""
+    fewer, more = sorted(votes.values())
+    return None if fewer == more or fewer > max(4, more / 5) else max(votes, key=votes.__getitem__)
 
 
 def sort_of(cell: Any) -> Sort:

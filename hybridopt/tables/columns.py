@@ -11,9 +11,9 @@ from hybridopt.tables.cells import (
     ALWAYS_MISSING,
     MISSING_NUMBER,
     Sort,
+    category_key,
     is_fault,
     sort_of,
-    spelling_key,
     text_of,
 )
 from hybridopt.tables.dates import dates_from_numbers, looks_like_date, read_dates
@@ -49,7 +49,7 @@ def _typed(cells: pd.Series, context: Context) -> Typed:
         return Typed(np.full(len(cells), np.nan), cells, problem=f"{quoted(context.name)} is complex.")
     if isinstance(cells.dtype, pd.CategoricalDtype):
         return as_categories(cells.astype(object), context.name)
-    if pd.api.types.infer_dtype(cells) in ("floating", "empty"):
+    if cells.dtype == object and pd.api.types.infer_dtype(cells) in ("floating", "empty"):
         return _stored_numbers(cells.astype(float), context)
     if cells.dtype == object and not pd.api.types.is_hashable(tuple(cells)):
         cells = cells.map(str, na_action="ignore")
@@ -110,10 +110,10 @@ def _dates(cells: pd.Series, context: Context) -> Typed:
 
 
 def as_categories(cells: pd.Series, name: str) -> Typed:
-    """Spellings that differ only in case or spaces become the commonest. Co and CO stay apart."""
+    """Spellings that differ only in case or spaces become the commonest."""
     distinct = [cell for cell in pd.unique(np.asarray(cells, dtype=object)) if not pd.isna(cell)]
     texts = list(map(text_of, distinct))
-    keys = [spelling_key(text) if len(text) > 2 and text[0].isalpha() else text for text in texts]
+    keys = list(map(category_key, texts))
     usual = dict(zip(keys, texts, strict=True))
     if len(usual) < len(keys):
         counts = cells.value_counts().to_dict()

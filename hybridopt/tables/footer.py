@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from hybridopt.errors import InputError
-from hybridopt.tables.cells import Sort, sort_of, text_of
+from hybridopt.tables.cells import Sort, sort_of, spelling_key, text_of
 from hybridopt.tables.grid import Grid, listed, quoted
 from hybridopt.tables.header import Layout
 from hybridopt.tables.quantities import plain_numbers
@@ -16,6 +17,7 @@ _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|[合总共]计|总和|�
 _STATISTICS = (np.mean, np.median, np.min, np.max, np.std)
 _SUMMARY = re.compile(
     rf"{_TOTAL.pattern}|(mean|average|avg|mittelwert|median|min(imum)?|max(imum)?|count|variance"
+    r"|r\^?[2²]|r?mse|map?e"
     r"|s\.?d|std|st(d|andard)?\.? ?dev(iation)?|平均[值数]?|均值|中位数|最[大小]值|标准偏?差|方差)[.:：]?",
     re.IGNORECASE,
 )
@@ -27,9 +29,8 @@ _TAIL_ROWS = 12
 def sample_rows(body: pd.DataFrame, layout: Layout, grid: Grid) -> pd.DataFrame:
     """`body` without the rows that are not samples. Each that held anything is named in a note."""
     numeric = [column for column in layout.numeric if column in body]
-    parsed = [body[column] for column in numeric if body[column].dtype.kind != "O"]
-    if not parsed or len(parsed) < len(numeric) or parsed[0].hasnans:
-        body = _without_notes(body, numeric, layout, grid)
+    if not numeric or any(body[column].dtype.kind == "O" for column in numeric) or body[numeric[0]].hasnans:
+        body = _without_notes(_Rows(body, numeric, layout), grid)
     summaries = _summary_rows(body, numeric)
     if summaries:
         rows = listed([row + 1 for row in summaries])
@@ -46,52 +47,89 @@ def _sorts(cells: pd.Series) -> np.ndarray:
     return sorts
 
 
-def _without_notes(body: pd.DataFrame, numeric: list[int], layout: Layout, grid: Grid) -> pd.DataFrame:
-    filled = body.notna().to_numpy().sum(axis=1)
-    sorts = np.array([_sorts(body[column]) for column in numeric]).reshape(len(numeric), len(body))
-    numbers, words = (sorts == Sort.NUMBER).sum(axis=0), (sorts == Sort.WORD).sum(axis=0)
-    for row in np.flatnonzero((filled > 0) & (numbers == 0)):
-        filled[row] = sum(map(bool, _texts(body, row)))  # a cell of spaces is blank
-    keep, narrow = filled > 0, 2 * filled <= layout.width
-    last_sample = np.flatnonzero(numbers).max(initial=-1)
-    notes = np.zeros(len(body), dtype=bool)
-    for row in np.flatnonzero(keep & (numbers == 0)) if numeric else ():
-        if words[row]:
-            repeats_names = set(_texts(body, row)) <= set(layout.names.values())
-            notes[row] = narrow[row] or words[row] > 1 or repeats_names
-        elif filled[row] == 1 and layout.width > 2 and row > last_sample:
-            notes[row] = not sorts[:, row].any() and _is_new_label(body, row)
+class _Rows:
+    """What each row of the body holds. Rows are counted from the body's first."""
 
+    def __init__(self, body: pd.DataFrame, numeric: list[int], layout: Layout) -> None:
+        self.body, self.numeric, self.width = body, numeric, layout.width
+        self.names = set(map(spelling_key, layout.names.values()))
+        self.sorts = np.array([_sorts(body[column]) for column in numeric]).reshape(len(numeric), len(body))
+        self.numbers, self.words = ((self.sorts == sort).sum(axis=0) for sort in (Sort.NUMBER, Sort.WORD))
+        self.filled = body.notna().to_numpy().sum(axis=1)
+        self.last_sample = np.flatnonzero(self.numbers).max(initial=-1)
+
+    def texts(self, row: int) -> list[str]:
+        return list(filter(None, map(text_of, self.body.iloc[row].dropna()))) or [""]
+
+    def repeats_names(self, row: int) -> bool:
+        return set(map(spelling_key, self.texts(row))) <= self.names
+
+    def is_note(self, row: int) -> bool:
+        """For a row without numbers."""
+        if self.words[row]:
+            return 2 * self.filled[row] <= self.width or self.words[row] > 1 or self.repeats_names(row)
+        alone = self.filled[row] == 1 and self.width > 2 and row > self.last_sample
+        return alone and self.has_new_label(row, row)
+
+    def has_new_label(self, row: int, stop: int, among_repeats: bool = False) -> bool:
+        """Whether a row begins with a word that its column does not have before `stop`."""
+        cells = self.body.iloc[row].dropna()
+        above = self.body[cells.index[0]].iloc[:stop].dropna()
+        is_new = sort_of(cells.iloc[0]) == Sort.WORD and not (above == cells.iloc[0]).any()
+        return is_new and not (among_repeats and above.is_unique)
+
+    def is_scratch(self, block: np.ndarray, above: np.ndarray, headings: list[int], is_last: bool) -> bool:
+        """Whether rows that follow a gap or a heading are something other than more samples."""
+        apart = not self.filled[above[-1] + 1 : block[0]].all()
+        for row in headings:
+            if self.filled[row] > 1 and (apart or len(set(self.texts(row))) >= self.width):
+                return True  # the names of another table
+        thin = np.median(self.numbers[block]) <= np.median(self.numbers[above[-50:]]) / 2
+        if self.words[block].all() and (len(block) > 1 or thin):
+            return True  # a label for each value
+        if not (is_last or headings):
+            return False
+        # Rows that only lack their target are still samples.
+        if thin and (
+            headings or np.median(self.filled[block]) < self.width - 1 or not self.sorts[0, block].any()
+        ):
+            return True
+        if len(block) > _TAIL_ROWS or len(above) < 5:
+            return False
+        if thin:
+            return all(self.has_new_label(row, block[0], among_repeats=True) for row in block)
+        is_statistics = _is_bare_total(self.body.iloc[[*above, block[0]]], self.numeric)
+        return is_statistics or (bool(headings) and self._is_far_off(block, above))
+
+    def _is_far_off(self, block: np.ndarray, above: np.ndarray) -> bool:
+        values = np.column_stack([_values(self.body[column]) for column in self.numeric])
+        low, high = np.fmin.reduce(values[above]), np.fmax.reduce(values[above])
+        return bool(np.mean((values[block] < 2 * low - high) | (values[block] > 2 * high - low)) > 0.5)
+
+
+def _without_notes(rows: _Rows, grid: Grid) -> pd.DataFrame:
+    body, keep = rows.body, rows.filled > 0
+    notes = np.zeros(len(body), dtype=bool)
+    for row in np.flatnonzero(keep & (rows.numbers == 0)).tolist() if rows.numeric else ():
+        notes[row] = rows.is_note(row)
     samples = np.flatnonzero(keep & ~notes)
-    breaks = np.flatnonzero(np.diff(samples) > 1) + 1
-    for begin, stop in zip(breaks, [*breaks[1:], len(samples)], strict=False):
-        block, gap = samples[begin:stop], np.arange(samples[begin - 1] + 1, samples[begin])
-        headings = [
-            row for row in gap if notes[row] and not set(_texts(body, row)) <= set(layout.names.values())
-        ]
-        apart = not keep[gap].all()
-        new_names = apart and any(filled[row] > 1 for row in headings)
-        thin = np.median(numbers[block]) <= np.median(numbers[samples[:begin][-50:]]) / 2
-        labelled = (words[block] > 0).all() and (len(block) > 1 or thin)
-        if new_names or labelled or (thin and (headings or _is_much_narrower(filled[block], layout))):
-            if stop < len(samples) and not new_names and not headings and not labelled:
-                continue  # sparse samples between blank rows
-            first = (headings or block)[0]
-            _cut(body.index[first], begin, len(samples) - begin, grid)
-            keep[first:] = notes[first:] = False
+    breaks = (np.flatnonzero(np.diff(samples) > 1) + 1).tolist() if rows.numeric else []
+    for begin, stop in pairwise([*breaks, len(samples)]):
+        block, gap = samples[begin:stop], range(samples[begin - 1] + 1, samples[begin])
+        headings = [row for row in gap if notes[row] and not rows.repeats_names(row)]
+        if rows.is_scratch(block, samples[:begin], headings, is_last=stop == len(samples)):
+            named = [row for row in headings if rows.filled[row] > 1]
+            _note_the_cut(body.index[(named or headings or block)[0]], begin, len(samples) - begin, grid)
+            keep[gap[0] :] = notes[gap[0] :] = False
             break
     if notes.any():
-        shown = [f"{body.index[row] + 1} ({quoted(_texts(body, row)[0])})" for row in np.flatnonzero(notes)]
+        noted = np.flatnonzero(notes).tolist()
+        shown = [f"{body.index[row] + 1} ({quoted(rows.texts(row)[0])})" for row in noted]
         grid.notes.append(f"Left out as notes or headings: {grid.row_word} {listed(shown, 3)}.")
     return body if (keep & ~notes).all() else body[keep & ~notes]
 
 
-def _is_much_narrower(filled: np.ndarray, layout: Layout) -> bool:
-    """Rows that only lack their target are still samples."""
-    return bool(np.median(filled) < layout.width - 1)
-
-
-def _cut(row: int, above: int, below: int, grid: Grid) -> None:
+def _note_the_cut(row: int, above: int, below: int, grid: Grid) -> None:
     word = grid.row_word
     if below > max(above, 10):
         raise InputError(
@@ -99,17 +137,6 @@ def _cut(row: int, above: int, below: int, grid: Grid) -> None:
             f"Add --header {row + 1} to read that one, or give each table its own sheet."
         )
     grid.notes.append(f"Left out as notes or a second table: everything from {word} {row + 1} on.")
-
-
-def _texts(body: pd.DataFrame, row: int) -> list[str]:
-    return list(filter(None, map(text_of, body.iloc[row].dropna())))
-
-
-def _is_new_label(body: pd.DataFrame, row: int) -> bool:
-    cells = body.iloc[row].dropna()
-    return (
-        sort_of(cells.iloc[0]) == Sort.WORD and not (body[cells.index[0]].iloc[:row] == cells.iloc[0]).any()
-    )
 
 
 def _summary_rows(body: pd.DataFrame, numeric: list[int]) -> list[int]:

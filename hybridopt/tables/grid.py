@@ -1,7 +1,7 @@
 """A file's cells before anything is known about them, and the limits on their number."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import islice, zip_longest
 from typing import Any
 
@@ -10,16 +10,18 @@ import pandas as pd
 from hybridopt.errors import InputError
 
 MAX_CELLS = 30_000_000
+MAX_ROWS = 5_000_000
 MAX_COLUMNS = 16_384
 MAX_BYTES = 600_000_000  # of a file, and of what a workbook unpacks to
 HEAD_ROWS = 100  # the header is looked for among this many rows that hold anything
+_HEAD_CELLS = 10_000
 
 
 def require_size(rows: int, columns: int, source: str) -> None:
-    if rows * columns > MAX_CELLS:
+    if rows * columns > MAX_CELLS or rows > MAX_ROWS:
         raise InputError(
-            f"{source} spans about {rows:,} rows by {columns:,} columns, and the limit is {MAX_CELLS:,} "
-            "cells. Delete any stray cells far from the table, or use fewer rows."
+            f"{source} spans about {rows:,} rows by {columns:,} columns, and the limits are {MAX_ROWS:,} "
+            f"rows and {MAX_CELLS:,} cells. Delete any stray cells far from the table, or use fewer rows."
         )
 
 
@@ -27,7 +29,7 @@ def require_width(columns: int, source: str) -> None:
     if columns > MAX_COLUMNS:
         raise InputError(
             f"{source} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. "
-            "If each sample is a column, add --transpose."
+            "Check whether --transpose is needed."
         )
 
 
@@ -58,9 +60,12 @@ class Grid:
         return "column" if self.transposed else "row"
 
     def head(self, at_least: int = 0) -> dict[int, list[Any]]:
-        """The first rows that are not blank, by their number."""
+        """The first rows that are not blank, by their number. Fewer tell as much about a wide table."""
         filled = ((n, row) for n, row in enumerate(self.rows) if row.count(None) < len(row))
-        return dict(islice(filled, HEAD_ROWS + at_least))
+        rows = dict(islice(filled, HEAD_ROWS + at_least))
+        width = max(map(len, rows.values()), default=1)
+        require_width(width, self.place)
+        return dict(islice(rows.items(), max(_HEAD_CELLS // width, HEAD_ROWS // 5) + at_least))
 
     def body(self, first: int) -> pd.DataFrame:
         """The rows from `first` on, labelled with their numbers."""
@@ -76,9 +81,9 @@ class Grid:
 
     def turned(self) -> "Grid":
         rows = self.all_rows()
-        require_size(len(rows), max(map(len, rows), default=0), self.place)
-        turned = Grid([], self.place, f"{self.form}, transposed", self.notes, lettered=self.lettered)
-        return replace(turned, rows=list(map(list, zip_longest(*rows))), transposed=True)
+        require_size(max(map(len, rows), default=0), len(rows), self.place)
+        turned, form = list(map(list, zip_longest(*rows))), f"{self.form}, transposed"
+        return Grid(turned, self.place, form, self.notes, lettered=self.lettered, transposed=True)
 
     def address(self, row: int, column: int) -> str:
         """Where the user finds a cell."""

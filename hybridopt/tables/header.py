@@ -39,6 +39,10 @@ class _Head:
     def texts(self, n: int) -> dict[int, str]:
         return {c: text_of(self.cells[n][c]) for c in self.sorts[n]}
 
+    def numbers(self, n: int) -> list[float]:
+        texts = (text for c, text in self.texts(n).items() if self.sorts[n][c] == Sort.NUMBER)
+        return [number.value for text in texts if (number := quantity_of(text, "."))]
+
     def is_wide(self, n: int) -> bool:
         # A column of row labels often has no name.
         filled = len(self.sorts[n].keys() | {self.columns[0]}) if len(self.columns) > 1 else 1
@@ -124,6 +128,13 @@ def _numbers_the_columns(texts: dict[int, str]) -> bool:
     return len(cells) > 2 and any(cells == list(map(str, range(k, k + len(cells)))) for k in (0, 1))
 
 
+def _is_scale(head: _Head, n: int) -> bool:
+    """Evenly spaced numbers, such as wavelengths."""
+    values = head.numbers(n)
+    steps = {round(later - earlier, 9) for earlier, later in pairwise(values)}
+    return len(values) > 5 and len(steps) == 1 and steps != {0}
+
+
 def _is_data(head: _Head, n: int) -> bool:
     return head.is_wide(n) and not head.is_remark(n) and len(head.sorts[n]) > (len(head.columns) > 1)
 
@@ -149,9 +160,7 @@ def _unusual_header(head: _Head, start: int | None, grid: Grid) -> int | None:
     if not head.numeric:
         return top if Sort.WORD in head.sorts[top].values() else None
     texts, below = head.texts(top), [n for n in head.sorts if n > top]
-    numbers = [quantity_of(text, ".") for c, text in texts.items() if head.sorts[top][c] == Sort.NUMBER]
-    values = [number.value for number in numbers if number]
-    steps = {round(later - earlier, 9) for earlier, later in pairwise(values)}
+    values = head.numbers(top)
     if _numbers_the_columns(texts) and len(below) > 4:  # as pandas writes for an array
         return None if any(all(map(str.isdigit, head.texts(n).values())) for n in below) else top
 
@@ -160,10 +169,10 @@ def _unusual_header(head: _Head, start: int | None, grid: Grid) -> int | None:
         for c in head.numeric
         if head.sorts[top].get(c) == Sort.WORD and all(head.sorts[n].get(c) != Sort.WORD for n in below[:10])
     ]
-    in_order = bool(steps) and (min(steps) > 0 or max(steps) < 0)
-    corner = head.columns[0] not in head.numeric and len(values) > 4 and len(steps) == 1 and in_order
+    in_order = sorted(set(values)) in (values, values[::-1])
+    scale = len(below) > 1 and _is_scale(head, top) and not _is_scale(head, below[0])
     years = bool(values) and all(value % 1 == 0 and 1900 <= value <= 2100 for value in values)
-    if corner or (words and (years or (in_order and len(values) > 3))):
+    if scale or (words and (years or (in_order and len(values) > 3))):
         return top
     if words:
         raise InputError(

@@ -82,7 +82,7 @@ def _by_position(table: Table, wanted: Sequence[Column], columns: Sequence[Colum
         {p for p in others if layout[p - 1] not in (BLANK, COUNTER)},
     )
     at = {position: name for name, position in table.positions.items()}
-    views = [[at.get(p) for p in range(1, max(at) + 1)], list(table.positions)]
+    views: list[list[str | None]] = [[at.get(p) for p in range(1, max(at) + 1)], list(table.positions)]
 
     fits: dict[tuple[tuple[str, str], ...], list[Pairs]] = {}
     for present in product((False, True), repeat=len(spare)):

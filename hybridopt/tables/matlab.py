@@ -58,7 +58,7 @@ def _load(path: Path) -> dict[str, Any]:
             shapes = [shape for _, shape, _ in whosmat(file)]
             for shape in shapes:
                 require_size(shape[0], math.prod(shape[1:]), path.name)
-            require_size(sum(map(math.prod, shapes)), 1, path.name)
+            require_size(1, sum(map(math.prod, shapes)), path.name)
             return loadmat(file)
     except InputError:
         raise
@@ -76,7 +76,7 @@ def _matrices(
 ) -> Iterator[tuple[str, np.ndarray]]:
     for name, value in variables.items():
         if issparse(value):
-            require_size(*value.shape[:2], source)
+            require_size(value.shape[0], value.shape[1], source)
             value = value.toarray()
         if name.startswith("__") or not isinstance(value, np.ndarray) or value.ndim != 2:
             continue

@@ -69,7 +69,7 @@ def _read_file(path: Path, options: ReadOptions) -> Table:
     if grid.separator:
         check_lengths(grid, body.index, layout.header)
 
-    used = {c for c in body if c in layout.numeric or body[c].first_valid_index() is not None}
+    used = {c for c in body if c in layout.numeric or c in layout.names or body[c].notna().any()}
     given = {c + 1: layout.names.get(c, "") for c in sorted(used | set(layout.names))}
     positions = distinct_names(given, grid.notes)
     if layout.header is not None and (nameless := [p for p, name in given.items() if not name]):
@@ -114,7 +114,7 @@ def _read_frame(frame: pd.DataFrame, options: ReadOptions) -> Table:
     frame = frame.T.infer_objects() if options.transpose else frame
     if frame.empty:
         raise InputError(f"The data has {len(frame)} rows and {frame.shape[1]} columns.")
-    require_size(*frame.shape, "The data")
+    require_size(len(frame), frame.shape[1], "The data")
     require_width(frame.shape[1], "The data")
     labels = frame.columns.tolist()
     has_header = labels != list(range(len(labels))) and (options.header or "").lower() != "none"

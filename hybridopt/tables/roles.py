@@ -14,6 +14,7 @@ from hybridopt.tables.grid import listed, quoted
 from hybridopt.tables.header import UNIT
 from hybridopt.tables.leaks import leak_warning
 from hybridopt.tables.names import pick_columns
+from hybridopt.tables.schema import Schema
 from hybridopt.tables.table import BLANK, COUNTER, KIND_LETTERS, Column, Table
 
 _REMARKS = re.compile(r"(?i)remarks?|notes?|comments?|source|units?|备注|说明|注释?|单位|来源")
@@ -163,32 +164,22 @@ def _last_column(table: Table, taken: set[str], objections: dict[str, str]) -> s
 
 def _find_time(table: Table, roles: Roles, ignored: list[str], is_series: bool) -> None:
     frame = table.frame
+    kept = [name for name in table.positions if name not in ignored]
     dates = [
-        n
-        for n, cells in frame.items()
-        if cells.dtype.kind == "M" and n not in ignored and not traits.is_constant(cells)
+        name for name in kept if table.column(name).kind == "date" and not traits.is_constant(frame[name])
     ]
-    for name in dates:
-        if is_sorted(frame[name]):
-            roles.time, roles.newest_first = (
-                table.column(name),
-                not frame[name].dropna().is_monotonic_increasing,
-            )
-            return
-    if is_series and dates:
-        runs = frame.dropna(subset=dates[0]).groupby(roles.group.name)[dates[0]] if roles.group else None
-        if runs is None or not (runs.is_monotonic_increasing.all() or runs.is_monotonic_decreasing.all()):
-            raise InputError(
-                f"Lags need rows in the order of time, but the dates in {quoted(dates[0])} are not sorted. "
-                "Sort the rows; or name the column that tells several series apart with --group; "
-                "or --ignore the dates."
-            )
-        roles.newest_first = not runs.is_monotonic_increasing.all()
-    elif is_series and traits.is_counter(table, first := frame.columns[0]) and first not in ignored:
+    # A series may be sorted only within its groups; `runs_backwards` refuses one that is not even that.
+    times = [name for name in dates if is_sorted(frame[name])] or (dates if is_series else [])
+    first = frame.columns[0]
+    if times:
+        roles.time = table.column(times[0])
+        roles.newest_first = Schema(
+            (), (), lags=1, group=roles.group if is_series else None, time=roles.time
+        ).runs_backwards(frame)
+    elif is_series and first in kept and traits.is_counter(table, first):
         roles.newest_first = frame[first].dropna().is_monotonic_decreasing
-        roles.notes += [
-            f"{quoted(first)} counts down, so the newest row is taken to be first."
-        ] * roles.newest_first
+        if roles.newest_first:
+            roles.notes.append(f"{quoted(first)} counts down, so the newest row is taken to be first.")
 
 
 def _layout(table: Table, objections: dict[str, str]) -> str:

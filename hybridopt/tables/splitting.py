@@ -24,7 +24,7 @@ SEPARATORS = {
 def find_separator(lines: list[str], decimal: str | None) -> str:
     if lines and (hint := re.fullmatch(r'"?sep=([,;\t|])"?\s*', lines[0])):
         return hint[1]
-    start = [line.strip(" \n") for line in lines[: 2 * HEAD_ROWS] if line.strip() and line[:2] != "# "]
+    start = [line[:2000].strip(" \n") for line in lines[: 2 * HEAD_ROWS] if line.strip() and line[:2] != "# "]
     start = [line for line in start if re.search(r"\d", line)][-30:] or start
     start = [re.sub(r" *([,;|\t]) *| +", lambda gap: gap[1] or " ", line) for line in start]
     bare = [re.sub(r'"[^"]*"', "", line) for line in start]
@@ -77,7 +77,7 @@ def _split_at_blanks(lines: list[str]) -> list[list[Any]]:
     usual = usual_length(rows)
     for number, row in enumerate(rows[: 2 * HEAD_ROWS]):
         commented = lines[number].lstrip().startswith(("#", "%"))
-        if len(row) > usual or (commented):  # names with spaces, or behind a comment sign
+        if len(row) > usual or commented:  # names with spaces, or behind a comment sign
             line = lines[number].strip().lstrip("#% ")
             ways = _words(line), re.split(r"\s{2,}|\t", line), re.split(r"\s+(?![(\[（])", line)
             named = next((names for names in ways if len(names) == usual), None)
@@ -128,9 +128,7 @@ def check_lengths(grid: Grid, kept: pd.Index, header: int | None) -> None:
             raise InputError(
                 f"{grid.place}: row {number + 1} has {len(row)} values, but {others} {width}. {advice}"
             )
-        if len(row) < usual and any(
-            other for other in grid.rows[kept[0] if header is None else header][len(row) :]
-        ):
+        if len(row) < usual and any(grid.rows[kept[0] if header is None else header][len(row) :]):
             short.append(number + 1)
     if short:
         grid.notes.append(

@@ -19,6 +19,7 @@ from hybridopt.tables.grid import HEAD_ROWS, Grid, require_size, require_width
 from hybridopt.tables.splitting import SEPARATORS, find_separator, split_lines, usual_length
 
 LONG_BYTES = 30_000  # a longer file's layout is learnt from its first lines, and pandas reads the rest
+_PLAIN_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?")
 _START_LETTERS = 1_000_000
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252")
 
@@ -29,11 +30,12 @@ def read_text(path: Path, options: ReadOptions) -> Grid:
     with path.open("rb") as file:
         start = b"".join(islice(file, lines))
     # pandas miscounts the lines that it skips if they end in a bare carriage return.
-    if size <= max(LONG_BYTES, len(start)) or re.search(rb"\r(?!\0?\n)", start):
+    if size <= LONG_BYTES or re.search(rb"\r(?!\0?\n)", start):
         return _parse(path.read_bytes(), path, options)
     grid = _parse(start, path, options, whole=False)
     require_size(size * lines // len(start), usual_length(grid.rows[-10:]), path.name)
-    return grid if len(grid.head()) == HEAD_ROWS else _parse(path.read_bytes(), path, options)
+    enough = HEAD_ROWS // 5 if len(start) == size else lines - HEAD_ROWS
+    return grid if sum(map(any, grid.rows)) >= enough else _parse(path.read_bytes(), path, options)
 
 
 @dataclass(kw_only=True)
@@ -43,6 +45,7 @@ class _LongGrid(Grid):
     path: Path
     options: ReadOptions
     encoding: str
+    padded: bool  # whether spaces follow the separators; allowing for them slows pandas by a third
 
     def all_rows(self) -> list[list[Any]]:
         whole = _parse(self.path.read_bytes(), self.path, self.options)
@@ -54,7 +57,7 @@ class _LongGrid(Grid):
         if body is None:
             self.all_rows()
             return super().body(first)
-        require_size(*body.shape, self.place)
+        require_size(len(body), body.shape[1], self.place)
         return body.set_axis(range(first, first + len(body)))
 
     def _regular_body(self, first: int) -> pd.DataFrame | None:
@@ -65,27 +68,33 @@ class _LongGrid(Grid):
             return None
         if any("\n" in cell for cell in chain(*self.rows[:first]) if cell):  # then rows are not lines
             return None
-        samples = start[:: len(start) // 20 + 1] if self.separator == "," else start
+        samples = list(islice(filter(None, chain(*start)), 200 if self.separator == "," else 5000))
+        decimal = self.options.decimal or likelier_decimal(decimal_votes(samples))
+        if not decimal and self.separator == ";" and any("." in cell for cell in samples):
+            return None  # pandas would take 1.234 for a fraction without asking
         codes = {
             c for row in start for c, cell in enumerate(row) if cell and cell[0] == "0" and cell[1:].isdigit()
         }
+        dates = [c for c, cell in enumerate(start[0]) if cell and _PLAIN_DATE.fullmatch(cell)]
         try:
             with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
                 body = pd.read_csv(
                     self.path,
                     sep=r"\s+" if self.separator == " " else self.separator,
                     encoding=self.encoding,
-                    decimal=self.options.decimal or likelier_decimal(decimal_votes(chain(*samples))) or ".",
+                    decimal=decimal or ".",
                     header=None,
                     skiprows=first,
                     dtype=dict.fromkeys(codes, "str") or None,
+                    parse_dates=dates or None,
+                    date_format="ISO8601" if dates else None,
                     skip_blank_lines=False,
-                    skipinitialspace=True,
+                    skipinitialspace=self.padded,
                     keep_default_na=False,
                     na_values=[""],
                     compression=None,
                 )
-        except (pd.errors.ParserError, pd.errors.EmptyDataError, UnicodeError):
+        except ValueError:  # rows of other lengths, or an encoding that shows only later
             return None
         # pandas pads a short row in silence, so empty cells at the end of a row call for a second look.
         last = max(c for row in start for c, cell in enumerate(row) if cell)
@@ -110,15 +119,25 @@ def _parse(content: bytes, path: Path, options: ReadOptions, whole: bool = True)
     separator = find_separator(start, options.decimal)
     length = max(text.count("\n"), text.count("\r"), 1)
     width = len(start[len(start) // 2].split()) if separator == " " else text.count(separator) // length + 1
-    require_size(length, width, path.name)
+    require_size(*((width, length) if options.transpose else (length, width)), path.name)
+    require_width(length if options.transpose else width, path.name)
     try:
         rows = split_lines(io.StringIO(text, newline=None).readlines(), separator)
     except csv.Error as error:
         raise InputError(f"{path.name} is not a readable table: {error}.") from None
     form = f"text in {encoding.upper().removesuffix('-SIG')}, separated by {SEPARATORS[separator]}"
     if not whole:
+        padded = any(f"{separator} " in line for line in start[-HEAD_ROWS:])
         return _LongGrid(
-            rows[:-1], path.name, form, [], separator, path=path, options=options, encoding=encoding
+            rows[:-1],
+            path.name,
+            form,
+            [],
+            separator,
+            path=path,
+            options=options,
+            encoding=encoding,
+            padded=padded,
         )
     return Grid(rows, path.name, form, separator=separator)
 

@@ -66,7 +66,7 @@ def is_labels(cells: pd.Series) -> bool:
 def earlier_predictions(names: list[str]) -> dict[str, str]:
     """Columns such as y_pred, y_low and y_high, each with the column that they predict."""
     by_key = {spelling_key(name): name for name in names}
-    found = {}
+    found: dict[str, str] = {}
     for key, name in by_key.items():
         if (parts := _PREDICTED.fullmatch(key)) and (stem := parts["a"] or parts["b"]) in by_key:
             related = {f"{stem}low", f"{stem}high", *_BESIDE_PREDICTIONS} & by_key.keys()

@@ -1,33 +1,31 @@
 """Workbooks (xlsx, xls, ods), known by their content rather than their name, and the choice of a sheet."""
 
-import re
 import zipfile
 import zlib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from xml.parsers.expat import ExpatError
 
 import python_calamine as calamine
 
 from hybridopt.errors import InputError
 from hybridopt.tables.cells import Sort, sort_of
-from hybridopt.tables.grid import HEAD_ROWS, MAX_BYTES, Grid, listed, quoted, require_size
+from hybridopt.tables.grid import HEAD_ROWS, Grid, listed, quoted, require_size
 from hybridopt.tables.names import pick_one
+from hybridopt.tables.packed import survey
 
+_DAMAGE = (calamine.CalamineError, zipfile.BadZipFile, zlib.error, ExpatError, EOFError, RuntimeError)
 _PLAIN = frozenset({float, type(None)})
-_CHUNK = 1 << 22
-_FAR_CELL = re.compile(rb' r="(?:[A-Z]{2}|[A-Z]\d{6})')
-_FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d{1,9})"[^<>]*(?<!/)>')
 
 
 def read_workbook(path: Path, sheet: str | None) -> Grid:
     try:
-        form, has_merges = _survey(path)
+        form, has_merges = survey(path)
         with path.open("rb") as file, calamine.CalamineWorkbook.from_filelike(file) as book:
             chosen, notes = _choose(book, sheet, has_merges, path.name)
     except calamine.PasswordError:
         raise InputError(f"{path.name} is protected by a password. Save a copy without one.") from None
-    except (calamine.CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+    except _DAMAGE as error:
         raise InputError(
             f"{path.name} cannot be read as a workbook ({error}). Open it in Excel, and save it as .xlsx."
         ) from None
@@ -40,49 +38,6 @@ def read_workbook(path: Path, sheet: str | None) -> Grid:
     return Grid(rows, place, f"{form} workbook, sheet '{chosen.name}'", notes, lettered=True)
 
 
-def _survey(path: Path) -> tuple[str, bool]:
-    """The format, and whether cells may be merged. Refuses what would fill the memory once unpacked."""
-    with path.open("rb") as file:
-        if file.read(2) != b"PK":
-            return "xls", True
-    with zipfile.ZipFile(path) as archive:
-        if (size := sum(part.file_size for part in archive.infolist())) > MAX_BYTES:
-            raise InputError(
-                f"{path.name} unpacks to {size // 10**6:,} MB, and the limit is {MAX_BYTES // 10**6} MB. "
-                "Save the sheet that you need as .csv."
-            )
-        if "content.xml" in archive.namelist():
-            return "ods", False
-        sheets = [name for name in archive.namelist() if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name)]
-        has_merges = False
-        for name in sheets:
-            reaches_far = False
-            for chunk in _chunks(archive, name):
-                has_merges |= b"mergeCell " in chunk
-                reaches_far = reaches_far or bool(_FAR_CELL.search(chunk))
-            if reaches_far:  # one stray cell makes calamine allocate the whole rectangle up to it
-                _check_span(_chunks(archive, name), path.name)
-    return "xlsx", has_merges
-
-
-def _chunks(archive: zipfile.ZipFile, name: str) -> Iterator[bytes]:
-    with archive.open(name) as part:
-        overlap = b""
-        while chunk := part.read(_CHUNK):
-            yield overlap + chunk
-            overlap = chunk[-200:]
-
-
-def _check_span(chunks: Iterator[bytes], source: str) -> None:
-    rows = columns = 0
-    for chunk in chunks:
-        if cells := _FILLED_CELL.findall(chunk):
-            letters = {column for column, _ in cells}
-            numbers = (sum((code - 64) * 26**i for i, code in enumerate(name[::-1])) for name in letters)
-            rows, columns = max(rows, int(cells[-1][1])), max(columns, *numbers)
-            require_size(rows, columns, source)
-
-
 def _choose(book: Any, wanted: str | None, has_merges: bool, source: str) -> tuple[Any, list[str]]:
     def load(name: str) -> Any:
         return book.get_sheet_by_name(name, load_merged_cells=has_merges)
@@ -91,7 +46,8 @@ def _choose(book: Any, wanted: str | None, has_merges: bool, source: str) -> tup
         return load(pick_one(wanted, book.sheet_names, "sheet")), []
     worksheets = [about for about in book.sheets_metadata if about.typ == calamine.SheetTypeEnum.WorkSheet]
     shown = [about.name for about in worksheets if about.visible == calamine.SheetVisibleEnum.Visible]
-    best, rivals, filled, chosen = -1, [], [], None
+    rivals: list[str] = []
+    best, filled, chosen = -1, [], None
     for sheet in map(load, shown):
         if sheet.end is None:
             continue

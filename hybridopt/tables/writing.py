@@ -120,7 +120,7 @@ def _fill(sheet: Any, frame: pd.DataFrame, styles: Mapping[str, Any]) -> None:
         shown = [name, *(column.head(50) if column.dtype.kind != "f" else ())]
         widest = max(len(str(cell).encode("gbk", "replace")) for cell in shown)  # a Chinese letter takes two
         sheet.set_column(place, place, min(max(widest + 2, 12), 80))
-        _write_text(sheet, 0, place, str(name), styles["header"])
+        write_text_cell(sheet, 0, place, str(name), styles["header"])
     columns = [column.astype(object).where(column.notna(), None).tolist() for _, column in frame.items()]
     for row, cells in enumerate(zip(*columns, strict=True), 1):
         for place, cell in enumerate(cells):
@@ -133,16 +133,19 @@ def _fill(sheet: Any, frame: pd.DataFrame, styles: Mapping[str, Any]) -> None:
 def _write_other(sheet: Any, row: int, place: int, cell: Any, styles: Mapping[str, Any]) -> None:
     if isinstance(cell, bool | np.bool_):
         sheet.write_boolean(row, place, bool(cell))
-    elif isinstance(cell, int | np.number) and abs(cell) < 1e15:  # Excel would round a longer identifier
+    elif (
+        isinstance(cell, int | np.number) and abs(float(cell)) < 1e15
+    ):  # Excel would round a longer identifier
         sheet.write_number(row, place, cell)
     elif isinstance(cell, datetime.date) and cell.year >= 1900:
         has_time = isinstance(cell, datetime.datetime) and cell.time() != datetime.time()
         sheet.write_datetime(row, place, cell, styles["moment" if has_time else "date"])
     elif text := str(cell):
-        _write_text(sheet, row, place, text)
+        write_text_cell(sheet, row, place, text)
 
 
-def _write_text(sheet: Any, row: int, place: int, text: str, style: Any = None) -> None:
+def write_text_cell(sheet: Any, row: int, place: int, text: str, style: Any = None) -> None:
+    """Write a cell that stays text, whatever it looks like."""
     if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take this for its own markup
         sheet.write_rich_string(row, place, text[0], text[1], text[2:])
     else:

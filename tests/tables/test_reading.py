@@ -13,7 +13,7 @@ import xlsxwriter
 
 from hybridopt.errors import InputError
 from hybridopt.options import ReadOptions
-from hybridopt.tables import grid, text_files, workbooks
+from hybridopt.tables import grid, packed, text_files
 from hybridopt.tables.reading import read_table
 
 NAMES = ["a", "b", "y"]
@@ -96,7 +96,11 @@ def test_rows_above_the_data(read, top):
         "Total,220,27.75\n",
         "平均值,36.67,4.63\n标准差,21.6,3.1\n",
         "27.75,220,27.75\n",
-        "a,b,y\n",
+        "A,B,Y\n",
+        "RMSE,,0.4\n",
+        "k,v,w\n1,2,3\n",
+        "\nscratch\n100,2000,300\n",
+        "\n4.625,36.666667,4.625\n2.8,21.6,3.1\n",
     ],
 )
 def test_rows_below_the_data(read, bottom):
@@ -124,6 +128,10 @@ def test_samples_that_resemble_notes_are_kept(read, text):
     assert len(read(text).frame) == text.count("\n") - 1
 
 
+def test_labelled_scratch_work_under_a_column_of_categories(read):
+    assert len(read("m,a,y\n" + "p,1,2.5\nq,3,4.5\n" * 3 + "\nslope,,0.4\nbias,,0.9\n").frame) == 6
+
+
 def test_a_longer_second_table_needs_a_choice(read):
     text = "p,q,r\n" + "1,2,3\n" * 4 + "\na,b,y\n" + LINES * 3
     with pytest.raises(InputError, match="--header 7"):
@@ -143,6 +151,11 @@ def test_no_header(read):
 @pytest.mark.parametrize("names", ["2019,2020,y", "7d,28d,y", "400nm,410nm,420nm", "0,1,2"])
 def test_names_that_look_like_numbers(read, names):
     assert_clean(read(f"{names}\n{LINES}"), names.split(","))
+
+
+def test_a_header_of_wavelengths(read):
+    assert read("400,402,404,406,408,410\n" + "1,5,2,8,3,3\n" * 3).has_header
+    assert not read("1,2,3,4,5,6\n2,3,4,5,6,7\n3,4,5,6,7,8\n").has_header
 
 
 def test_a_first_row_that_may_be_either(read):
@@ -296,6 +309,15 @@ def test_a_long_file_is_read_like_a_short_one(read, monkeypatch, last):
     assert long.originals["id"][0] == "007"
 
 
+@pytest.mark.parametrize("last", ["2024-02-01", "", "soon", "1/31/2024", "2024-02-01T08:00+08:00", "小计"])
+@pytest.mark.parametrize("top", ["", '"a title\nin two lines"\n'])
+def test_dates_in_a_long_file(read, monkeypatch, top, last):
+    content = top + "day,y\n" + "2024-01-05,2.5\n2024-01-06 10:00,4\n" * 150 + f"{last},7\n"
+    short = read(content)
+    monkeypatch.setattr(text_files, "LONG_BYTES", 0)
+    pd.testing.assert_frame_equal(read(content).frame, short.frame)
+
+
 def test_limits(read, tmp_path, monkeypatch):
     path = tmp_path / "far.xlsx"
     with xlsxwriter.Workbook(path) as book:
@@ -306,7 +328,7 @@ def test_limits(read, tmp_path, monkeypatch):
         read_table(path)
     with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/big.xml", bytes(3_000_000))
-    monkeypatch.setattr(workbooks, "MAX_BYTES", 2_000_000)
+    monkeypatch.setattr(packed, "MAX_BYTES", 2_000_000)
     with pytest.raises(InputError, match="unpacks to 3 MB"):
         read_table(path)
     with pytest.raises(InputError, match="--transpose"):
@@ -314,6 +336,15 @@ def test_limits(read, tmp_path, monkeypatch):
     monkeypatch.setattr(grid, "MAX_CELLS", 10)
     with pytest.raises(InputError, match="10 cells"):
         read(LINES)
+
+
+def test_a_far_cell_in_an_ods_file(tmp_path):
+    rows = '<table:table-row table:number-rows-repeated="1000000">'
+    cells = '<table:table-cell office:value-type="float" table:number-columns-repeated="90"/>'
+    with zipfile.ZipFile(tmp_path / "far.ods", "w") as archive:
+        archive.writestr("content.xml", f"<table:table>{rows}{cells}</table:table-row></table:table>")
+    with pytest.raises(InputError, match="1,000,000 rows by 90 columns"):
+        read_table(tmp_path / "far.ods")
 
 
 def test_a_plain_csv_loads_no_detector(tmp_path):

@@ -56,7 +56,7 @@ def test_options(options, inputs, targets):
         (BASE.assign(y=np.nan), {}, "is empty.*--target"),
         (BASE[["y"]], {}, "--lags"),
         (BASE.to_numpy().T, {}, "--transpose"),
-        (with_first("day", DAYS[SHUFFLED]), {"lags": 1}, "not sorted"),
+        (with_first("day", DAYS[SHUFFLED]), {"lags": 1}, "not in the order"),
         (BASE.assign(a=["1,234"] * 29 + ["5"]), {}, "--decimal"),
     ],
 )

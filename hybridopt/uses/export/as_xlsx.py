@@ -8,7 +8,7 @@ from xlsxwriter.utility import xl_col_to_name
 
 from hybridopt.errors import InputError
 from hybridopt.graph import Affine, Trees
-from hybridopt.tables.writing import EXCEL_COLUMNS, EXCEL_ROWS, _write_text
+from hybridopt.tables.writing import EXCEL_COLUMNS, EXCEL_ROWS, write_text_cell
 from hybridopt.uses.export.blueprint import Blueprint, Input
 from hybridopt.uses.export.formulas import ROW, WEIGHTS_SHEET, Formulas
 
@@ -28,8 +28,8 @@ def render(blueprint: Blueprint) -> bytes:
     sheet.set_column(0, 0, 36)
     for row, (label, values) in enumerate(formulas.weights):
         if label:
-            _write_text(sheet, row, 0, label)
-        write = _write_text if isinstance(values, tuple) else type(sheet).write_number
+            write_text_cell(sheet, row, 0, label)
+        write = write_text_cell if isinstance(values, tuple) else type(sheet).write_number
         for place, value in enumerate(values, 1):
             write(sheet, row, place, value)
     try:
@@ -69,16 +69,16 @@ def _write_predict(book: Any, blueprint: Blueprint, formulas: Formulas, rows: in
     for place, name in enumerate(names):
         width = min(max(len(name.encode("gbk", "replace")) + 3, 17 if place in dates else 12), 50)
         sheet.set_column(place, place, width, date if place in dates else None)
-        _write_text(sheet, 0, place, name, heading)
+        write_text_cell(sheet, 0, place, name, heading)
     sheet.set_column(len(names), formulas.width - 1, 12, None, {"hidden": True, "level": 1})
     for cell in formulas.cells[len(blueprint.targets) :]:
-        _write_text(sheet, 0, cell.column, cell.label, heading)
+        write_text_cell(sheet, 0, cell.column, cell.label, heading)
 
     for place, one in enumerate(blueprint.inputs):
         if one.kind != "category":
             sheet.write_number(1, place, one.median + (_EXCEL_1970 if place in dates else 0))
         else:
-            _write_text(sheet, 1, place, one.categories[int(one.median)])
+            write_text_cell(sheet, 1, place, one.categories[int(one.median)])
             choices = {"validate": "list", "source": f"={formulas.categories[place]}", "show_error": False}
             sheet.data_validation(1, place, rows, place, choices)
     for row in range(1, rows + 1):
@@ -111,7 +111,7 @@ def _write_about(book: Any, blueprint: Blueprint, rows: int) -> None:
     ]
     for row, line in enumerate(lines):
         for place, text in enumerate(line):
-            _write_text(sheet, row, place, text)
+            write_text_cell(sheet, row, place, text)
 
 
 def _extent(one: Input) -> str:
