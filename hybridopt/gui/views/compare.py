@@ -1,0 +1,97 @@
+"""The Compare view: several optimizers and models on the same splits, and the verdict."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from hybridopt.gui.commands import repeating_command
+from hybridopt.gui.dataset import data_keywords, table_of
+from hybridopt.gui.forms import Form, as_choices, stated, typed
+from hybridopt.gui.gallery import Gallery
+from hybridopt.gui.jobs import Job
+from hybridopt.gui.kept import KeptModel, zipped
+from hybridopt.gui.scratch import Scratch
+from hybridopt.gui.tabs import Tab
+from hybridopt.gui.views.optimize import about_the_data, summaries
+from hybridopt.registry import Kind
+from hybridopt.reports import comparison_tables
+from hybridopt.reports.comparison_figures import comparison_figures
+from hybridopt.reports.comparison_folder import write_comparison
+from hybridopt.studies.compare import plan_comparison, run_comparison
+from hybridopt.studies.comparison import Comparison
+from hybridopt.studies.lineup import DEFAULT_OPTIMIZERS
+from hybridopt.studies.options import CompareOptions
+from hybridopt.studies.pairing import DEFAULT_MODEL
+from hybridopt.tuning.recipes import RECIPES
+
+_LINEUP: list[tuple[Kind, str, Sequence[str]]] = [
+    ("optimizer", "Optimizers", DEFAULT_OPTIMIZERS),
+    ("model", "Models", [DEFAULT_MODEL]),
+]
+_PLAIN = "search", "runs", "budget"
+_FOLDED = "effort", "population", "folds", "ensemble", "baseline", "tune", "race", "winner_model", "jobs"
+
+
+class Compared(Scratch):
+    def __init__(self, root: Path, comparison: Comparison, command: str, names: list[str]) -> None:
+        super().__init__(root)
+        self.comparison, self.command = comparison, command
+        self.tables = comparison_tables.headline_tables(comparison)
+        self.metrics = comparison_tables.metric_tables(comparison, comparison.problems[0])
+        self.gallery = Gallery(lambda: comparison_figures(comparison), names)
+        self.files: list[Path] = []
+
+
+def show(tab: Tab, form: Form) -> dict[str, Any]:
+    by_recipe = bool(form.entries.get("recipe"))
+    lineup = [
+        form.add(kind, label, () if by_recipe else usual, kind="checks", choices=summaries(kind), cues=[])
+        for kind, label, usual in _LINEUP
+    ]
+    about = "Each article's pipeline, beside its baselines."
+    recipes = form.add("recipe", "Recipes", kind="checks", choices=dict.fromkeys(RECIPES, ""), help=about)
+    shown = {
+        "lineup": [*lineup, recipes],
+        "main": form.settings(CompareOptions, _PLAIN),
+        "options": [
+            form.select("fitness", as_choices(summaries("fitness")), default="auto", verbatim=True),
+            *form.settings(CompareOptions, _FOLDED),
+        ],
+    }
+    if answer := tab.answers.get("compare"):
+        shown |= {"answer": answer, "figures": answer.gallery.shown_in(tab)}
+    return about_the_data(tab) | shown
+
+
+def _start(tab: Tab, _: str) -> None:
+    entries = tab.entries["compare"]
+    keywords: dict[str, Any] = {
+        name: ",".join(entries.get(name, ())) for name in ("optimizer", "model", "recipe")
+    }
+    keywords = {
+        name: text for name, text in {**keywords, "fitness": typed(entries, "fitness")}.items() if text
+    }
+    keywords |= stated(entries, CompareOptions, (*_PLAIN, *_FOLDED)) | data_keywords(tab)
+    table = table_of(tab)
+    experiment = plan_comparison(table, test=tab.test and tab.test.path, **keywords)
+    command = repeating_command("compare", tab.data, tab.test, CompareOptions, keywords)
+
+    def work(job: Job) -> None:
+        comparison = run_comparison(experiment, None, job.report, job.stop)
+        answer = Compared(tab.root, comparison, command, list(table.positions))
+        answer.gallery.pictures(tab.language)
+        if comparison.model:
+            tab.keep(KeptModel(tab.root, comparison.model, f"{comparison.winner} · {table.source}"))
+        tab.answers["compare"] = answer
+
+    tab.start("compare", work)
+
+
+def _download(tab: Tab, ending: str) -> Path:
+    answer = tab.answers["compare"]
+    folder = answer.folder / "comparison"
+    answer.files = answer.files or write_comparison(answer.comparison, folder, answer.command)
+    return next((file for file in answer.files if file.suffix == f".{ending}"), None) or zipped(folder)
+
+
+ACTIONS = {"start": _start, "download": _download}

@@ -1,0 +1,170 @@
+"""The Data view: how the table was read, what its columns are for, and which rows test."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import python_calamine as calamine
+
+from hybridopt.errors import InputError
+from hybridopt.gui.charts import stripes
+from hybridopt.gui.dataset import COLUMN_LISTS, data_keywords, table_of, task_of
+from hybridopt.gui.forms import Form, as_choices, typed
+from hybridopt.gui.scratch import Upload
+from hybridopt.gui.tabs import Tab
+from hybridopt.options import DataOptions, ReadOptions
+from hybridopt.tables.cells import text_of
+from hybridopt.tables.roles import choose_roles
+from hybridopt.tables.table import Table
+from hybridopt.tuning.task import Task
+
+_ROWS_PER_PAGE, _MOST_COLUMNS_SHOWN = 50, 60
+
+
+def show(tab: Tab, form: Form) -> dict[str, Any]:
+    table = task = problem = None
+    try:
+        table = table_of(tab)
+        task = task_of(tab)
+    except InputError as error:
+        problem = str(error)
+    shown: dict[str, Any] = {
+        "reading": form.settings(DataOptions, ("header", "transpose", "encoding", "decimal")),
+        "table": table,
+        "task": task,
+    }
+    (sheet,) = form.settings(DataOptions, ["sheet"])
+    # Only a workbook that passed the reader's limits is opened for its sheets' names.
+    if (table or "--sheet" in str(problem) or sheet.value) and len(names := _sheets(tab)) > 1:
+        shown["sheet"] = form.select("sheet", as_choices(names), default="auto", verbatim=True)
+    elif tab.data and tab.data.path.suffix.lower() == ".mat":
+        shown["sheet"] = sheet
+    else:
+        shown["reading"].append(sheet)
+    if table:
+        shown["split"] = form.settings(DataOptions, ("test_size", "split", "seed"))
+        shown["series"] = form.settings(DataOptions, ("lags", "horizon"))
+        about = DataOptions.model_fields["group"].description
+        shown["split"].append(
+            form.select("group", as_choices(table.positions), default="none", help=about, verbatim=True)
+        )
+        form.add("columns", cues=["--target", "--inputs", "--ignore"])
+        shown |= {"columns": _columns(tab, table), **_rows(tab, table, task)}
+    if problem:
+        form.complain("data", problem)
+    return shown
+
+
+def _sheets(tab: Tab) -> list[str]:
+    def read() -> list[str]:
+        if tab.data:
+            with (
+                suppress(calamine.CalamineError),
+                tab.data.path.open("rb") as file,
+                calamine.CalamineWorkbook.from_filelike(file) as book,
+            ):
+                return book.sheet_names
+        return []
+
+    return tab.remembered("sheets", tab.data, read)
+
+
+def _roles(tab: Tab, table: Table) -> dict[str, tuple[str, str]]:
+    """Each column's role and the reason. While the library objects, only what was ticked is known."""
+    keywords = data_keywords(tab)
+    try:
+        return tab.remembered(
+            "roles", (tab.data, keywords), lambda: choose_roles(table, DataOptions(**keywords)).reasons
+        )
+    except InputError:
+        roles = dict.fromkeys(table.positions, "ignored")
+        roles |= dict.fromkeys(keywords.get("inputs", table.positions), "input")
+        roles |= dict.fromkeys(keywords.get("ignore", ()), "ignored")
+        roles |= dict.fromkeys(keywords.get("target", ()), "target")
+        return {name: (roles[name], "") for name in table.positions}
+
+
+def _columns(tab: Tab, table: Table) -> list[dict[str, Any]]:
+    empty = table.frame.isna().sum()
+    return [
+        {
+            "position": table.positions[name],
+            "name": name,
+            "role": role,
+            "why": "your choice" if " in --" in why else why.partition("; --")[0],
+            "empty": empty[name],
+        }
+        for name, (role, why) in _roles(tab, table).items()
+    ]
+
+
+def _rows(tab: Tab, table: Table, task: Task | None) -> dict[str, Any]:
+    parts = np.full(len(table.frame), "unused" if task else "", dtype=object)
+    if task:
+        parts[np.isin(table.row_numbers, task.train.row_numbers)] = "train"
+        if not tab.test:
+            parts[np.isin(table.row_numbers, task.test.row_numbers)] = "test"
+    last = (len(parts) - 1) // _ROWS_PER_PAGE
+    page = min(int(typed(tab.entries["data"], "page") or 0), last)
+    rows = slice(page * _ROWS_PER_PAGE, (page + 1) * _ROWS_PER_PAGE)
+    frame = table.frame.iloc[rows, :_MOST_COLUMNS_SHOWN]
+    cells = frame.astype(object).where(frame.notna(), "").map(_cell_text).to_numpy().tolist()
+    return {
+        "names": list(frame),
+        "rows": list(zip(table.row_numbers[rows], parts[rows], cells, strict=True)),
+        "page": page,
+        "last_page": last,
+        "stripes": stripes(parts),
+    }
+
+
+def _cell_text(cell: object) -> str:
+    return f"{cell:.10g}" if isinstance(cell, float) else text_of(cell)
+
+
+def enter(tab: Tab, name: str, values: list[str]) -> None:
+    entries = tab.entries["data"]
+    if name == "inputs":
+        return _tick_inputs(tab, values)
+    if name == "target":
+        for other in "inputs", "ignore":
+            entries[other] = [column for column in entries.get(other, ()) if column not in values]
+    elif name in ReadOptions.model_fields and name != "decimal":  # the columns may now be others
+        _forget_columns(tab)
+    entries[name] = values
+
+
+def _tick_inputs(tab: Tab, ticked: list[str]) -> None:
+    """An unticked column is ignored. The inputs are named only if one would otherwise be left out."""
+    entries, table = tab.entries["data"], table_of(tab)
+
+    def inputs() -> list[str]:
+        return [name for name, (role, _) in _roles(tab, table).items() if role == "input"]
+
+    entries["ignore"] = [name for name in (*entries.get("ignore", ()), *inputs()) if name not in ticked]
+    entries["inputs"] = []
+    if set(ticked) != set(inputs()):
+        entries["inputs"] = ticked
+
+
+def _forget_columns(tab: Tab, _: str = "") -> None:
+    for name in *COLUMN_LISTS, "group":
+        tab.entries["data"].pop(name, None)
+
+
+def _use(tab: Tab, data: Upload | None) -> None:
+    tab.has_data, tab.data, tab.test = True, data, None
+    tab.entries["data"].clear()
+
+
+def _use_test(tab: Tab, test: Upload | None) -> None:
+    tab.test = test
+
+
+ACTIONS = {
+    "example": lambda tab, _: _use(tab, None),
+    "no-test": lambda tab, _: _use_test(tab, None),
+    "automatic": _forget_columns,
+    "page": lambda tab, page: enter(tab, "page", [str(max(int(page), 0))]),
+}
+UPLOADS = {"data": _use, "test": _use_test}

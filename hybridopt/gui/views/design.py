@@ -1,0 +1,130 @@
+"""The Design view: goals and limits in, the best inputs out."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from hybridopt.gui.forms import Field, Form, as_choices, half_width, stated, typed
+from hybridopt.gui.gallery import Gallery
+from hybridopt.gui.kept import KeptModel
+from hybridopt.gui.tabs import Tab
+from hybridopt.gui.views.optimize import summaries
+from hybridopt.gui.views.predict import number_text
+from hybridopt.gui.views.results import model_of
+from hybridopt.reports.design_report import pareto_figure
+from hybridopt.search.minimize import DEFAULT_OPTIMIZER
+from hybridopt.tables.writing import write_table
+from hybridopt.tuning.trained import TrainedModel
+from hybridopt.uses.design import design
+from hybridopt.uses.design_options import DesignOptions
+from hybridopt.uses.design_question import MAX_GOALS
+from hybridopt.uses.design_result import Design
+
+_OPTIONS = "candidates", "explore", "extrapolate", "level", "budget", "seed"
+_AIMS = as_choices(("maximize", "minimize", "match"))
+_STEPS = {"integer": "whole numbers", "continuous": "fractions"}
+_FRONT = "No candidate beats another in every goal. Numbers are those of the table; bars are intervals."
+
+
+class Designed:
+    def __init__(self, kept: KeptModel, result: Design) -> None:
+        self.kept, self.result = kept, result
+        table = result.table().iloc[:, :-2]  # the notes tell of bounds and support
+        self.rows = list(table.astype(object).where(table.notna(), None).items())
+        self.gallery = Gallery(lambda: [(None, _FRONT, pareto_figure(result))] if result.is_front else [], ())
+
+
+def show(tab: Tab, form: Form) -> dict[str, Any]:
+    kept = model_of(tab)
+    shown = _fields(form, kept.trained)
+    if (answer := tab.answers.get("design")) and answer.kept is kept:
+        shown |= {"answer": answer, "figures": answer.gallery.shown_in(tab)}
+    return shown
+
+
+def _fields(form: Form, model: TrainedModel) -> dict[str, Any]:
+    lines = [f"'{line}'" for line in _constraints(form)]
+    about = "One on each line, such as a / b <= 0.6 or a + b + c = 100."
+    optimizer = form.select(
+        "optimizer", as_choices(summaries("optimizer")), default=DEFAULT_OPTIMIZER, verbatim=True
+    )
+    return {
+        "goals": list(_goal_fields(form, model)),
+        "inputs": list(_input_fields(form, model)),
+        "where": form.add("where", kind="lines", help=about, cues=lines),
+        "options": [*form.settings(DesignOptions, _OPTIONS), optimizer],
+    }
+
+
+def _goal_fields(form: Form, model: TrainedModel) -> Iterator[list[Field]]:
+    """The first goal begins as the first target. Each that is filled in brings up another."""
+    for number in range(MAX_GOALS):
+        aim = form.select(f"aim.{number}", _AIMS, "Aim", initial=["maximize"])
+        name = f"goal.{number}"
+        goal = form.add(
+            name, "Goal", model.targets[: not number], choices=as_choices(model.targets), default="optional"
+        )
+        goal.cues = [f"'{goal.value.strip()}'"]
+        yield [aim, goal, *([form.add(f"value.{number}", "Value")] if aim.value == "match" else [])]
+        if not goal.value.strip():
+            return
+
+
+def _input_fields(form: Form, model: TrainedModel) -> Iterator[tuple[Field, dict[str, Field]]]:
+    """For each input, a field that only takes its errors, and then its limits."""
+    for place, column in enumerate(model.schema.inputs):
+        name, limits = column.name, {}
+        if known := model.schema.categories.get(name):
+            limits["fix"] = form.select(
+                f"fix.{name}", as_choices(known), "Hold at", default="any", verbatim=True
+            )
+        else:
+            limits["fix"] = form.add(f"fix.{name}", "Hold at")
+        if column.kind == "number":
+            for end, label, values in ("low", "From", model.summary.low), ("high", "To", model.summary.high):
+                limits[end] = form.add(
+                    f"{end}.{name}", label, default=number_text(model, place, values[place])
+                )
+            limits["step"] = form.select(f"step.{name}", _STEPS, "Values", default="auto")
+        yield form.add(f"input.{name}", name, cues=[f"'{name}'", f"bound {name}"]), limits
+
+
+def _constraints(form: Form) -> list[str]:
+    return list(filter(None, map(str.strip, typed(form.entries, "where").splitlines())))
+
+
+def _keywords(form: Form, model: TrainedModel) -> dict[str, Any]:
+    lists: dict[str, list[str]] = defaultdict(list, where=_constraints(form))
+    for aim, goal, *value in _goal_fields(form, model):
+        if goal.value.strip() and aim.value in _AIMS:
+            lists[aim.value].append("=".join([goal.value.strip(), *(half_width(one.value) for one in value)]))
+    for row, limits in _input_fields(form, model):
+        texts = {
+            kind: field.value if field.choices else half_width(field.value).strip()
+            for kind, field in limits.items()
+        }
+        if texts["fix"]:
+            lists["fix"].append(f"{row.label}={texts['fix']}")
+        if texts.get("low") or texts.get("high"):
+            lists["bound"].append(f"{row.label}={texts['low']}:{texts['high']}")
+        if texts.get("step") in _STEPS:
+            lists[texts["step"]].append(row.label)
+    optimizer = typed(form.entries, "optimizer") or DEFAULT_OPTIMIZER
+    return {**lists, **stated(form.entries, DesignOptions, _OPTIONS), "optimizer": optimizer}
+
+
+def _start(tab: Tab, _: str) -> None:
+    kept = model_of(tab)
+    keywords = _keywords(Form(tab.entries["design"]), kept.trained)
+    tab.start(
+        "design", lambda job: tab.answers.update(design=Designed(kept, design(kept.trained, **keywords)))
+    )
+
+
+def _download(tab: Tab, _: str) -> Path:
+    answer = tab.answers["design"]
+    return write_table(answer.result.table(), answer.kept.folder / tab.key / "candidates.xlsx")
+
+
+ACTIONS = {"start": _start, "download": _download}

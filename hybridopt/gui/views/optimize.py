@@ -1,0 +1,149 @@
+"""The Optimize view: the choice of plugins and their settings, the run, and what it found."""
+
+from typing import Any
+
+import numpy as np
+
+from hybridopt.errors import HybridoptError
+from hybridopt.gui.charts import HEIGHT, WIDTH, curves
+from hybridopt.gui.commands import repeating_command
+from hybridopt.gui.dataset import data_keywords, task_of
+from hybridopt.gui.forms import Form, as_choices, declared, stated, typed
+from hybridopt.gui.jobs import Job
+from hybridopt.gui.kept import KeptModel
+from hybridopt.gui.tabs import Tab
+from hybridopt.gui.views.results import headline
+from hybridopt.options import DataOptions, RunOptions
+from hybridopt.registry import KINDS, Kind, installed, name_of
+from hybridopt.reports import run_tables
+from hybridopt.reports.page import Grid
+from hybridopt.tuning.combine import run_plan
+from hybridopt.tuning.plan import AUTO, Plan, make_plan
+from hybridopt.tuning.recipes import RECIPES
+from hybridopt.tuning.run import Run
+
+_OPTIONS = [name for name in RunOptions.model_fields if name not in DataOptions.model_fields]
+_PLAIN_OPTIONS = "search", "effort"
+_PREFIXES: dict[Kind, str] = {"optimizer": "opt", "model": "model", "fitness": "fitness"}
+_MOST_WEIGHTS_SHOWN = 40  # rows, and columns
+
+
+def summaries(kind: Kind) -> dict[str, str]:
+    return {plugin.name: plugin.summary for plugin in installed().plugins(kind)}
+
+
+def _choices(tab: Tab) -> dict[str, Any]:
+    """What decides which plugins take part."""
+    entries = tab.entries["optimize"]
+    return {name: text for name in ("recipe", *KINDS, "search") if (text := typed(entries, name))}
+
+
+def _plugins(plan: Plan) -> dict[Kind, object]:
+    """Those whose settings can be stated."""
+    fitness = plan.weight_fitness if plan.options.search == "weights" else plan.fitness
+    plugins: dict[Kind, object] = {"optimizer": plan.optimizer, "model": plan.models[0], "fitness": fitness}
+    return {kind: plugin for kind, plugin in plugins.items() if kind != "model" or not plan.portfolio}
+
+
+def _own_settings(kind: Kind, plugin: object) -> tuple[list[str], str]:
+    """Their names, without those that the run's options set, and the prefix of their fields."""
+    covered = {"optimizer": "population", "fitness": "folds"}.get(kind)
+    return [name for name in declared(type(plugin)) if name != covered], f"{kind}.{name_of(kind, plugin)}."
+
+
+def _keywords(tab: Tab) -> dict[str, Any]:
+    entries, settings = tab.entries["optimize"], {}
+    for kind, plugin in _plugins(make_plan(**_choices(tab))).items():
+        texts = stated(entries, type(plugin), *_own_settings(kind, plugin))
+        settings |= {f"{_PREFIXES[kind]}.{name}": text for name, text in texts.items()}
+    return {**_choices(tab), **stated(entries, RunOptions, _OPTIONS), "settings": settings}
+
+
+def show(tab: Tab, form: Form) -> dict[str, Any]:
+    choices = _choices(tab)
+    shown = about_the_data(tab)
+    try:
+        plan = make_plan(**choices)
+    except HybridoptError:
+        plan = None
+    shown |= _fields(form, plan, make_plan(recipe=choices.get("recipe")))
+    try:
+        make_plan(**_keywords(tab))
+    except HybridoptError as error:
+        form.complain("start", str(error))
+    job = tab.job if tab.job and tab.job.view == "optimize" else None
+    finished = tab.answers.get("optimize")
+    if job:
+        shown["curves"] = curves([*job.steps, *filter(None, [job.latest])])
+    if finished and not (job and tab.running):
+        shown |= tab.remembered("found", finished, lambda: _found(finished.run))
+    return {**shown, "finished": finished, "width": WIDTH, "height": HEIGHT, "broken": installed().broken()}
+
+
+def about_the_data(tab: Tab) -> dict[str, Any]:
+    try:
+        return {"task": task_of(tab)}
+    except HybridoptError as error:
+        return {"data_problem": str(error)}
+
+
+def _fields(form: Form, plan: Plan | None, usual: Plan) -> dict[str, Any]:
+    """`usual` holds the defaults, and `plan` the chosen plugins, unless those do not go together."""
+    about = "An article's whole pipeline. Any choice below overrides it."
+    main = [form.select("recipe", as_choices(RECIPES), default="none", help=about)]
+    for kind in KINDS:
+        known = {AUTO: "A blend of the best of several models"} if kind == "model" else {}
+        known |= summaries(kind)
+        default = (usual if typed(form.entries, kind) else plan or usual).describe()[kind]
+        about = known.get(typed(form.entries, kind) or default, "")
+        main.append(form.select(kind, as_choices(known), default=default, help=about, verbatim=True))
+    main += form.settings(usual.options, _PLAIN_OPTIONS)
+    folded = {
+        kind: (name_of(kind, plugin), form.settings(plugin, *_own_settings(kind, plugin)))
+        for kind, plugin in (_plugins(plan) if plan else {}).items()
+    }
+    options = form.settings(usual.options, (name for name in _OPTIONS if name not in _PLAIN_OPTIONS))
+    return {"main": main, "plugins": folded, "options": options}
+
+
+def _found(run: Run) -> dict[str, Any]:
+    most = _MOST_WEIGHTS_SHOWN
+    weights = {name: np.atleast_2d(values) for name, values in run.starting_weights.items()}
+    found = {
+        "headlines": {target: headline(run, target) for target in run.metrics},
+        "chosen": Grid(run_tables.chosen_table(run)),
+        "search": run_tables.search_sentence(run),
+        "weights": {name: (values.shape, values[:most, :most].tolist()) for name, values in weights.items()},
+    }
+    if run.start_comparison:
+        found |= {
+            "starts": Grid(run_tables.starts_table(run).rename(columns={"Start": "Starting point"})),
+            "about_starts": run_tables.starts_sentence(run),
+        }
+    return found
+
+
+def _start(tab: Tab, _: str) -> None:
+    keywords = {**data_keywords(tab), **_keywords(tab)}
+    task, plan = task_of(tab), make_plan(**keywords)
+    files = tab.data, tab.test  # the tab's may change during the run
+
+    def work(job: Job) -> None:
+        run = run_plan(task, plan, progress=job.report, stop=job.stop)
+        command = repeating_command("combine", *files, RunOptions, _repeating(keywords, plan, run))
+        kept = KeptModel(tab.root, run.model, f"{run.label} · {run.source}", run, command)
+        tab.keep(kept)
+        tab.answers["optimize"] = kept
+
+    tab.start("optimize", work)
+
+
+def _repeating(keywords: dict[str, Any], plan: Plan, run: Run) -> dict[str, Any]:
+    """A stop or a time limit would come elsewhere another time, so the count of evaluations stands in."""
+    repeating = {} if plan.recipe else {"optimizer": plan.optimizer_name, "model": plan.model_name}
+    repeating |= {name: value for name, value in keywords.items() if name != "time_limit"}
+    stopped = {"stop_after": run.evaluations} if run.stop_reason in ("stopped", "time limit") else {}
+    return {**repeating, "seed": plan.options.seed, **stopped}
+
+
+ACTIONS = {"start": _start, "defaults": lambda tab, _: tab.entries["optimize"].clear()}

@@ -1,0 +1,42 @@
+"""The Scores view: the model beside its baselines, and the run's figures."""
+
+from typing import Any
+
+from hybridopt.errors import InputError
+from hybridopt.gui.forms import Form, as_choices
+from hybridopt.gui.kept import KeptModel
+from hybridopt.gui.tabs import Tab
+from hybridopt.reports import run_tables
+from hybridopt.reports.page import Grid
+from hybridopt.tuning.run import Run
+
+
+def model_of(tab: Tab) -> KeptModel:
+    if tab.model is None:
+        raise InputError("There is no model yet.")
+    return tab.model
+
+
+def headline(run: Run, target: str) -> tuple[str, dict[str, float]]:
+    """The rows that say most about new data, and the main scores on them."""
+    part = run_tables.judged_part(run)
+    return part, run_tables.score_cells(run.metrics[target][part], ("r2", "rmse", "mae"))
+
+
+def show(tab: Tab, form: Form) -> dict[str, Any]:
+    kept = model_of(tab)
+    if not (run := kept.run):
+        return {}
+    targets = run.model.targets
+    choice = form.select("target", as_choices(targets), initial=targets[:1], verbatim=True)
+    target = choice.value if choice.value in targets else targets[0]
+    table, compared = run_tables.headline_table(run, target)
+    return {
+        "run": run,
+        "target": target,
+        "scores": headline(run, target),
+        "table": Grid(table, bold=compared),
+        "coverage": run_tables.coverage_sentence(run, target),
+        "figures": [one for one in kept.gallery.shown_in(tab) if one.subject in (None, target)],
+        "settings": Grid(run_tables.settings_table(run)),
+    }
