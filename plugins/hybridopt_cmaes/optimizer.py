@@ -5,8 +5,7 @@ import math
 import numpy as np
 from cmaes import CMA, SepCMA
 
-from hybridopt import Floats, Integer, Problem, Proposals, Real, Settings, Variable, setting
-from hybridopt.search.blas import single_threaded
+from hybridopt import Floats, Integer, Problem, Proposals, Real, Settings, Variable, setting, single_threaded
 
 FULL_COVARIANCE_UP_TO = 200  # variables; above it only the diagonal is learnt (Ros & Hansen 2008)
 MAX_UPDATE_SIZE = 20_000_000  # the package's update holds population x variables x variables numbers

@@ -2,50 +2,62 @@
 
 import numpy as np
 
-from hybridopt import Floats
+from hybridopt import Floats, Indices
 from hybridopt_hybrid.gaussian import Gaussian
-from hybridopt_hybrid.ledger import Found, Ledger, Phase
-from hybridopt_hybrid.screening import Screen, ranked
+from hybridopt_hybrid.ledger import Ledger, Phase
+from hybridopt_hybrid.screening import Screen
 
-MARGIN = 0.05
-SCREENED_UP_TO = 40  # variables
-HOPELESS = 0.05
+MARGIN = 0.05  # the width of the bend at each face of the cube
+SCREENED_VARIABLES, SCREENED_SIZE = 40, 500  # beyond these the model costs more than it saves
+HOPELESS = 0.05  # recent costs must vary by this share of their gap to the best point
+PLATEAU_GROWTH = 1.5  # of the step size, when two generations' best costs are equal
 
 
-def evolve(ledger: Ledger, mean: Floats, sigma: float, size: int, rng: np.random.Generator) -> Phase[Found]:
-    """Evolve until converged, stagnant, or clearly bound for a worse minimum than the best."""
-    gaussian = Gaussian(unfold(mean), sigma, size, ledger.cell)
-    screen = Screen(ledger.dimension) if ledger.dimension <= SCREENED_UP_TO else None
-    best, leaders = Found(mean, np.inf), []
-    window = 8 + 10 * ledger.dimension // size
+def evolve(
+    ledger: Ledger,
+    start: Floats,
+    sigma: float,
+    size: int,
+    rng: np.random.Generator,
+    free: Indices | None = None,
+) -> Phase[None]:
+    """Evolve until there is nothing more to gain, or only the reserve is left. Only `free` variables move."""
+    moving = np.arange(ledger.dimension) if free is None else free
+    leaders: list[float] = []  # each generation's best cost
 
     def evaluate(samples: Floats) -> Phase[Floats]:
-        nonlocal best
-        points = fold(samples)
+        points = np.tile(start, (len(samples), 1))
+        points[:, moving] = fold(samples)
         costs = yield from ledger.evaluate(points)
-        leaders.append(costs[leader := costs.argmin()])
-        if costs[leader] < best.cost:
-            best = Found(points[leader], costs[leader])
+        leaders.append(costs.min())
         return costs
 
-    while True:
+    gaussian = Gaussian(unfold(start[moving]), sigma, size, ledger.cell[moving])
+    screen = Screen(gaussian, evaluate)
+    window = 8 + 10 * len(moving) // size
+    while ledger.left > ledger.reserve and not (
+        gaussian.collapsed or _is_over(leaders, window, ledger.best.cost)
+    ):
         samples = gaussian.sample(rng)
-        if screen:
-            order, _ = yield from ranked(screen, gaussian, samples, evaluate)
+        if len(moving) <= SCREENED_VARIABLES and size <= SCREENED_SIZE:
+            order = yield from screen.rank(samples)
         else:
             order = (yield from evaluate(samples)).argsort(kind="stable")
         gaussian.update(samples[order])
-        if gaussian.sigma * gaussian.lengths.min() < 1e-15:
-            return best
-        if len(leaders) >= window:
-            recent = leaders[-window:]
-            if not max(recent) - min(recent) > max(
-                1e-13 * abs(best.cost), HOPELESS * (best.cost - ledger.best.cost)
-            ):
-                return best
-        if len(leaders) >= 8 * window and len(leaders) % window == 0:
-            if np.median(leaders[-2 * window :]) >= np.median(leaders[-8 * window : -6 * window]):
-                return best
+        if len(leaders) > 1 and leaders[-1] == leaders[-2]:
+            gaussian.sigma *= PLATEAU_GROWTH
+
+
+def _is_over(leaders: list[float], window: int, record: float) -> bool:
+    """Whether a run has converged, is clearly bound for a worse minimum than `record`, or stagnates."""
+    if len(leaders) < window:
+        return False
+    low, high = min(leaders[-window:]), max(leaders[-window:])
+    if not high - low > max(1e-13 * abs(low), HOPELESS * (low - record)):
+        return True
+    if len(leaders) < 8 * window or len(leaders) % window:
+        return False
+    return bool(np.median(leaders[-2 * window :]) >= np.median(leaders[-8 * window : -6 * window]))
 
 
 def fold(samples: Floats) -> Floats:

@@ -40,6 +40,11 @@ class Gaussian:
         self._weights = np.concatenate([good / good.sum(), -negative * bad / bad.sum()])  # (53)
         self._decompose()
 
+    @property
+    def collapsed(self) -> bool:
+        """Whether some axis has shrunk to the resolution of floats."""
+        return not self.sigma * self.lengths.min() > 1e-15
+
     def sample(self, rng: np.random.Generator) -> Floats:
         steps = rng.standard_normal((self.size, len(self.mean))) * self.lengths
         return self.mean + self.sigma * (steps @ self.axes.T if self.full else steps)

@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from hybridopt import Floats, Problem
+from hybridopt import INFEASIBLE, Floats, Problem
 
 Outcome = TypeVar("Outcome")
 Phase = Generator[Floats, Floats, Outcome]  # proposes points, hears their costs, and ends with an outcome
@@ -22,16 +22,22 @@ class Ledger:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.dimension = problem, problem.dimension
         self.levels = np.array(problem.levels or [0] * self.dimension, dtype=float)
-        self.real = np.flatnonzero(self.levels == 0)
+        self.real, self.discrete = np.flatnonzero(self.levels == 0), np.flatnonzero(self.levels)
         self.choices = np.flatnonzero([kind == "choice" for kind in problem.kinds])
         self.cell = (self.levels > 0) / np.maximum(self.levels, 1)  # the width of one level; 0 if real
         self.spent = 0
+        self.reserve = 0  # evaluations that long runs leave for a last descent
+        self.refused = 0  # evaluations that failed or were infeasible
         self.best = Found(np.full(self.dimension, 0.5), np.inf)
         self._width = problem.upper - problem.lower
 
     @property
     def left(self) -> int:
         return self.problem.budget - self.spent
+
+    def level_of(self, points: Floats) -> Floats:
+        """Which of its levels each coordinate falls in, counted from 0; -1 for a real variable."""
+        return np.minimum(np.floor(points * self.levels), self.levels - 1)
 
     def evaluate(self, points: Floats) -> Phase[Floats]:
         costs = yield self.problem.lower + points * self._width
@@ -52,6 +58,7 @@ class Ledger:
 
     def _record(self, points: Floats, costs: Floats) -> Floats:
         self.spent += len(points)
+        self.refused += int(np.count_nonzero(costs >= INFEASIBLE))
         if costs[leader := costs.argmin()] < self.best.cost:
             self.best = Found(points[leader].copy(), costs[leader])
         return costs

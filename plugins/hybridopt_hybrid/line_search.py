@@ -11,7 +11,7 @@ from hybridopt_hybrid.ledger import Found, Ledger, Phase
 T = TypeVar("T", float, Floats)
 
 MAX_TRIALS = 10
-WORTHWHILE = 0.05  # another trial must promise this share of what has been gained
+WORTHWHILE = 0.02  # another trial must promise this share of what has been gained
 
 
 def line_search(ledger: Ledger, start: Found, step: Floats, slope: float) -> Phase[Found]:
@@ -35,7 +35,7 @@ def line_search(ledger: Ledger, start: Found, step: Floats, slope: float) -> Pha
 def _next_length(tried: list[tuple[float, float]], slope: float) -> tuple[float, float]:
     """Where to look next, and how much a parabola promises to gain there."""
     at = min(range(len(tried)), key=lambda i: tried[i][1])
-    length, cost = tried[at]
+    length = tried[at][0]
     if at == 0 or len(tried) == 2:
         far, far_cost = tried[1]
         bend = ((far_cost - tried[0][1]) / far - slope) / far

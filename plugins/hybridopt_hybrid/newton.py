@@ -7,59 +7,66 @@ So they stay accurate in valleys far too narrow for differences along the coordi
 import numpy as np
 from scipy.optimize import lsq_linear
 
-from hybridopt import Floats
+from hybridopt import INFEASIBLE, Floats
 from hybridopt_hybrid.ledger import Found, Ledger, Phase
 from hybridopt_hybrid.line_search import line_search
 
-FIRST_PROBE = 1e-5
-FIRST_STEP = 0.5
-PROBE_SHARE = 1e-3  # of the last step
-LONGEST_PROBE = 1e-2
-ROUNDING = 1e-15  # relative error of a cost
-HOPELESS = 1e-2
-MAX_FAILURES = 2
-RESCALE = 100.0
+FIRST_PROBE, FIRST_STEP, LONGEST_PROBE = 1e-5, 0.5, 1e-2  # lengths in the unit cube
+PROBE_SHARE = 1e-4  # of the last step, measured by the curvature
+WIDENING = 30  # of the probes after a failed step, in case rounding or faint noise spoilt them
+ROUNDING = 1e-15  # the relative error of a cost
+MOST_BLOCKED = 4  # steps in a row that run into infeasible or failing points
+HOPELESS = 1e-2  # three steps must close this share of the gap to the best point
 
 
-def descend(ledger: Ledger, start: Found, allowance: int) -> Phase[Found]:
-    """Descend until converged, stuck, clearly bound for a worse minimum than the best, or out of budget."""
+def descend(ledger: Ledger, start: Found) -> Phase[bool]:
+    """Descend from `start`. True at a minimum; false if stuck, as at a cliff or in noise, or outdone."""
     try:
-        return (yield from _descend(ledger, start, ledger.spent + allowance))
+        return (yield from _descend(ledger, start))
     except np.linalg.LinAlgError:  # costs or curvatures beyond the range of floats
-        return start
+        return False
 
 
-def _descend(ledger: Ledger, here: Found, deadline: int) -> Phase[Found]:
+def _descend(ledger: Ledger, here: Found) -> Phase[bool]:
     real = ledger.real
+    if here.cost == np.inf:
+        return False
     root = np.eye(len(real))  # the Hessian is root.T @ root
     gradient = yield from _gradient(ledger, here, FIRST_PROBE * root, 0 * root, central=False)
     if not 0 < (steepness := np.linalg.norm(gradient)) < np.inf:
-        return here
+        return False
     root *= np.sqrt(steepness / FIRST_STEP)
-    costs, failures, probe = [here.cost], 0, FIRST_PROBE * root[0, 0]
-    while ledger.spent < deadline and np.isfinite(gradient).all():
+    gains: list[float] = []
+    blocked = 0
+    share, reach, failed = PROBE_SHARE, FIRST_PROBE * root[0, 0] / PROBE_SHARE, False
+    while np.isfinite(gradient).all():
         step = np.zeros(ledger.dimension)
         step[real] = _model_step(root, gradient, here.point[real])
-        slope = gradient @ step[real]
-        noise = ROUNDING * abs(here.cost)
-        if not -slope > 10 * noise:
-            break
-        there = yield from line_search(ledger, here, step, slope)
+        promise, noise = -gradient @ step[real], ROUNDING * abs(here.cost)
+        if not promise > 10 * noise:
+            return True
+        refused = ledger.refused
+        there = yield from line_search(ledger, here, step, -promise)
+        blocked = blocked + 1 if ledger.refused > refused else 0
+        if blocked >= (MOST_BLOCKED if there.cost < INFEASIBLE else MOST_BLOCKED + len(real)):
+            return False
         moved, gain, here = (there.point - here.point)[real], here.cost - there.cost, there
-        costs.append(here.cost)
-        failures = failures + 1 if gain <= 10 * noise or abs(moved).max() < 1e-13 else 0
-        if failures >= MAX_FAILURES or (
-            len(costs) > 3 and costs[-4] - here.cost < HOPELESS * (here.cost - ledger.best.cost)
-        ):
-            break
-        if not failures:
-            probe = max(PROBE_SHARE * np.sqrt(2 * gain), np.sqrt(noise))
-        axes = _axes(root, here.point[real], probe)
-        new_gradient = yield from _gradient(ledger, here, axes, root, central=failures > 0)
-        if not failures:
-            root = _updated(root, moved, new_gradient - gradient)
+        failed_before, failed = failed, gain <= 10 * noise or abs(moved).max() < 1e-13
+        if failed and failed_before:
+            return bool(gains) and promise < 1e-3 * np.median(gains)
+        if failed:
+            share = min(0.1, share * WIDENING)
+        else:
+            gains.append(gain)
+            reach = np.sqrt(2 * gain)
+        if len(gains) >= 3 and sum(gains[-3:]) < HOPELESS * (here.cost - ledger.best.cost):
+            return False
+        axes = _axes(root, here.point[real], max(share * reach, np.sqrt(noise)))
+        new_gradient = yield from _gradient(ledger, here, axes, root, central=failed)
+        if not failed:
+            root = updated(root, moved, new_gradient - gradient)
         gradient = new_gradient
-    return here
+    return False
 
 
 def _axes(root: Floats, point: Floats, probe: float) -> Floats:
@@ -98,11 +105,13 @@ def _model_step(root: Floats, gradient: Floats, point: Floats) -> Floats:
     return step
 
 
-def _updated(root: Floats, moved: Floats, change: Floats) -> Floats:
-    """The BFGS update in factored form, with Powell's damping where the curvature is not positive."""
+def updated(root: Floats, moved: Floats, change: Floats) -> Floats:
+    """The BFGS update in factored form, skipped where the curvature seen is not positive."""
     image = root @ moved
     expected, seen = image @ image, moved @ change
     if not seen > 0:
         return root
+    # BFGS is slow to unlearn too high a curvature, so all of it is scaled down when this step shows less.
+    root = root * np.sqrt(np.clip(seen / expected, 0.5, 1))
     image /= np.sqrt(expected)
     return root + np.outer(image, change / np.sqrt(seen) - root.T @ image)

@@ -1,18 +1,19 @@
 """Ranks a generation on a model of the recent costs, so that only its most promising part is paid for."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
 
-from hybridopt import Floats
+from hybridopt import INFEASIBLE, Floats, Indices
 from hybridopt_hybrid.gaussian import Gaussian
+from hybridopt_hybrid.ledger import Phase
 
-MAX_POINTS = 250
-MEMORY = 2.0
-QUADRATIC = 100.0
-LENGTH = 1.0
-NUGGET = 1e-3
-SHARE = 0.5
-LEAST = 0.1
+MOST_POINTS = 250
+TREND, NUGGET = 1000.0, 0.01  # variances of the quadratic trend and of noise, relative to the local part
+SHARE_PER_ERROR, LEAST_SHARE = 0.45, 0.1  # how much of a generation is evaluated
+
+Evaluate = Callable[[Floats], Phase[Floats]]
 
 
 class Screen:
@@ -22,61 +23,62 @@ class Screen:
     predicted best is used. The worse it predicts, the more of a generation is evaluated.
     """
 
-    def __init__(self, dimension: int) -> None:
-        self.capacity = min(MAX_POINTS, max(30, int(MEMORY * (dimension + 1) * (dimension + 2) / 2)))
-        self.points, self.costs = np.empty((0, dimension)), np.empty(0)
-        self.errors = np.ones(3)  # of each form, relative to the spread of a generation
+    def __init__(self, gaussian: Gaussian, evaluate: Evaluate) -> None:
+        n = len(gaussian.mean)
+        self._gaussian, self._evaluate = gaussian, evaluate
+        self._needed = min(2 * n, 30)
+        self._capacity = min(MOST_POINTS, max(30, (n + 1) * (n + 2)))  # twice the trend's coefficients
+        self._points, self._costs = np.empty((0, n)), np.empty(0)
+        self._errors = np.ones(3)  # of each form, relative to the spread of a generation
 
-    def add(self, points: Floats, costs: Floats) -> None:
-        self.points = np.concatenate([self.points, points])[-self.capacity :]
-        self.costs = np.concatenate([self.costs, costs])[-self.capacity :]
+    def rank(self, samples: Floats) -> Phase[Indices]:
+        """The order of the samples, best first."""
+        known, costs_before = len(self._costs), self._costs
+        # Across the edge of a constraint, or of a region that fails, a smooth model misleads.
+        failed = known < self._needed or costs_before.max() >= INFEASIBLE
+        if not failed:
+            values = forms(costs_before, costs_before)
+            gram = _covariances(self._gaussian.whiten(np.concatenate([self._points, samples])), known)
+            factor, failed = dpotrf(gram[:known, :known], lower=True, clean=False)
+        if failed or not (np.isfinite(values).all() and np.isfinite(gram).all()):
+            return (yield from self._pay(samples)).argsort(kind="stable")
 
-    def share(self) -> float:
-        return min(1.0, max(LEAST, SHARE * self.errors.min()))
+        cross = gram[:known, known:]
+        influence = dpotrs(factor, cross, lower=True)[0]
+        predicted, form = influence.T @ values, self._errors.argmin()
+        count = max(2, round(max(LEAST_SHARE, SHARE_PER_ERROR * self._errors[form]) * len(samples)))
+        chosen = predicted[:, form].argsort(kind="stable")[:count]
+        costs = yield from self._pay(samples[chosen])
+        surprise = forms(costs, costs_before) - predicted[chosen]
+        self._errors += 0.2 * (np.fmin(abs(surprise).mean(axis=0) / predicted.std(axis=0), 4) - self._errors)
+        if len(chosen) == len(samples):
+            return chosen[costs.argsort(kind="stable")]
+        # Condition the predictions on the new costs, which is cheaper than fitting again.
+        doubt = gram[known:, known + chosen] - cross.T @ influence[:, chosen]
+        correction = doubt @ dpotrs(dpotrf(doubt[chosen])[0], surprise[:, form])[0]
+        return (predicted[:, form] + correction).argsort(kind="stable")
+
+    def _pay(self, samples: Floats) -> Phase[Floats]:
+        costs = yield from self._evaluate(samples)
+        self._points = np.concatenate([self._points, samples])[-self._capacity :]
+        self._costs = np.concatenate([self._costs, costs])[-self._capacity :]
+        return costs
 
 
 def forms(costs: Floats, known: Floats) -> Floats:
-    """`costs` as they are, as logarithms and as ranks, all on the scale of the `known` ones."""
-    ordered = np.sort(known[np.isfinite(known)])
-    spread = ordered[len(ordered) // 2] - ordered[0]
-    plain = (np.minimum(costs, ordered[-1]) - ordered[0]) / spread
+    """Columns of `costs` as they are, as logarithms and as ranks, each on the scale of the `known` costs."""
+    ordered = np.sort(known)
+    plain = (np.minimum(costs, ordered[-1]) - ordered[0]) / (ordered[len(ordered) // 2] - ordered[0])
     ranks = (ordered.searchsorted(costs) + ordered.searchsorted(costs, "right")) / len(ordered)
     return np.array([plain, np.sign(plain) * np.log1p(5 * abs(plain)), ranks + np.minimum(plain, 0)]).T
 
 
-def kernel_matrix(white: Floats, known: int) -> Floats:
+def _covariances(white: Floats, known: int) -> Floats:
+    """A quadratic kernel plus a Matern 3/2 one, on the scale of the first `known` points."""
     products = white @ white.T
-    products /= np.median(products.diagonal()[:known])
+    products /= np.sort(products.diagonal()[:known])[known // 2]
     half = products.diagonal() / 2
-    distances = np.sqrt(np.maximum(half[:, None] + half - products, 0))
-    distances *= 2 / LENGTH
-    products += 1
-    return QUADRATIC * products * products + (1 + distances) * np.exp(-distances)
-
-
-def ranked(screen: Screen, gaussian: Gaussian, samples: Floats, evaluate):
-    known, size = len(screen.costs), len(samples)
-    failed = True
-    if np.isfinite(screen.costs).sum() >= min(2 * samples.shape[1], 30):
-        values = forms(screen.costs, screen.costs)
-        gram = kernel_matrix(gaussian.whiten(np.concatenate([screen.points, samples])), known)
-        np.einsum("ii->i", gram)[:] += NUGGET
-        factor, failed = dpotrf(gram[:known, :known], lower=True, clean=False)
-    if failed or not np.isfinite(values).all():
-        costs = yield from evaluate(samples)
-        screen.add(samples, costs)
-        return costs.argsort(kind="stable"), costs
-    cross = gram[:known, known:]
-    influence = dpotrs(factor, cross, lower=True)[0]
-    predicted = influence.T @ values
-    form = screen.errors.argmin()
-    chosen = predicted[:, form].argsort()[: max(2, round(screen.share() * size))]
-    costs = yield from evaluate(samples[chosen])
-    surprise = forms(costs, screen.costs) - predicted[chosen]
-    screen.errors += 0.2 * (np.fmin(abs(surprise).mean(axis=0) / predicted.std(axis=0), 4) - screen.errors)
-    screen.add(samples[chosen], costs)
-    if len(chosen) == size:
-        return chosen[costs.argsort(kind="stable")], costs
-    doubt = gram[known:, known + chosen] - cross.T @ influence[:, chosen]
-    revised = predicted[:, form] + doubt @ np.linalg.solve(doubt[chosen], surprise[:, form])
-    return revised.argsort(), costs
+    distances = 2 * np.sqrt(np.maximum(half[:, None] + half - products, 0))
+    gram = TREND * (1 + products) ** 2 + (1 + distances) * np.exp(-distances)
+    gram.flat[:: len(gram) + 1] += NUGGET
+    return gram

@@ -1,0 +1,59 @@
+"""Bayesian optimization, for budgets too small for gradients or generations."""
+
+import numpy as np
+from scipy.special import ndtr
+
+from hybridopt import INFEASIBLE, Floats
+from hybridopt_hybrid.ledger import Ledger, Phase
+from hybridopt_hybrid.process import Process
+
+CANDIDATES = 200
+
+
+def model_search(ledger: Ledger, points: Floats, costs: Floats, rng: np.random.Generator) -> Phase[None]:
+    """Spend all the budget, each time on the neighbour of a good point with most expected improvement."""
+    process = Process(ledger)
+    while True:
+        ranks = np.minimum(rng.geometric(0.5, CANDIDATES), len(points)) - 1
+        values = _tamed(costs)
+        if not np.ptp(values) > 0:
+            candidates, worth = rng.random((CANDIDATES, ledger.dimension)), np.zeros(CANDIDATES)
+        else:
+            candidates = _neighbours(ledger, points[costs.argsort(kind="stable")[ranks]], rng)
+            process.fit(points, values)
+            mean, doubt = process.predict(candidates)
+            z = (process.lowest - mean) / doubt
+            worth = doubt * (z * ndtr(z) + np.exp(-z * z / 2) / np.sqrt(2 * np.pi))
+        worth[_are_repeats(ledger, candidates, points)] = -1
+        found = yield from ledger.evaluate_one(candidates[worth.argmax()])
+        points, costs = np.vstack([points, found.point]), np.append(costs, found.cost)
+
+
+def _tamed(costs: Floats) -> Floats:
+    """Costs from 0 up, with the worst drawn in, and the infeasible and failed ones just above them."""
+    usable = costs < (INFEASIBLE if costs.min() < INFEASIBLE else np.inf)
+    gaps = costs[usable] - costs.min()
+    values = np.zeros(len(costs))
+    if (gaps > 0).any():
+        values[usable] = np.log1p(np.fmin(gaps / np.median(gaps[gaps > 0]), 30))
+    refused = costs[~usable]
+    values[~usable] = values.max() + (1 + np.sort(refused).searchsorted(refused)) / len(costs)
+    return values
+
+
+def _neighbours(ledger: Ledger, parents: Floats, rng: np.random.Generator) -> Floats:
+    """Each parent with some of its variables moved, by anything from a hair to half the box."""
+    count, n = parents.shape
+    moved = rng.random((count, n)) < rng.random((count, 1))
+    moved[np.arange(count), rng.integers(0, n, count)] = True
+    sigmas = np.maximum(10 ** rng.uniform(-2, -0.4, (count, 1)), ledger.cell / 2)
+    points = parents + moved * sigmas * rng.standard_normal((count, n))
+    choices = ledger.choices
+    points[:, choices] = np.where(moved[:, choices], rng.random((count, len(choices))), parents[:, choices])
+    return points.clip(0, 1)
+
+
+def _are_repeats(ledger: Ledger, candidates: Floats, points: Floats) -> list[bool]:
+    known, asked = (np.where(ledger.levels, ledger.level_of(each), each) for each in (points, candidates))
+    seen = {row.tobytes() for row in known}
+    return [row.tobytes() in seen for row in asked]

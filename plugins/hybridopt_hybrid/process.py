@@ -1,0 +1,69 @@
+"""The Gaussian process of the small-budget search."""
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
+
+from hybridopt import Floats
+from hybridopt_hybrid.ledger import Ledger
+
+TYPICAL_LENGTH = 0.4  # times the root of the number of variables
+OPTION_DISTANCE = 0.55  # between any two options of a choice
+
+
+class Process:
+    """A Matern 3/2 kernel with one length per variable, and noise. Both are learnt a step per fit."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        n = ledger.dimension
+        # Logarithms of each variable's inverse squared length, and last of the noise, with normal priors.
+        self._prior = np.append(np.full(n, -np.log(TYPICAL_LENGTH**2 * n)), np.log(1e-3))
+        self._prior_variance = np.append(np.full(n, 3.0), 9.0)
+        self._logs = self._prior
+        self._strides, self._slope, self._last_signs = np.full(n + 1, 0.3), np.zeros(n + 1), np.zeros(n + 1)
+        # A choice has one feature per option, and any other variable is its own feature.
+        self._ledger, is_choice = ledger, np.isin(np.arange(n), ledger.choices)
+        self._owner = np.repeat(np.arange(n), np.where(is_choice, ledger.levels, 1).astype(int))
+        self._option = np.arange(len(self._owner)) - self._owner.searchsorted(self._owner)
+        self._is_option = is_choice[self._owner]
+
+    def fit(self, points: Floats, values: Floats) -> None:
+        self._climb()
+        self._known = known = self._features(points)
+        distances = _distances(known, known)
+        decay, noise = np.exp(-distances), np.exp(self._logs[-1]) + 1e-8
+        factor = dpotrf((1 + distances) * decay + noise * np.eye(len(known)), lower=True)[0]
+        self._whitener = dtrtri(factor, lower=True)[0]
+        inverse = self._whitener.T @ self._whitener
+        self._mean = (inverse @ values).sum() / inverse.sum()
+        self._weights = inverse @ (values - self._mean)
+        self._variance = self._weights @ (values - self._mean) / len(values)
+        self.lowest = (values - noise * self._weights).min()  # of the fitted values, so not a lucky draw
+
+        # The slope of the log posterior is trace(pull @ dK) / 2 (Rasmussen & Williams 2006, eq. 5.9).
+        pull = np.outer(self._weights, self._weights) / self._variance - inverse
+        pairs = pull * decay
+        by_feature = -1.5 * (pairs.sum(axis=1) @ known**2 - (known * (pairs @ known)).sum(axis=0))
+        self._slope = np.append(np.bincount(self._owner, by_feature), noise * pull.trace() / 2)
+        self._slope -= (self._logs - self._prior) / self._prior_variance
+
+    def predict(self, points: Floats) -> tuple[Floats, Floats]:
+        """The mean and the standard deviation."""
+        distances = _distances(self._features(points), self._known)
+        cross = (1 + distances) * np.exp(-distances)
+        unexplained = 1 - ((cross @ self._whitener.T) ** 2).sum(axis=1)
+        return self._mean + cross @ self._weights, np.sqrt(self._variance * np.maximum(unexplained, 1e-12))
+
+    def _climb(self) -> None:
+        """One step of Rprop, up the slope that the last fit left."""
+        signs = np.sign(np.nan_to_num(self._slope))
+        self._strides = (self._strides * np.where(signs * self._last_signs >= 0, 1.2, 0.5)).clip(0.05, 0.7)
+        self._logs, self._last_signs = self._logs + self._strides * signs, signs
+
+    def _features(self, points: Floats) -> Floats:
+        taken = self._ledger.level_of(points)[:, self._owner] == self._option
+        features = np.where(self._is_option, taken * OPTION_DISTANCE / np.sqrt(2), points[:, self._owner])
+        return features * np.exp(self._logs[self._owner] / 2)
+
+
+def _distances(a: Floats, b: Floats) -> Floats:
+    return np.sqrt(3 * np.maximum((a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * a @ b.T, 0))
