@@ -138,7 +138,8 @@ def train(task: Task, job: Job, monitor: Monitor, **options: int | None) -> Trai
         if job.arm.optimizer is not None:
             return fit_plan(workshop, plan, monitor).model
         single = plan.options.ensemble == 1 or plan.options.search != "hyper"
-        return fit_chosen(workshop, [Chosen(plan.models[0], 1.0, None)], plan.options.level, single).model
+        untuned = Chosen(plan.models[0].configure({}, workshop.shape), 1.0, None)
+        return fit_chosen(workshop, [untuned], plan.options.level, single).model
 
 
 def _convergence(monitor: Monitor) -> Outcome:

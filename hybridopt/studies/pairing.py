@@ -55,20 +55,7 @@ class Pairing:
             for label in [article.model[0]] if article and not model else models:
                 own = {f"model.{key}": value for key, value in shares["model"][label].items()}
                 column = self._column(label, models[label], name, own | of_fitness)
-                population = self.options.population or (article.population if article else None)
-                for opt, rival in given.items():
-                    self._add(
-                        column, opt, lineup.with_population(rival, population, shares["opt"][opt]), False
-                    )
-                if article:
-                    opt, values = article.optimizer
-                    rival = (published | given)[opt]
-                    self._add(
-                        column,
-                        opt,
-                        lineup.with_population(rival, population, values | shares["opt"][opt]),
-                        True,
-                    )
+                self._fill(column, published | given, list(given), shares["opt"], article)
         return sorted(self._arms.values(), key=lambda arm: list(self._columns).index(arm.model or ""))
 
     def _column(self, label: str, model: Any, recipe: str, settings: dict[str, Any]) -> Arm:
@@ -82,11 +69,23 @@ class Pairing:
         arm = Arm(UNTUNED, None, 0, setup, column, plan)
         return self._arms.setdefault(arm.label, arm)
 
-    def _add(self, untuned: Arm, opt: str, optimizer: Any, replacing: bool) -> None:
-        settings = untuned.settings | lineup.describe_plugin("optimizer", "opt", optimizer)
-        arm = Arm(opt, optimizer, untuned.plan.options.budget, settings, untuned.model, untuned.plan)
-        if replacing or arm.label not in self._arms:
-            self._arms[arm.label] = arm
+    def _fill(
+        self,
+        untuned: Arm,
+        optimizers: Mapping[str, Any],
+        given: list[str],
+        shares: Mapping[str, dict[str, Any]],
+        article: Recipe | None,
+    ) -> None:
+        """Where recipes share a column, each one's own optimizer keeps its published settings."""
+        own = dict([article.optimizer]) if article else {}
+        population = self.options.population or (article.population if article else None)
+        for opt in dict.fromkeys([*given, *own]):
+            optimizer = lineup.with_population(optimizers[opt], population, own.get(opt, {}) | shares[opt])
+            settings = untuned.settings | lineup.describe_plugin("optimizer", "opt", optimizer)
+            arm = Arm(opt, optimizer, untuned.plan.options.budget, settings, untuned.model, untuned.plan)
+            if opt in own or arm.label not in self._arms:
+                self._arms[arm.label] = arm
 
     def _run_options(self, recipe: str) -> dict[str, Any]:
         """Recipes that search the same thing share the largest of their budgets."""

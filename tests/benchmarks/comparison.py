@@ -1,7 +1,7 @@
 """Measures what docs/compare.md reports, and prints it as Markdown.
 
     python tests/benchmarks/comparison.py TABLE.xlsx
-    python tests/benchmarks/comparison.py TABLE.xlsx --only speed --runs 2      # a quick look
+    python tests/benchmarks/comparison.py TABLE.xlsx --only speed --runs 2 --budget 8      # a quick look
 
 TABLE.xlsx is a table of about 100 rows. The timings need a machine that is otherwise idle.
 """
@@ -63,8 +63,12 @@ def show_result(summary):
     print(f"> {summary['verdict']}\n", flush=True)
 
 
+def scale(options):
+    return ["--runs", options.runs, *(["--budget", options.budget] if options.budget else [])]
+
+
 def speed(options):
-    words = [options.table, "--opt", OPTIMIZERS, "--model", MODELS, "--runs", options.runs]
+    words = [options.table, "--opt", OPTIMIZERS, "--model", MODELS, *scale(options)]
     run_command(options.table, "--opt", "woa", "--model", MODELS, "--runs", 1, "--budget", 8)  # compiles
     two, two_seconds = run_command(*words, "--jobs", 2)
     print(f"## {options.table.name}: 5 optimizers x 3 models x {options.runs} runs\n")
@@ -87,7 +91,7 @@ def speed(options):
 
 
 def concrete(options):
-    words = ["--opt", options.concrete_opt, "--model", options.concrete_model, "--runs", options.runs]
+    words = ["--opt", options.concrete_opt, "--model", options.concrete_model, *scale(options)]
     summary, seconds = run_command(*words)
     print(f"## concrete.csv: {' '.join(map(str, words))} ({seconds:.0f} s)\n")
     show_result(summary)
@@ -155,6 +159,7 @@ if __name__ == "__main__":
     parser.add_argument("table", type=Path)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--runs", type=int, default=10, help="of speed and concrete")
+    parser.add_argument("--budget", type=int, help="of speed and concrete, in place of the default")
     parser.add_argument("--no-ratio", action="store_true", help="skip speed's run on one worker")
     parser.add_argument("--concrete-opt", default="woa,nrbo,dbo")
     parser.add_argument("--concrete-model", default="bp")

@@ -5,6 +5,7 @@ import pytest
 
 import hybridopt
 from hybridopt import InputError
+from hybridopt.registry import installed
 from hybridopt.studies.compare import plan_comparison
 from hybridopt.studies.experiment import Job
 
@@ -77,6 +78,15 @@ def test_a_failing_plugin_costs_only_its_own_rows(small, curved, quick):
     assert [(r.scores, r.rank) for r in comparison.results] == [(r.scores, r.rank) for r in small.results]
     assert all(c.p is None for c in comparison.contrasts if c.a == "Failing-bp")
     assert "Failing-bp failed in 3 of 3 runs. The first: RuntimeError: out of ideas" in comparison.notes
+
+
+def test_a_plugin_that_cannot_load_is_left_out_with_a_note(curved, monkeypatch):
+    monkeypatch.setitem(installed().failures, "torn", "ImportError: no such library")
+    experiment = plan_comparison(curved, "torn,woa", "bp,torn")
+    assert [arm.label for arm in experiment.arms] == ["untuned-bp", "random-bp", "woa-bp"]
+    assert "no such library" in experiment.notes[0]
+    with pytest.raises(hybridopt.PluginError, match="no such library"):
+        plan_comparison(curved, "torn")
 
 
 def test_several_tables_are_ranked_and_each_gets_a_model(curved, quick):
