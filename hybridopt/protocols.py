@@ -84,6 +84,7 @@ class Preparation:
     scaling: Literal["standard", "symmetric", "unit", "none"] = "standard"  # symmetric [-1, 1], unit [0, 1]
     pieces: int = 0  # also cut each numeric input into this many piecewise-linear quantile pieces
     target_transform: TargetTransform = "none"  # skipped for a target with negative values
+    clip: bool = False  # hold inputs within half their training range beyond it, except in a series
 
 
 @runtime_checkable

@@ -30,6 +30,13 @@ def affordable_epochs(weights: int, shape: Shape) -> int:
     return max(2, int(work / (weights * shape.rows)))
 
 
+def most_bayes_units(shape: Shape) -> int:
+    """The widest two layers for which a Bayesian fit costs about as much as one by Adam."""
+    errors = shape.rows * shape.targets
+    weights = (4e7 * shape.effort / (errors + 300)) ** 0.5 if errors <= 5000 else 0
+    return max(units for units in range(11) if units * (shape.inputs + units + shape.targets + 2) <= weights)
+
+
 def suits_levenberg(weights: int, shape: Shape) -> bool:
     """Whether a Levenberg-Marquardt step takes under about a tenth of a second."""
     return weights**2 * (shape.rows * shape.targets + weights) <= 3e9

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from hybridopt.nets.sizing import epoch_range, piece_options, widest_layer
+from hybridopt.nets.sizing import epoch_range, most_bayes_units, piece_options, widest_layer
 from hybridopt.protocols import Shape
 from hybridopt.space import Choice, Integer, Real, Variable
 
@@ -36,7 +36,7 @@ _STARTS = (
 def adam_space(shape: Shape, *, offer_bayes: bool) -> dict[str, Variable]:
     """Optimizers are drawn to the middle of the box, so the safest option of each choice sits there."""
     width = Integer(4, widest_layer(shape), log=True)
-    small = offer_bayes and shape.rows * shape.targets <= 1000 * shape.effort and shape.inputs <= 16
+    small = offer_bayes and most_bayes_units(shape) >= 3
     return {
         "hidden.0": width,
         "hidden.1": width,
@@ -68,14 +68,16 @@ def _nearest(name: str, variable: Variable, wish: Any) -> Any:
     return wish if wish in variable.options else variable.options[0]
 
 
-def as_settings(values: Mapping[str, Any]) -> dict[str, Any]:
+def as_settings(values: Mapping[str, Any], shape: Shape) -> dict[str, Any]:
     """A point of the space as a network's settings."""
     settings = {name: value for name, value in values.items() if not name.startswith("hidden.")}
     if "hidden.0" in values:
         depth = values.get(LAYERS, 2 if "hidden.1" in values else 1)
         settings["hidden"] = (values["hidden.0"], *[values.get("hidden.1")] * (depth - 1))
-    if values.get("trainer") == "bayes":  # its work grows with the square of the weights
+    if values.get("trainer") == "bayes":
         for unused in "epochs", "learning_rate", "weight_decay", "pieces":
             del settings[unused]
-        settings["hidden"] = tuple(min(10, 2 + units // 4) for units in settings["hidden"][:2])
+        settings["hidden"] = tuple(
+            min(most_bayes_units(shape), 2 + units // 4) for units in settings["hidden"][:2]
+        )
     return settings

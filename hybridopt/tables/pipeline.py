@@ -1,7 +1,7 @@
 """The one owner of filling, encoding and scaling. It is fitted on training rows, and stored as arrays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from itertools import pairwise
 from typing import Any, Self
 
@@ -52,7 +52,9 @@ class Pipeline:
         cls, X: Floats, y: Floats, how: Preparation, levels: Sequence[int] = (), anchors: Sequence[int] = ()
     ) -> Self:
         """`levels` is the number of categories per feature (0 for a number), and `anchors` as in `Schema`."""
-        source, level, numbers = _input_steps(X, how, levels or [0] * X.shape[1])
+        source, level, numbers = _input_steps(
+            X, replace(how, clip=False) if anchors else how, levels or [0] * X.shape[1]
+        )
         transformable = (y.min(axis=0) >= 0) & (y.max(axis=0) > 0) & (not anchors)
         transform = np.where(transformable, TRANSFORMS.index(how.target_transform), 0)
         offset = 0.01 * np.abs(y).mean(axis=0)
@@ -145,8 +147,10 @@ def _input_steps(X: Floats, how: Preparation, levels: Sequence[int]) -> tuple[In
             continue
         fill = known[(len(known) - 1) // 2] / 2 + known[len(known) // 2] / 2
         centre, spread = (0.0, 1.0) if how.scaling == "none" else _centre_and_spread(known, how.scaling)
-        reach = np.inf if how.scaling == "none" else _FAR
-        steps.append((feature, -1, fill, centre, 1 / spread if spread else 0, -reach, reach))
+        factor, reach = 1 / spread if spread else 0, np.inf if how.scaling == "none" else _FAR
+        low, high = (known[[0, -1]] - centre) * factor
+        limits = (1.5 * low - 0.5 * high, 1.5 * high - 0.5 * low) if how.clip else (-reach, reach)
+        steps.append((feature, -1, fill, centre, factor, *limits))
         knots = np.unique(known[np.linspace(0, len(known) - 1, how.pieces + 1).round().astype(int)])
         for start, stop in pairwise(knots if len(knots) > 2 else ()):
             if how.scaling == "unit":

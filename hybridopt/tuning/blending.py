@@ -7,6 +7,7 @@ import numpy as np
 from hybridopt.space import Floats
 
 _PICKS = 20
+FEW_ROWS = 100  # below this, folds tell candidates apart too poorly to be trusted alone
 
 
 def blend_weights(predictions: Sequence[Floats], cost: Callable[[Floats], Floats], size: int) -> Floats:
@@ -25,3 +26,14 @@ def blend_weights(predictions: Sequence[Floats], cost: Callable[[Floats], Floats
         counts[pick] += 1
         total += stack[pick]
     return counts / counts.sum()
+
+
+def hedged(weights: Floats, costs: Floats, suggested: np.ndarray, rows: int, size: int) -> Floats:
+    """With few rows, move up to half of the weight to the suggested candidates, the better ones first."""
+    if rows >= FEW_ROWS or not suggested.any() or costs.min() <= 0:
+        return weights
+    general = suggested * (costs.min() / costs) ** 4
+    share = min(0.5, 15 / rows) * general.max()  # next to nothing if the search found far better
+    mixed = (1 - share) * weights + share * general / (general.sum() or 1)
+    mixed[np.argsort(-mixed, kind="stable")[size:]] = 0
+    return mixed / mixed.sum()

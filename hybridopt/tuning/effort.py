@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from hybridopt.options import RunOptions
+from hybridopt.tuning.blending import FEW_ROWS
 
 _SCALE = {"quick": 0.4, "normal": 1.0, "thorough": 2.5}
 
@@ -28,6 +29,9 @@ def effort_for(options: RunOptions, rows: int, portfolio: bool = False) -> Effor
         weight_budget=0 if options.search == "hyper" else weights,
         fit_scale=scale,
         ensemble=options.ensemble
-        or round({"quick": 3, "normal": 5, "thorough": 8}[options.effort] * breadth),
+        or round(
+            {"quick": 3, "normal": 5, "thorough": 8}[options.effort]
+            * (1.6 if portfolio or rows < FEW_ROWS else 1)
+        ),
         fresh_folds=4 if rows > 20_000 or options.effort == "quick" else 8,
     )

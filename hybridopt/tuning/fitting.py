@@ -11,7 +11,7 @@ from hybridopt.protocols import Fitness, SurrogateModel
 from hybridopt.registry import name_of
 from hybridopt.settings import settings_of
 from hybridopt.space import Floats
-from hybridopt.tuning.blending import blend_weights
+from hybridopt.tuning.blending import blend_weights, hedged
 from hybridopt.tuning.effort import effort_for
 from hybridopt.tuning.hyper import Candidate, HyperSearch
 from hybridopt.tuning.intervals import blend, calibrate
@@ -97,6 +97,8 @@ def _choose(workshop: Workshop, plan: Plan, monitor: Monitor, total: int, size: 
         return [Chosen(found[0][0].model, 1.0, found[0][0].cost)]
     predictions = [np.concatenate(search.predictions(candidate)) for candidate, search in found]
     weights = blend_weights(predictions, lambda blends: _cost(blends, folds, plan.fitness), size)
+    costs, suggested = np.array([c.cost for c, _ in found]), np.array([c.suggested for c, _ in found])
+    weights = hedged(weights, costs, suggested, len(workshop.samples), size)
     chosen = [
         Chosen(c.model, float(weight), c.cost)
         for (c, _), weight in zip(found, weights, strict=True)

@@ -9,12 +9,13 @@ import numpy as np
 
 from hybridopt.errors import SearchError
 from hybridopt.protocols import Fitness, Optimizer, Problem, SurrogateModel
-from hybridopt.settings import settings_of
+from hybridopt.search.warm_start import WarmStarted
+from hybridopt.settings import format_value, settings_of
 from hybridopt.space import Floats, Space
 from hybridopt.tuning.monitor import Monitor, Outcome
 from hybridopt.tuning.workshop import Fold, Workshop
 
-SHORTLIST = 12  # candidates per model from which an ensemble is chosen
+SHORTLIST = 20  # candidates per model from which an ensemble is chosen, beside the suggested ones
 _CONTENDERS = 5  # a candidate is cut if its first folds are worse than those of all these best ones
 _Key = tuple[str, ...]
 
@@ -24,6 +25,7 @@ class Candidate:
     model: SurrogateModel
     cost: float
     fold_costs: list[float]
+    suggested: bool  # one of the model's starts, so not chosen by these folds
     predictions: list[Floats] | None = None  # per fold; absent if the candidate came from the journal
 
 
@@ -47,14 +49,16 @@ class HyperSearch:
         self._known: dict[_Key, Outcome] = {}
         self._fresh_predictions: dict[_Key, list[Floats]] = {}
         self._shortlist: list[Candidate] = []
+        self._suggested: set[_Key] = set()
 
     def run(self, stage: str, optimizer: Optimizer, budget: int, warm_start: bool) -> list[Candidate]:
         """The best candidates, best first."""
         space, workshop = self.space, self._workshop
         suggested = self._model.starts(workshop.shape) if warm_start and space.free else []
-        starts = np.array([space.encode(start) for start in suggested]).reshape(
-            len(suggested), len(space.free)
-        )
+        points = dict.fromkeys(tuple(space.encode(start)) for start in suggested)
+        starts = np.array(list(points)).reshape(len(points), len(space.free))
+        self._suggested = {_key(values) for values in space.records(starts)}
+        optimizer = WarmStarted(optimizer) if points else optimizer
         problem = Problem(space.lower, space.upper, budget, starts, space.kinds, space.levels)
         rng, chunk = workshop.rng("optimizer"), workshop.workers.jobs
         self._monitor.search(stage, optimizer, problem, rng, self._begin_batch, chunk, self._remember)
@@ -113,16 +117,23 @@ class HyperSearch:
                 del running[key]
         return [self._known[_key(values)] for values in records]
 
-    def _remember(self, points: Floats, outcomes: list[Outcome]) -> None:
+    def _remember(self, points: Floats, outcomes: list[Outcome]) -> list[str]:
+        words = []
         for values, outcome in zip(self.space.records(points), outcomes, strict=True):
             key, (cost, status, fold_costs) = _key(values), outcome
             self._known[key] = outcome
-            if status == "ok" and all(fold_costs != listed.fold_costs for listed in self._shortlist):
+            if status != "failed":
                 model = self._model.configure(values, self._workshop.shape)
-                self._shortlist.append(Candidate(model, cost, fold_costs, self._fresh_predictions.get(key)))
-                self._shortlist.sort(key=lambda candidate: candidate.cost)
-                del self._shortlist[SHORTLIST:]
+                values = settings_of(model, given_only=True) or values
+            words.append(" ".join(f"{name}={format_value(value)}" for name, value in values.items()))
+            if status == "ok" and all(fold_costs != listed.fold_costs for listed in self._shortlist):
+                new = Candidate(
+                    model, cost, fold_costs, key in self._suggested, self._fresh_predictions.get(key)
+                )
+                ranked = sorted([*self._shortlist, new], key=lambda candidate: candidate.cost)
+                self._shortlist = ranked[:SHORTLIST] + [one for one in ranked[SHORTLIST:] if one.suggested]
         self._fresh_predictions.clear()
+        return words
 
 
 def _key(values: dict[str, Any]) -> _Key:

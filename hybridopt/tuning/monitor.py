@@ -35,7 +35,7 @@ class Monitor(Control):
     total: int = 0
     done: int = 0
     stopped_by: str | None = None
-    _stages: dict[str, tuple[int, list[tuple[float, str]]]] = field(default_factory=dict)
+    _stages: dict[str, tuple[int, list[tuple[float, str, str]]]] = field(default_factory=dict)
 
     def stop_reason(self) -> str | None:
         if not self.done:
@@ -52,14 +52,15 @@ class Monitor(Control):
         rng: np.random.Generator,
         begin_batch: Callable[[], Callable[[Floats], list[Outcome]]],
         chunk: int,
-        remember: Callable[[Floats, list[Outcome]], None] = lambda points, outcomes: None,
+        remember: Callable[[Floats, list[Outcome]], list[str]] = lambda points, _: [""] * len(points),
     ) -> SearchResult:
         """Run one search. Each batch is scored `chunk` points at a time, by what `begin_batch` returns.
 
-        `remember` hears every outcome, whether it was just computed or replayed from the journal.
+        `remember` hears every outcome, whether it was just computed or replayed from the journal, and
+        returns each point's settings in words.
         """
         window = problem.population(getattr(optimizer, "population", None))
-        entries: list[tuple[float, str]] = []
+        entries: list[tuple[float, str, str]] = []
         self._stages[stage] = window, entries
         best = np.inf
 
@@ -73,14 +74,14 @@ class Monitor(Control):
                     outcomes = score(points[:chunk])
                     if self.journal:
                         self.journal.append(points[:chunk], outcomes)
-                remember(points[: len(outcomes)], outcomes)
+                words = remember(points[: len(outcomes)], outcomes)
                 points, self.done = points[len(outcomes) :], self.done + len(outcomes)
-                entries.extend((outcome[0], outcome[1]) for outcome in outcomes)
+                entries.extend((one[0], one[1], text) for one, text in zip(outcomes, words, strict=True))
                 best = min(best, *(outcome[0] for outcome in outcomes))
                 if self.on_progress:
-                    recent = [cost for cost, _ in entries[-window:] if cost < np.inf]
+                    recent = [cost for cost, _, _ in entries[-window:] if cost < np.inf]
                     self.report(stage, best, sum(recent) / len(recent) if recent else np.inf)
-            return np.array([cost for cost, _ in entries[first:]])
+            return np.array([cost for cost, _, _ in entries[first:]])
 
         result = run_search(optimizer, problem, evaluate, rng, self)
         if result.stop_reason in ("time limit", "stopped"):
@@ -99,9 +100,9 @@ class Monitor(Control):
         """One row per evaluation. `best` and `mean` (over one population) restart with each stage."""
         frames = []
         for stage, (window, entries) in self._stages.items():
-            frame = pd.DataFrame(entries, columns=["cost", "status"]).replace(np.inf, np.nan)
+            frame = pd.DataFrame(entries, columns=["cost", "status", "settings"]).replace(np.inf, np.nan)
             best, mean = frame["cost"].cummin().ffill(), frame["cost"].rolling(window, min_periods=1).mean()
             frames.append(frame.assign(stage=stage, best=best, mean=mean))
-        columns = ["evaluation", "stage", "cost", "best", "mean", "status"]
+        columns = ["evaluation", "stage", "cost", "best", "mean", "status", "settings"]
         history = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=columns)
         return history.assign(evaluation=np.arange(1, len(history) + 1))[columns]

@@ -23,7 +23,7 @@ class Run:
     coverage: dict[str, float | None]  # per target: the share of test rows inside their intervals
     predictions: pd.DataFrame  # row, part ("train" or "test"), then per target: _actual, _pred, _low, _high
     importance: pd.DataFrame  # target, input, importance, spread; on the test rows, if there are any
-    history: pd.DataFrame  # evaluation, stage, cost, best, mean, status ("ok", "cut" or "failed")
+    history: pd.DataFrame  # evaluation, stage, cost, best, mean, status ("ok", "cut" or "failed"), settings
     cost_names: dict[str, str]  # what each stage's cost measures, such as "cv RMSE"
     chosen: list[dict[str, Any]]  # the candidates in the model: model, weight, cost, settings
     makeup: str  # a single model or an ensemble, in a sentence

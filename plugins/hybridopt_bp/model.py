@@ -27,7 +27,8 @@ class BP(NetworkModel):
         return Architecture((inputs, *self.hidden, targets), self.activation, self.output_activation)
 
     def preparation(self) -> Preparation:
-        usual = super().preparation()
+        # Unbounded units would turn one far-out input into a wild prediction.
+        usual = replace(super().preparation(), clip=self.activation in ("relu", "silu"))
         if self.output_activation == "linear":
             return usual
         return replace(usual, scaling="unit" if self.output_activation == "sigmoid" else "symmetric")

@@ -20,9 +20,17 @@ class CrossValidation(_ByMetric):
     """K-fold cross-validation. The folds stay the same for a whole search."""
 
     folds: int = setting(default=4, ge=2, le=100, description="Number of folds.")
+    repeats: int | None = setting(
+        default=None,
+        ge=1,
+        le=100,
+        description="Times the rows are dealt into folds. Default: 3 under 60 rows, else 1.",
+    )
 
     def splits(self, rows: Rows, rng: np.random.Generator) -> list[Split]:
-        return rows.folds(self.folds, rng)
+        repeats = self.repeats or (3 if rows.count < 60 else 1)
+        deals = (split for _ in range(repeats) for split in rows.folds(self.folds, rng))
+        return list({split.judged.tobytes(): split for split in deals}.values())  # a series has one deal
 
 
 class Holdout(_ByMetric):

@@ -15,7 +15,7 @@ def splits(name, **settings):
 
 
 def test_cv_judges_every_row_once_by_all_the_others():
-    folds = splits("cv", folds=5)
+    folds = splits("cv", folds=5, repeats=1)
     assert len(folds) == 5 and sorted(np.concatenate([fold.judged for fold in folds])) == list(range(20))
     assert all(sorted([*fold.train, *fold.judged]) == list(range(20)) for fold in folds)
 
