@@ -34,7 +34,7 @@ def command(model: str, form: str | None, out: str | None, overwrite: bool, as_j
         return
     usage = {
         ".onnx": "Give it X (float64) and any categories (text). Its metadata lists their columns.",
-        ".py": f"Use it as: from {path.stem} import predict; predict(data)",
+        ".py": "Import it, and call predict(data) with a DataFrame, a dict of columns or a list of rows.",
         ".m": f"Use it as: Y = {path.stem}(X), with one sample in each row of X.",
         ".xlsx": "Type or paste the inputs into its sheet Predict.",
     }

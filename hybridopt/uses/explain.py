@@ -23,6 +23,7 @@ from hybridopt.uses.effects import Effects
 from hybridopt.uses.shapley import require_shap, shapley_values
 
 _FEWEST_ROWS, _FEW_ROWS = 3, 30
+_LARGE_MODEL = 800_000  # stored numbers
 _CURVE_ROWS, _SURFACE_ROWS = 80, 40  # per 1,000 of `rows`
 
 
@@ -33,7 +34,7 @@ class ExplainOptions(ReadOptions):
         default=None,
         ge=10,
         le=100_000,
-        description="Most rows to use, drawn at random. Default: 10,000 / inputs, from 100 to 2,000.",
+        description="Most rows to use, drawn at random. Default: 100 to 2,000, by the model's size.",
     )
     repeats: int = setting(default=5, ge=2, le=100, description="Shuffles of each input.")
     shapley: bool = setting(default=False, description="Add Shapley values per row. Needs the shap package.")
@@ -86,7 +87,7 @@ def explain(
     table = data if isinstance(data, Table) else read_table(data, reading)
     X, y, row_numbers, notes = _usable_rows(model, table)
     shapley_rows = sample_rows(len(X), how.shapley_rows, stream(how.seed, "shapley rows"))
-    most = how.rows or max(100, min(2000, 10_000 // max(len(model.inputs), 1)))
+    most = how.rows or _usual_rows(model)
     used = sample_rows(len(X), most, stream(how.seed, "explained rows"))
     if len(used) < len(X):
         notes.append(f"{len(used):,} of the {len(X):,} rows were drawn at random; --rows uses more.")
@@ -124,6 +125,13 @@ def explain(
     return Explanation(
         table.source, len(used), y is not None, importance, impact, curves, surface, shapley, notes
     )
+
+
+def _usual_rows(model: TrainedModel) -> int:
+    """Keeps the work to a few seconds. It goes by size and not by a clock, so that results repeat."""
+    size = sum(array.size for member in model.members for array in member.predictor.arrays().values())
+    rows = 10_000 / max(len(model.inputs), 1) / max(size / _LARGE_MODEL, 1)
+    return int(np.clip(rows, 100, 2000))
 
 
 def _usable_rows(model: TrainedModel, table: Table) -> tuple[Floats, Floats | None, np.ndarray, list[str]]:

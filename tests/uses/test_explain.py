@@ -22,6 +22,7 @@ def formula(X):
 
 @dataclass(frozen=True)
 class Exact:
+    predictor: object
     weight: float = 1.0
     replicate: int = 0
 
@@ -45,7 +46,8 @@ def frame():
 
 @pytest.fixture(scope="module")
 def model(frame):
-    return replace(quick_model(frame), members=(Exact(),))
+    trained = quick_model(frame)
+    return replace(trained, members=(Exact(trained.members[0].predictor),))
 
 
 @pytest.fixture(scope="module")

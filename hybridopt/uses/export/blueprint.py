@@ -9,9 +9,8 @@ from hybridopt.errors import InputError
 from hybridopt.graph import Operation, Trees
 from hybridopt.protocols import Indices
 from hybridopt.space import Floats
-from hybridopt.tables.cells import spelling_key
+from hybridopt.tables.cells import category_key, spelling_key
 from hybridopt.tables.pipeline import Pipeline
-from hybridopt.tables.schema import category_key
 from hybridopt.tables.table import Kind
 from hybridopt.tuning.member import Member
 from hybridopt.tuning.trained import TrainedModel
