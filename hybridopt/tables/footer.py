@@ -67,7 +67,8 @@ class _Rows:
     def is_note(self, row: int) -> bool:
         """For a row without numbers."""
         if self.words[row]:
-            return 2 * self.filled[row] <= self.width or self.words[row] > 1 or self.repeats_names(row)
+            apart = 2 * self.filled[row] <= self.width or (row > 0 and not self.filled[row - 1])
+            return apart or self.words[row] > 1 or self.repeats_names(row)
         alone = self.filled[row] == 1 and self.width > 2 and row > self.last_sample
         return alone and self.has_new_label(row, row)
 

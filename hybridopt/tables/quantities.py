@@ -70,7 +70,7 @@ class Quantities:
     def typed(self) -> Typed:
         name = quoted(self.context.name)
         notes = self.context.slip_notes(self.cells, self.slips, "number")
-        if self._marks:
+        if self._marks and self.number_count:
             notes.append(
                 f"In {name}, read as empty rather than zero: {listed(list(map(quoted, self._marks)))}."
             )

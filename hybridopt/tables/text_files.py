@@ -76,6 +76,8 @@ class _LongGrid(Grid):
             c for row in start for c, cell in enumerate(row) if cell and cell[0] == "0" and cell[1:].isdigit()
         }
         dates = [c for c, cell in enumerate(start[0]) if cell and _PLAIN_DATE.fullmatch(cell)]
+        # pandas parses dates faster under a header.
+        titled = bool(dates) and first > 0 and self.separator != " " and len(self.rows[first - 1]) == width
         try:
             with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
                 body = pd.read_csv(
@@ -83,8 +85,9 @@ class _LongGrid(Grid):
                     sep=r"\s+" if self.separator == " " else self.separator,
                     encoding=self.encoding,
                     decimal=decimal or ".",
-                    header=None,
-                    skiprows=first,
+                    header=0 if titled else None,
+                    names=range(width) if titled else None,
+                    skiprows=first - titled,
                     dtype=dict.fromkeys(codes, "str") or None,
                     parse_dates=dates or None,
                     date_format="ISO8601" if dates else None,

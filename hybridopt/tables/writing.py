@@ -133,9 +133,7 @@ def _fill(sheet: Any, frame: pd.DataFrame, styles: Mapping[str, Any]) -> None:
 def _write_other(sheet: Any, row: int, place: int, cell: Any, styles: Mapping[str, Any]) -> None:
     if isinstance(cell, bool | np.bool_):
         sheet.write_boolean(row, place, bool(cell))
-    elif (
-        isinstance(cell, int | np.number) and abs(float(cell)) < 1e15
-    ):  # Excel would round a longer identifier
+    elif isinstance(cell, int | np.number) and abs(float(cell)) < 1e15:  # Excel rounds longer identifiers
         sheet.write_number(row, place, cell)
     elif isinstance(cell, datetime.date) and cell.year >= 1900:
         has_time = isinstance(cell, datetime.datetime) and cell.time() != datetime.time()

@@ -34,6 +34,12 @@ def test_a_frame_with_empty_and_numeric_categories():
         assert frame["Dry mass(kg)"].dtype == float
 
 
+def test_a_category_that_looks_like_no_value(read):
+    table = read("Dry mass(kg),grade\n1,none\n2,无\n")
+    assert match(table)["grade"].tolist() == ["none", "无"]
+    assert not table.notes
+
+
 def test_names_that_differ_only_in_case_stay_apart(read):
     wanted = [Column("T", "number", 1), Column("t", "number", 2)]
     assert match_columns(read("t,T\n1,2\n"), wanted, by_name=True).iloc[0].tolist() == [2, 1]
