@@ -13,6 +13,7 @@ CANDIDATES = 200
 def model_search(ledger: Ledger, points: Floats, costs: Floats, rng: np.random.Generator) -> Phase[None]:
     """Spend all the budget, each time on the neighbour of a good point with most expected improvement."""
     process = Process(ledger)
+    candidates: Floats
     while True:
         ranks = np.minimum(rng.geometric(0.5, CANDIDATES), len(points)) - 1
         values = _tamed(costs)

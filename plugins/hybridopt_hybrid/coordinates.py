@@ -78,7 +78,7 @@ class Line:
         usable &= abs(vertex - x[1:-1]) > self.finest / 2
         if not usable.any():
             return None
-        at = np.where(usable, floor, np.inf).argmin()
+        at = int(np.where(usable, floor, np.inf).argmin())
         if len(x) % 2 == 0:
             return vertex[at]
         # Parabolas through a bracket creep where one side is steeper, so every other step is of another kind.

@@ -47,6 +47,9 @@ def _next_length(tried: list[tuple[float, float]], slope: float) -> tuple[float,
         (a, cost_a), (b, cost_b), (c, cost_c) = tried[middle - 1 : middle + 2]
         if cost_c == np.inf:
             return (b + c) / 2, (cost_a - cost_b) * min(1, (c - b) / (b - a)) / 4
+        if at == middle and c > 1.2 * b and tried[0][1] - cost_b > 0.8 * -slope * b:
+            # Still falling as steeply as at first, with a wall far ahead: a parabola would not see the gain.
+            return np.sqrt(b * c), -slope * (np.sqrt(b * c) - b)
         lowest, bend = parabola(a, b, c, cost_a, cost_b, cost_c)
     if not bend > 0:
         return 4 * length, np.inf if at == len(tried) - 1 else 0

@@ -16,7 +16,7 @@ PROBE_SHARE = 1e-4  # of the last step, measured by the curvature
 WIDENING = 30  # of the probes after a failed step, in case rounding or faint noise spoilt them
 ROUNDING = 1e-15  # the relative error of a cost
 MOST_BLOCKED = 4  # steps in a row that run into infeasible or failing points
-HOPELESS = 1e-2  # three steps must close this share of the gap to the best point
+HOPELESS = 0.1  # three steps must close this share of the gap to the best point
 
 
 def descend(ledger: Ledger, start: Found) -> Phase[bool]:
@@ -31,7 +31,7 @@ def _descend(ledger: Ledger, here: Found) -> Phase[bool]:
     real = ledger.real
     if here.cost == np.inf:
         return False
-    root = np.eye(len(real))  # the Hessian is root.T @ root
+    root: Floats = np.eye(len(real))  # the Hessian is root.T @ root
     gradient = yield from _gradient(ledger, here, FIRST_PROBE * root, 0 * root, central=False)
     if not 0 < (steepness := np.linalg.norm(gradient)) < np.inf:
         return False
@@ -42,7 +42,7 @@ def _descend(ledger: Ledger, here: Found) -> Phase[bool]:
     while np.isfinite(gradient).all():
         step = np.zeros(ledger.dimension)
         step[real] = _model_step(root, gradient, here.point[real])
-        promise, noise = -gradient @ step[real], ROUNDING * abs(here.cost)
+        promise, noise = -float(gradient @ step[real]), ROUNDING * abs(here.cost)
         if not promise > 10 * noise:
             return True
         refused = ledger.refused
@@ -53,7 +53,7 @@ def _descend(ledger: Ledger, here: Found) -> Phase[bool]:
         moved, gain, here = (there.point - here.point)[real], here.cost - there.cost, there
         failed_before, failed = failed, gain <= 10 * noise or abs(moved).max() < 1e-13
         if failed and failed_before:
-            return bool(gains) and promise < 1e-3 * np.median(gains)
+            return bool(gains and promise < 1e-3 * np.median(gains))
         if failed:
             share = min(0.1, share * WIDENING)
         else:
@@ -83,8 +83,8 @@ def _axes(root: Floats, point: Floats, probe: float) -> Floats:
 def _gradient(ledger: Ledger, here: Found, axes: Floats, root: Floats, *, central: bool) -> Phase[Floats]:
     """By differences, less the part of each that the estimated curvature explains."""
     point, count = here.point[ledger.real], len(axes)
-    leaves = (abs(point + axes - 0.5) > 0.5).any(axis=1)
-    axes = np.where(leaves[:, None], -axes, axes)
+    leaves = (abs(point + axes - 0.5) > 0.5).any(axis=1, keepdims=True)
+    axes = np.where(leaves, -axes, axes)
     ends = (point + (np.vstack([axes, -axes]) if central else axes)).clip(0, 1)
     probes = np.tile(here.point, (len(ends), 1))
     probes[:, ledger.real] = ends

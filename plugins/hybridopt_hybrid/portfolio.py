@@ -96,7 +96,7 @@ class Portfolio:
         ledger, n, sigma = self.ledger, self.ledger.dimension, SIGMA
         if self.size:
             self.size = max(self.usual_size, min(2 * self.size, ledger.left // 40, LARGEST_POPULATION))
-            mean = self.rng.uniform(0.2, 0.8, n)
+            mean: Floats = self.rng.uniform(0.2, 0.8, n)
         else:
             self.size = max(4, self.population or self._first_size())
             if n >= FITTED_SIGMA_FROM:

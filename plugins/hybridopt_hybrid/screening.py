@@ -11,7 +11,7 @@ from hybridopt_hybrid.ledger import Phase
 
 MOST_POINTS = 250
 TREND, NUGGET = 1000.0, 0.01  # variances of the quadratic trend and of noise, relative to the local part
-SHARE_PER_ERROR, LEAST_SHARE = 0.45, 0.1  # how much of a generation is evaluated
+SHARE_PER_ERROR, LEAST_SHARE = 0.55, 0.25  # how much of a generation is evaluated
 
 Evaluate = Callable[[Floats], Phase[Floats]]
 
@@ -28,7 +28,8 @@ class Screen:
         self._gaussian, self._evaluate = gaussian, evaluate
         self._needed = min(2 * n, 30)
         self._capacity = min(MOST_POINTS, max(30, (n + 1) * (n + 2)))  # twice the trend's coefficients
-        self._points, self._costs = np.empty((0, n)), np.empty(0)
+        self._points: Floats = np.empty((0, n))
+        self._costs: Floats = np.empty(0)
         self._errors = np.ones(3)  # of each form, relative to the spread of a generation
 
     def rank(self, samples: Floats) -> Phase[Indices]:
