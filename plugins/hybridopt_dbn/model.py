@@ -18,7 +18,8 @@ from hybridopt.nets import (
     train_rbm,
 )
 
-_MAX_PRETRAINING_ROWS = 60_000  # rows x epochs; more changes little that fine-tuning keeps
+# More pre-training than this changes little that fine-tuning keeps.
+_MAX_PRETRAINING_ROWS, _MAX_PRETRAINING_WORK = 60_000, 60_000_000  # x epochs; work is rows x weights
 
 
 class DBN(NetworkModel):
@@ -28,7 +29,10 @@ class DBN(NetworkModel):
 
     hidden: Sizes = hidden_setting(16, 8)
     rbm_epochs: int | None = setting(
-        default=None, ge=0, le=100_000, description="CD-1 passes per RBM. Default: 60, fewer past 1,000 rows."
+        default=None,
+        ge=0,
+        le=100_000,
+        description="CD-1 passes per RBM. Default: 60, fewer for a large task.",
     )
     rbm_rate: float = setting(default=0.01, gt=0, le=10, description="The learning rate of CD-1.")
 
@@ -55,7 +59,8 @@ class DBN(NetworkModel):
         parts = architecture.parts(vector)
         epochs = self.rbm_epochs
         if epochs is None:
-            epochs = min(60, max(1, _MAX_PRETRAINING_ROWS // len(X)))
+            most = min(_MAX_PRETRAINING_ROWS, _MAX_PRETRAINING_WORK // len(vector))
+            epochs = min(60, max(1, most // len(X)))
         for layer, shape in enumerate(pairwise(architecture.sizes[:-1]), 1):
             gaussian = layer == 1 and self.preparation().scaling != "unit"
             reach = (1 if gaussian else 4) * (6 / sum(shape)) ** 0.5
