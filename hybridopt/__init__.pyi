@@ -17,6 +17,7 @@ from .protocols import (
     WeightSpace,
 )
 from .registry import Plugin, get_fitness, get_optimizer, hookimpl
+from .reports.comparison_folder import write_comparison
 from .reports.run_folder import write_run
 from .search.blas import single_threaded
 from .search.constraints import INFEASIBLE
@@ -85,5 +86,6 @@ __all__ = [
     "minimize",
     "setting",
     "single_threaded",
+    "write_comparison",
     "write_run",
 ]

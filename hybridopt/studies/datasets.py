@@ -134,7 +134,7 @@ def plan_of(job: Job, **options: int | None) -> Plan:
 def train(task: Task, job: Job, monitor: Monitor, **options: int | None) -> TrainedModel:
     """The model that the job's arm arrives at. An untuned one is blended if the others are."""
     plan = plan_of(job, **options)
-    with open_workshop(task, plan.options) as workshop:
+    with open_workshop(task, plan) as workshop:
         if job.arm.optimizer is not None:
             return fit_plan(workshop, plan, monitor).model
         single = plan.options.ensemble == 1 or plan.options.search != "hyper"

@@ -10,15 +10,10 @@ import pandas as pd
 from hybridopt.errors import InputError
 from hybridopt.protocols import Indices
 from hybridopt.space import Floats
-from hybridopt.tables.cells import spelling_key
+from hybridopt.tables.cells import category_key
 from hybridopt.tables.table import Column
 
 _CLOCK_CHANGE = 1 / 24  # days: local time steps back by less than this when summer time ends
-
-
-def category_key(text: str) -> str:
-    """Equal for spellings of one word. Short codes, such as Co and CO, stay apart."""
-    return spelling_key(text) if len(text) > 2 and text[0].isalpha() else text
 
 
 @dataclass(frozen=True)

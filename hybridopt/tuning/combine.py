@@ -15,7 +15,6 @@ import pandas as pd
 
 from hybridopt.errors import HybridoptError
 from hybridopt.metrics import LABELS, all_metrics
-from hybridopt.options import RunOptions
 from hybridopt.protocols import Fitness
 from hybridopt.registry import KINDS, installed, name_of, registered_as
 from hybridopt.search.journal import open_journal
@@ -58,12 +57,11 @@ def combine(
 
 
 @contextmanager
-def open_workshop(task: Task, options: RunOptions) -> Iterator[Workshop]:
+def open_workshop(task: Task, plan: Plan) -> Iterator[Workshop]:
     """The workers and the training rows of one run."""
-    with Workers(options.jobs) as workers:
-        yield Workshop(
-            task.schema, task.train, task.rows, options.seed, effort_for(options, len(task.train)), workers
-        )
+    effort = effort_for(plan.options, len(task.train), plan.portfolio)
+    with Workers(plan.options.jobs) as workers:
+        yield Workshop(task.schema, task.train, task.rows, plan.options.seed, effort, workers)
 
 
 def run_plan(
@@ -79,7 +77,7 @@ def run_plan(
     versions = versions_of(plan)
     identity = {**settings, "data": task.digest} | {f"the version of {k}": v for k, v in versions.items()}
     recording = open_journal(journal, identity) if journal else nullcontext()
-    with recording as record, open_workshop(task, options) as workshop:
+    with recording as record, open_workshop(task, plan) as workshop:
         monitor = Monitor(
             options.time_limit, stop, stop_after=options.stop_after, journal=record, on_progress=progress
         )

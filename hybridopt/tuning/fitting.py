@@ -12,7 +12,6 @@ from hybridopt.registry import name_of
 from hybridopt.settings import settings_of
 from hybridopt.space import Floats
 from hybridopt.tuning.blending import blend_weights, hedged
-from hybridopt.tuning.effort import effort_for
 from hybridopt.tuning.hyper import Candidate, HyperSearch
 from hybridopt.tuning.intervals import blend, calibrate
 from hybridopt.tuning.member import Member
@@ -52,18 +51,12 @@ class Fitted:
 
 
 def fit_plan(workshop: Workshop, plan: Plan, monitor: Monitor) -> Fitted:
-    effort = effort_for(plan.options, len(workshop.samples), plan.portfolio)
+    effort = workshop.effort
     monitor.total = effort.hyper_budget + effort.weight_budget
     chosen = [Chosen(plan.models[0].configure({}, workshop.shape), 1.0, None)]
     try:
         if effort.hyper_budget:
-            chosen = _choose(
-                workshop,
-                plan,
-                monitor,
-                effort.hyper_budget,
-                size=1 if effort.weight_budget else effort.ensemble,
-            )
+            chosen = _choose(workshop, plan, monitor, size=1 if effort.weight_budget else effort.ensemble)
         if effort.weight_budget and not monitor.should_skip_stage():
             return _from_searched_weights(workshop, plan, monitor, chosen[0])
     except SearchError as error:
@@ -76,11 +69,11 @@ def fit_plan(workshop: Workshop, plan: Plan, monitor: Monitor) -> Fitted:
     )
 
 
-def _choose(workshop: Workshop, plan: Plan, monitor: Monitor, total: int, size: int) -> list[Chosen]:
+def _choose(workshop: Workshop, plan: Plan, monitor: Monitor, size: int) -> list[Chosen]:
     folds = workshop.folds_of(plan.fitness)
     found: list[tuple[Candidate, HyperSearch]] = []
     failure = None
-    for model, budget in _shares(plan, total):
+    for model, budget in _shares(plan, workshop.effort.hyper_budget):
         if budget and not monitor.should_skip_stage():
             search = HyperSearch(workshop, model, plan.fitness, folds, monitor, plan.options.cut)
             try:

@@ -84,7 +84,7 @@ class HybridRegressor(RegressorMixin, BaseEstimator):
         plan = make_plan(**options, seed=seed, jobs=None if jobs is None or jobs < 0 else jobs, test_size=0)
         task = split_table(*self._training_table(X, y, groups), plan.options)
         monitor = Monitor(plan.options.time_limit)
-        with open_workshop(task, plan.options) as workshop:
+        with open_workshop(task, plan) as workshop:
             fitted = fit_plan(workshop, plan, monitor)
         self.model_ = fitted.model
         self.chosen_ = [one.describe() for one in fitted.chosen]
