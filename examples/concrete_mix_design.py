@@ -10,7 +10,6 @@ from importlib.resources import files
 
 import hybridopt
 from hybridopt.files import new_run_folder
-from hybridopt.reports.design_report import write_design
 
 spreadsheet = str(files("hybridopt") / "data" / "concrete.csv")  # or the path of your own .xlsx or .csv
 folder = new_run_folder("mix-design")
@@ -31,7 +30,7 @@ print(f"\n{cheapest.title}\n{cheapest.table().round(1).T.to_string(header=False)
 
 # 3. What does more strength cost? Two goals give a Pareto front, with a figure.
 front = hybridopt.design(model, maximize="strength", minimize=cost, fix={"age": 28}, where=rule, budget=3000)
-write_design(front, folder)
+hybridopt.write_design(front, folder)
 
 # 4. What drives the strength?
 explanation = hybridopt.explain(model, spreadsheet)

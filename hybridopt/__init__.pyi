@@ -18,6 +18,8 @@ from .protocols import (
 )
 from .registry import Plugin, get_fitness, get_optimizer, hookimpl
 from .reports.comparison_folder import write_comparison
+from .reports.design_report import write_design
+from .reports.explanation import write_explanation
 from .reports.run_folder import write_run
 from .search.blas import single_threaded
 from .search.constraints import INFEASIBLE
@@ -87,5 +89,7 @@ __all__ = [
     "setting",
     "single_threaded",
     "write_comparison",
+    "write_design",
+    "write_explanation",
     "write_run",
 ]

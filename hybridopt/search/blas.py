@@ -15,7 +15,7 @@ def single_threaded(proposals: Proposals) -> Proposals:
     """The same search, with BLAS on one thread while it works out a batch. The objective keeps all."""
     costs: Any = None
     while True:
-        with _TURN, _blas().limit(limits=1):
+        with _TURN, blas_libraries().limit(limits=1):
             try:
                 points = proposals.send(costs)
             except StopIteration:
@@ -24,7 +24,7 @@ def single_threaded(proposals: Proposals) -> Proposals:
 
 
 @cache
-def _blas() -> ThreadpoolController:
+def blas_libraries() -> ThreadpoolController:
     import scipy.linalg  # noqa: F401  SciPy has a BLAS of its own, which is found only once it is loaded
 
     return ThreadpoolController().select(user_api="blas")

@@ -5,10 +5,9 @@ import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from importlib import import_module
 from typing import Any, ClassVar, Self, TypeVar
 
-from threadpoolctl import threadpool_limits
+from hybridopt.search.blas import blas_libraries
 
 Result = TypeVar("Result")
 
@@ -29,10 +28,9 @@ class Workers:
         self._pool = ThreadPoolExecutor(self.jobs, thread_name_prefix="hybridopt")
 
     def __enter__(self) -> Self:
-        import_module("scipy.linalg")  # SciPy has a BLAS of its own, and only a loaded one can be limited
         with self._lock:
             if not self._open:
-                self._blas_limit.enter_context(threadpool_limits(1, user_api="blas"))
+                self._blas_limit.enter_context(blas_libraries().limit(limits=1))
             self._open.add(self)
         return self
 

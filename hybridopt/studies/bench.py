@@ -20,7 +20,7 @@ from hybridopt.studies.conduct import conduct
 from hybridopt.studies.experiment import RANDOM, Arm, Block, Experiment, runs_in_words
 from hybridopt.studies.options import BenchOptions
 from hybridopt.studies.session import StudyProgress
-from hybridopt.studies.versions import versions_in_use
+from hybridopt.tuning.versions import versions_in_use
 
 _EVALUATIONS_PER_VARIABLE = 500
 

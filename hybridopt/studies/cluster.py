@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from hybridopt.errors import HybridoptError, InputError, describe_exception
 from hybridopt.studies.experiment import Block, Outcome
 from hybridopt.studies.pools import DIED, Elsewhere, execute_packed, pack
-from hybridopt.studies.versions import installed_version
+from hybridopt.tuning.versions import installed_version
 
 _SECONDS_TO_CONNECT = 15
 _MOST_QUEUED = 2000

@@ -22,10 +22,10 @@ from hybridopt.studies.lineup import planned_contrasts
 from hybridopt.studies.options import NOT_FOR_COMPARE, CompareOptions
 from hybridopt.studies.pairing import Pairing, recipes_named
 from hybridopt.studies.session import StudyProgress
-from hybridopt.studies.versions import versions_in_use
 from hybridopt.studies.winner import add_winner_models
 from hybridopt.tables.roles import choose_roles
 from hybridopt.tuning.task import Task, read_data, split_table
+from hybridopt.tuning.versions import versions_in_use
 
 _ONE_SPLIT = "All runs share one split: other training rows, or another period, could give another result."
 _SEARCHED = {"hyper": "hyperparameters", "weights": "weights", "both": "hyperparameters and then weights"}

@@ -2,10 +2,9 @@
 
 import platform
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
-from importlib.metadata import version
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -16,7 +15,7 @@ import pandas as pd
 from hybridopt.errors import HybridoptError
 from hybridopt.metrics import LABELS, all_metrics
 from hybridopt.protocols import Fitness
-from hybridopt.registry import KINDS, installed, name_of, registered_as
+from hybridopt.registry import name_of
 from hybridopt.search.journal import open_journal
 from hybridopt.search.workers import Workers
 from hybridopt.space import Floats
@@ -30,6 +29,7 @@ from hybridopt.tuning.remarks import remarks_on
 from hybridopt.tuning.run import Metrics, Run
 from hybridopt.tuning.task import Task, prepare
 from hybridopt.tuning.trained import TrainedModel
+from hybridopt.tuning.versions import versions_in_use
 from hybridopt.tuning.workshop import Workshop
 
 
@@ -74,7 +74,7 @@ def run_plan(
 ) -> Run:
     """With a `journal` file, a run that was killed goes on from where it was."""
     began, options, settings = time.perf_counter(), plan.options, plan.describe()
-    versions = versions_of(plan)
+    versions = _versions(plan)
     identity = {**settings, "data": task.digest} | {f"the version of {k}": v for k, v in versions.items()}
     recording = open_journal(journal, identity) if journal else nullcontext()
     with recording as record, open_workshop(task, plan) as workshop:
@@ -216,12 +216,7 @@ def _makeup(fitted: Fitted) -> str:
     )
 
 
-def versions_of(plan: Plan) -> dict[str, str]:
-    """The versions that a result depends on."""
-    versions = {"python": platform.python_version(), "machine": platform.machine()}
-    versions |= {name: version(name) for name in ("hybridopt-toolkit", "numpy", "numba", "scipy", "pandas")}
-    used: tuple[Sequence[object], ...] = [plan.optimizer], plan.models, [plan.fitness]
-    for kind, plugins in zip(KINDS, used, strict=True):
-        for record in filter(None, (registered_as(kind, plugin) for plugin in plugins)):
-            versions[f"{kind} {record.name}"] = installed().origin(record)
-    return versions
+def _versions(plan: Plan) -> dict[str, str]:
+    plugins = plan.optimizer, *plan.models, plan.fitness
+    libraries = versions_in_use(plugins, "pandas", "scikit-learn", "xgboost", "xgboost-cpu")
+    return {"python": platform.python_version(), "machine": platform.machine(), **libraries}

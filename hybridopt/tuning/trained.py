@@ -1,5 +1,6 @@
 """A finished model: raw columns in, predictions and intervals out."""
 
+import logging
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
@@ -117,4 +118,10 @@ class TrainedModel:
 
 
 def _as_table(data: Any, reading: dict[str, Any]) -> Table:
-    return data if isinstance(data, Table) else read_table(data, ReadOptions(**reading))
+    """Whoever passes a Table shows its notes. Otherwise only the log can name a cell that was not read."""
+    if isinstance(data, Table):
+        return data
+    table = read_table(data, ReadOptions(**reading))
+    for note in table.notes:
+        logging.getLogger("hybridopt").warning(note)
+    return table

@@ -63,3 +63,11 @@ def test_a_model_trained_on_an_array_predicts_by_position(table, tune):
 def test_only_a_series_has_a_next_step(model, rows):
     with pytest.raises(InputError, match="needs a model of a series"):
         model.predict_table(rows, next_steps=True)
+
+
+def test_a_mistyped_cell_is_named_in_the_log(model, rows, tmp_path, caplog):
+    typed = rows.astype(object)
+    typed.iloc[3, 0] = "#DIV/0!"
+    typed.to_csv(tmp_path / "new.csv", index=False)
+    assert len(model.predict(tmp_path / "new.csv")) == len(rows)
+    assert "#DIV/0!" in caplog.text

@@ -1,4 +1,4 @@
-"""The releases that a comparison's results depend on."""
+"""The releases that results depend on."""
 
 from collections.abc import Iterable
 from functools import cache
