@@ -1,7 +1,7 @@
 """Time per evaluation of the published optimizers, beside mealpy, pygmo and pymoo, and of weight scoring.
 
 The peers get an environment of their own, because mealpy needs an older NumPy. The first run makes it with
-pip. pygmo has wheels for Linux only; elsewhere, give --peers a conda environment that already holds it.
+pip. pygmo has wheels for Linux only.
 The objective is the sphere, as a batch where a library takes one; pygmo gets its own C++ Rosenbrock
 function, so that it never calls Python. A weight vector's score is the MSE of an 8-10-1 tanh network.
 """
@@ -9,14 +9,13 @@ function, so that it never calls Python. A weight vector's score is the MSE of a
 import argparse
 import json
 import os
-import shutil
 import statistics
 import subprocess
 import sys
 import time
-import venv
 from functools import partial
-from pathlib import Path
+
+from harness import peer_python
 
 DIMENSION, POPULATION, ITERATIONS, REACH = 30, 30, 500, 100.0
 PEERS = ["mealpy==3.0.3", "pygmo==2.20.0", "pymoo==0.6.2"]
@@ -122,20 +121,8 @@ def time_peers():
     return {name: microseconds(run, 3) for name, run in runs.items()}
 
 
-def install_peers(folder):
-    if not folder.exists():
-        venv.create(folder, with_pip=True)
-    python = shutil.which(
-        "python", path=os.pathsep.join(str(folder / part) for part in ("bin", "Scripts", ""))
-    )
-    subprocess.run([python, "-m", "pip", "install", "--quiet", *PEERS], check=True)
-    return python
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    default = Path(__file__).parents[2] / "build" / "optimizer-peers"
-    parser.add_argument("--peers", type=Path, default=default, help="folder of the peers' environment")
     parser.add_argument("--as-peer", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
@@ -143,7 +130,7 @@ def main():
         print(json.dumps(time_peers()))
         return 0
 
-    answer = subprocess.check_output([install_peers(arguments.peers), __file__, "--as-peer"])
+    answer = subprocess.check_output([peer_python("optimizers", *PEERS), __file__, "--as-peer"])
     times = time_ours() | time_weight_scoring() | json.loads(answer.splitlines()[-1])
     for name, value in times.items():
         print(f"{name:12}{value:8.2f} microseconds per evaluation")
