@@ -12,6 +12,7 @@ from hybridopt.gui.tabs import Entries
 from hybridopt.settings import SettingInfo, describe_settings, format_value
 
 _YES_NO = {"true": "yes", "false": "no"}
+_OFF_WHEN_EMPTY = "time_limit", "stop_after", "baseline", "explore"
 _SEARCHES = {"hyper": "hyperparameters", "weights": "starting weights", "both": "both"}
 
 
@@ -51,7 +52,7 @@ def half_width(number: str) -> str:
     return unicodedata.normalize("NFKC", number).replace("。", ".")
 
 
-def stated(entries: Entries, record: type, names: Iterable[str], prefix: str = "") -> dict[str, str]:
+def stated(entries: Entries, record: type, names: Iterable[str], prefix: str = "") -> dict[str, Any]:
     """The settings among `names` that were filled in, as texts for `record` to check."""
     texts = {name: typed(entries, prefix + name) for name in names}
     return {
@@ -82,6 +83,7 @@ class Form:
         for name in names:
             info = declared(source if isinstance(source, type) else type(source))[name]
             default = format_value(info.default if isinstance(source, type) else getattr(source, name))
+            default = "none" if default == "auto" and name in _OFF_WHEN_EMPTY else default
             choices = _YES_NO if info.type == "boolean" else as_choices(info.choices)
             choices = _SEARCHES if choices.keys() == _SEARCHES.keys() else choices
             text = typed(self.entries, prefix + name)

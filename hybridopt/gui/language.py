@@ -35,7 +35,7 @@ _LABELS = {
     "transpose": "Samples in columns",
     "where": "Constraints",
 }
-_FLAG = re.compile(r"(?<![\w'-])--([a-z]+(?:-[a-z]+)?)\b")
+_FLAG = re.compile(r"(?<![\w'-])--([a-z]+(?:-[a-z]+)?)\b", re.ASCII)
 _BETWEEN_SENTENCES = re.compile(r"(?<=[.?]) ")
 _BLANKS = {"{}": "(.+?)", "{w}": r"(\S+)", "{n}": r"([-+]?\d[\d,.e+-]*%?)"}
 

@@ -59,9 +59,11 @@ class Tab:
             raise InputError("This tab is still working. Wait, stop it, or open another tab.")
         self.job = Job(view, work, lambda why: self.problems.update({view: ("start", why)}))
 
-    def keep(self, model: "KeptModel") -> None:
+    def keep(self, model: "KeptModel", use: bool = True) -> None:
         with self.lock:
-            self.models, self.model = [model, *self.models][:MOST_MODELS], model
+            self.models = [model, *self.models][:MOST_MODELS]
+            if use or self.model not in self.models:
+                self.model = model
 
     def offer(self, path: Path) -> str:
         """The token under which a file can be downloaded."""

@@ -46,6 +46,7 @@ function settle() {
 function show(page) {
   document.title = page.title;
   document.documentElement.lang = page.documentElement.lang;
+  history.replaceState(null, "", page.body.dataset.view);
   if (page.body.dataset.view === document.body.dataset.view) patch(document.body, page.body);
   else document.body.replaceWith(page.body);
 }
@@ -72,7 +73,7 @@ function patch(old, fresh) {
 }
 
 function post(path, body, extras) {
-  request(`${location.pathname}/${path}`, { method: "POST", body }, extras);
+  request(`${document.body.dataset.view}/${path}`, { method: "POST", body }, extras);
 }
 
 function reveal() {

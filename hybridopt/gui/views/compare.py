@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from hybridopt.errors import InputError
 from hybridopt.gui.commands import repeating_command
 from hybridopt.gui.dataset import data_keywords, table_of
 from hybridopt.gui.forms import Form, as_choices, stated, typed
@@ -65,6 +66,8 @@ def show(tab: Tab, form: Form) -> dict[str, Any]:
 
 def _start(tab: Tab, _: str) -> None:
     entries = tab.entries["compare"]
+    if not entries.get("recipe") and [] in (entries.get("optimizer"), entries.get("model")):
+        raise InputError("Tick at least one optimizer and one model, or a recipe.")
     keywords: dict[str, Any] = {
         name: ",".join(entries.get(name, ())) for name in ("optimizer", "model", "recipe")
     }
@@ -81,7 +84,8 @@ def _start(tab: Tab, _: str) -> None:
         answer = Compared(tab.root, comparison, command, list(table.positions))
         answer.gallery.pictures(tab.language)
         if comparison.model:
-            tab.keep(KeptModel(tab.root, comparison.model, f"{comparison.winner} · {table.source}"))
+            winner = KeptModel(tab.root, comparison.model, f"{comparison.winner} · {table.source}")
+            tab.keep(winner, use=False)
         tab.answers["compare"] = answer
 
     tab.start("compare", work)

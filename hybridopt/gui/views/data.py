@@ -153,8 +153,11 @@ def _forget_columns(tab: Tab, _: str = "") -> None:
 
 
 def _use(tab: Tab, data: Upload | None) -> None:
-    tab.has_data, tab.data, tab.test = True, data, None
-    tab.entries["data"].clear()
+    """A file of the same name is taken for a mended one, and keeps every choice."""
+    if not (data and tab.data and data.path.name == tab.data.path.name):
+        entries, tab.test = tab.entries["data"], None
+        tab.entries["data"] = {name: entries[name] for name in ("test_size", "seed") if name in entries}
+    tab.has_data, tab.data = True, data
 
 
 def _use_test(tab: Tab, test: Upload | None) -> None:

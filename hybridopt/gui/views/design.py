@@ -23,7 +23,7 @@ from hybridopt.uses.design_result import Design
 
 _OPTIONS = "candidates", "explore", "extrapolate", "level", "budget", "seed"
 _AIMS = as_choices(("maximize", "minimize", "match"))
-_STEPS = {"integer": "whole numbers", "continuous": "fractions"}
+_STEPS = {"": "auto", "integer": "whole numbers", "continuous": "fractions"}
 _FRONT = "No candidate beats another in every goal. Numbers are those of the table; bars are intervals."
 
 
@@ -86,7 +86,7 @@ def _input_fields(form: Form, model: TrainedModel) -> Iterator[tuple[Field, dict
                 limits[end] = form.add(
                     f"{end}.{name}", label, default=number_text(model, place, values[place])
                 )
-            limits["step"] = form.select(f"step.{name}", _STEPS, "Values", default="auto")
+            limits["step"] = form.select(f"step.{name}", _STEPS, "Values")
         yield form.add(f"input.{name}", name, cues=[f"'{name}'", f"bound {name}"]), limits
 
 
@@ -108,7 +108,7 @@ def _keywords(form: Form, model: TrainedModel) -> dict[str, Any]:
             lists["fix"].append(f"{row.label}={texts['fix']}")
         if texts.get("low") or texts.get("high"):
             lists["bound"].append(f"{row.label}={texts['low']}:{texts['high']}")
-        if texts.get("step") in _STEPS:
+        if texts.get("step") in ("integer", "continuous"):
             lists[texts["step"]].append(row.label)
     optimizer = typed(form.entries, "optimizer") or DEFAULT_OPTIMIZER
     return {**lists, **stated(form.entries, DesignOptions, _OPTIONS), "optimizer": optimizer}

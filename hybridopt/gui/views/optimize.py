@@ -16,8 +16,11 @@ from hybridopt.gui.views.results import headline
 from hybridopt.options import DataOptions, RunOptions
 from hybridopt.registry import KINDS, Kind, installed, name_of
 from hybridopt.reports import run_tables
+from hybridopt.reports.figures import thinned
 from hybridopt.reports.page import Grid
+from hybridopt.settings import format_value
 from hybridopt.tuning.combine import run_plan
+from hybridopt.tuning.monitor import Progress
 from hybridopt.tuning.plan import AUTO, Plan, make_plan
 from hybridopt.tuning.recipes import RECIPES
 from hybridopt.tuning.run import Run
@@ -45,14 +48,16 @@ def _plugins(plan: Plan) -> dict[Kind, object]:
     return {kind: plugin for kind, plugin in plugins.items() if kind != "model" or not plan.portfolio}
 
 
-def _own_settings(kind: Kind, plugin: object) -> tuple[list[str], str]:
+def _own_settings(kind: Kind, plugin: Any) -> tuple[list[str], str]:
     """Their names, without those that the run's options set, and the prefix of their fields."""
     covered = {"optimizer": "population", "fitness": "folds"}.get(kind)
-    return [name for name in declared(type(plugin)) if name != covered], f"{kind}.{name_of(kind, plugin)}."
+    return [
+        name for name in declared(plugin.__class__) if name != covered
+    ], f"{kind}.{name_of(kind, plugin)}."
 
 
 def _keywords(tab: Tab) -> dict[str, Any]:
-    entries, settings = tab.entries["optimize"], {}
+    entries, settings = tab.entries["optimize"], dict[str, str]()
     for kind, plugin in _plugins(make_plan(**_choices(tab))).items():
         texts = stated(entries, type(plugin), *_own_settings(kind, plugin))
         settings |= {f"{_PREFIXES[kind]}.{name}": text for name, text in texts.items()}
@@ -71,11 +76,10 @@ def show(tab: Tab, form: Form) -> dict[str, Any]:
         make_plan(**_keywords(tab))
     except HybridoptError as error:
         form.complain("start", str(error))
-    job = tab.job if tab.job and tab.job.view == "optimize" else None
     finished = tab.answers.get("optimize")
-    if job:
+    if (job := tab.running) and job.view == "optimize":
         shown["curves"] = curves([*job.steps, *filter(None, [job.latest])])
-    if finished and not (job and tab.running):
+    elif finished:
         shown |= tab.remembered("found", finished, lambda: _found(finished.run))
     return {**shown, "finished": finished, "width": WIDTH, "height": HEIGHT, "broken": installed().broken()}
 
@@ -103,13 +107,18 @@ def _fields(form: Form, plan: Plan | None, usual: Plan) -> dict[str, Any]:
         for kind, plugin in (_plugins(plan) if plan else {}).items()
     }
     options = form.settings(usual.options, (name for name in _OPTIONS if name not in _PLAIN_OPTIONS))
+    population = getattr((plan or usual).optimizer, "population", None)  # a recipe's
+    form.fields["population"].default = format_value(population)
     return {"main": main, "plugins": folded, "options": options}
 
 
 def _found(run: Run) -> dict[str, Any]:
     most = _MOST_WEIGHTS_SHOWN
     weights = {name: np.atleast_2d(values) for name, values in run.starting_weights.items()}
+    history = run.history.iloc[thinned(run.evaluations, 600)]
+    steps = history[["stage", "evaluation", "best", "mean"]].itertuples(index=False)
     found = {
+        "curves": curves([Progress(stage, done, run.evaluations, *costs) for stage, done, *costs in steps]),
         "headlines": {target: headline(run, target) for target in run.metrics},
         "chosen": Grid(run_tables.chosen_table(run)),
         "search": run_tables.search_sentence(run),

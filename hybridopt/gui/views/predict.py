@@ -17,9 +17,11 @@ from hybridopt.options import ReadOptions, RunOptions
 from hybridopt.reports.page import Grid
 from hybridopt.reports.run_tables import score_cells
 from hybridopt.tables.reading import read_table
+from hybridopt.tables.table import Column
 from hybridopt.tables.writing import write_table
 from hybridopt.tuning.predicting import Predictions, predict_table
 from hybridopt.tuning.trained import TrainedModel
+from hybridopt.uses.design_region import read_number
 
 _MOST_ROWS_SHOWN, _MOST_COLUMNS_SHOWN = 100, 60
 
@@ -69,7 +71,7 @@ def show(tab: Tab, form: Form) -> dict[str, Any]:
 
 def _level(tab: Tab) -> float:
     given = stated(tab.entries["predict"], RunOptions, ["level"])
-    return RunOptions(**{"level": model_of(tab).trained.level, **given}).level
+    return RunOptions(level=given.get("level", model_of(tab).trained.level)).level
 
 
 def _input_fields(form: Form, kept: KeptModel) -> Iterator[Field]:
@@ -86,10 +88,14 @@ def _input_fields(form: Form, kept: KeptModel) -> Iterator[Field]:
             yield form.add(name, column.name, [median], help=training_range(model, place), **details)
 
 
+def _cell(text: str, column: Column) -> str | float | None:
+    return read_number(half_width(text), column.name) if text and column.kind == "number" else text or None
+
+
 def _predict_typed(model: TrainedModel, fields: list[Field], level: float) -> dict[str, Any]:
     row = {
-        name: field.value if field.choices else half_width(field.value).strip() or None
-        for name, field in zip(model.inputs, fields, strict=True)
+        column.name: _cell(field.value.strip(), column)
+        for column, field in zip(model.schema.inputs, fields, strict=True)
     }
     result = predict_table(model, read_table(row), level)
     values = result.frame.iloc[0]

@@ -1,0 +1,232 @@
+"""The page as a user meets it."""
+
+import re
+import shlex
+import zipfile
+from contextlib import chdir
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import hybridopt
+from hybridopt.cli import main
+from hybridopt.gui.scratch import MAX_UPLOAD_BYTES
+
+
+@pytest.fixture
+def user(visit, wear):
+    user = visit()
+    user.upload("data", wear.path)
+    return user
+
+
+def assert_the_command_repeats_the_model(user, data, **reading):
+    user.go("save")
+    downloaded, words = user.download("model"), shlex.split(user.text("#command pre"))
+    with chdir(data.parent):
+        result = CliRunner().invoke(main, [*words[1:], "--out", "again", "--jobs", "1"])
+    assert result.exit_code == 0, result.output
+    ours, theirs = (
+        hybridopt.load(path).predict_table(data, **reading) for path in (downloaded, data.parent / "again")
+    )
+    pd.testing.assert_frame_equal(ours, theirs, check_exact=True)
+    return words
+
+
+def test_three_clicks_start_the_example_and_a_stop_keeps_the_best(visit):
+    user = visit()
+    for words in "Use the example", "Next: Optimize", "Start":
+        user.page.get_by_text(words, exact=True).click()
+    user.wait("#running .curve")
+    user.press("stop")
+    user.wait("#finished")
+    assert float(user.text("#finished dd")) > 0.8
+
+
+def test_from_an_upload_to_the_commands_model(user, wear):
+    user.tick("inputs", "noise")
+    user.enter({"test_size": "０。２５", "seed": 7})
+    assert "Inputs (3): load, speed, oil" in user.text() and "60 rows train; 20 test" in user.text()
+    user.train(
+        optimizer="woa",
+        model="bp",
+        cut="false",
+        **{"optimizer.woa.greedy": "true", "model.bp.hidden": "4，3"},
+    )
+    assert "hidden=4,3" in user.text("#chosen")
+
+    user.go("results")
+    assert "linear fit" in user.text("#scores")
+    assert (
+        user.page.eval_on_selector_all("figure img", "all => Promise.all(all.map(i => i.decode()))")
+        == [None] * 5
+    )
+
+    words = assert_the_command_repeats_the_model(user, wear.path)
+    assert {"--no-cut", "opt.greedy=true", "model.hidden=4,3"} <= set(words)
+    assert len(pd.read_excel(user.download("workbook"), "predictions", engine="calamine")) == 80
+    assert "woa-bp on wear.csv" in user.download("report").read_text(encoding="utf-8")
+    assert "figures/importance.png" in zipfile.ZipFile(user.download("everything")).namelist()
+    assert "function" in user.download("export-matlab").read_text(encoding="utf-8")
+
+
+def test_a_run_survives_a_reload_and_another_tab_and_can_be_stopped(user, visit, wear):
+    user.go("optimize")
+    user.enter({"model": "bp", "search": "weights", "budget": 10_000_000, "jobs": 1})
+    user.press("start")
+    user.wait("#running .curve")
+    user.page.reload()
+    other = visit()
+    other.press("example")
+    other.go("optimize")
+    assert other.field("budget").input_value() == "" and not other.page.locator("#running").count()
+    assert user.field("budget").input_value() == "10000000"
+    user.press("stop")
+    user.wait("#finished")
+    assert "ended early (stopped)" in user.text() and "weights_1" in user.text("#weights")
+    assert "--stop-after" in assert_the_command_repeats_the_model(user, wear.path)
+
+
+def test_a_duplicated_tab_goes_on_with_a_copy(user, visit):
+    twin = visit(user.page.url)
+    twin.page.wait_for_url(lambda url: url != user.page.url and url.endswith("/data") and "copy" not in url)
+    twin.enter({"test_size": 0.5})
+    user.page.reload()
+    assert "40 rows train" in twin.text() and "64 rows train" in user.text()
+
+
+def test_predicting_with_a_saved_model(visit, wear, tmp_path):
+    model = hybridopt.combine(wear.path, "random", "ridge", budget=4, jobs=1).model
+    user = visit()
+    user.go("save")
+    user.upload("open", wear.path)
+    assert user.text("#open .error:visible").startswith("wear.csv is not a hybridopt model")
+    user.upload("open", model.save(tmp_path / "m.hybridopt"))
+    user.go("results", "predict")
+    user.enter({"input.load": "8", "input.speed": "2", "input.oil": "oiled"})
+    assert float(user.text("output")) == pytest.approx(3 * 8 - 2 * 2, abs=1)
+    assert "90% interval" in user.text("#prediction")
+    user.enter({"input.load": "80"})
+    assert "outside the training range, where predictions are less sure: load." in user.text()
+    user.enter({"input.load": "8 kN"})
+    assert "needs a number" in user.error_beside("input.load") and user.text("output") == "–"
+
+    user.upload("file", wear.path)
+    written = pd.read_csv(user.download("download", "csv"))
+    np.testing.assert_allclose(written["wear_pred"], model.predict(wear.path), rtol=1e-12)
+    wear.frame.drop(columns="speed").to_csv(tmp_path / "short.csv", index=False)
+    user.upload("file", tmp_path / "short.csv")
+    assert "lacks the column 'speed'" in user.text("#from-file .error:visible")
+
+
+def test_bad_files_and_entries_are_explained_in_place(user, wear, tmp_path):
+    user.enter({"test_size": "a fifth"})
+    assert (
+        "valid number" in user.error_beside("test_size")
+        and user.field("test_size").input_value() == "a fifth"
+    )
+    user.enter({"test_size": ""})
+
+    (tmp_path / "photo.xlsx").write_bytes(b"PK\x03\x04" + bytes(range(256)))
+    user.upload("data", tmp_path / "photo.xlsx")
+    assert user.text(".error:visible").startswith("photo.xlsx cannot be read as a workbook")
+    with (tmp_path / "huge.csv").open("wb") as file:
+        file.truncate(MAX_UPLOAD_BYTES + 1)
+    user.upload("data", tmp_path / "huge.csv")
+    assert "limit of 200 MB" in user.text(".too-large:visible")
+
+    user.upload("data", wear.path)
+    user.go("optimize")
+    user.enter({"model": "ridge", "search": "weights"})
+    assert "no weights to search" in user.error_beside("search")
+
+
+def test_a_chinese_workbook_in_chinese(visit, wear, tmp_path):
+    frame = wear.frame.set_axis(["载荷(N)", "转速", "噪声", "润滑", "磨损量"], axis=1)
+    with pd.ExcelWriter(tmp_path / "齿轮 磨损.xlsx") as book:
+        frame[:40].to_excel(book, sheet_name="第一批", index=False)
+        frame.to_excel(book, sheet_name="全部", index=False)
+    user = visit(locale="zh-CN")
+    user.upload("data", tmp_path / "齿轮 磨损.xlsx")
+    assert "请在“工作表”中选择一个" in user.error_beside("sheet")
+    user.enter({"sheet": "全部"})
+    seen = user.text()
+    assert "目标：磨损量" in seen and "训练集 64 行" in seen
+    user.train()
+    for view in "optimize", "results", "predict", "design", "compare":
+        user.go(view)
+        seen += user.text()
+    assert not re.findall(r"[a-z]{2,} [a-z]{2,} [a-z]{2,}\b[^=_]|--[a-z]+", seen.replace("\t", "|"))
+    assert_the_command_repeats_the_model(user, tmp_path / "齿轮 磨损.xlsx", sheet="全部")
+    user.press("language")
+    assert "Open a saved model" in user.text()
+
+
+def test_names_stay_text(visit, wear, tmp_path):
+    names = ["<img src=x onerror=alert(1)>", '"><b>{{ 7 * 7 }}', "a, b", "{0}", "<i>y</i>"]
+    wear.frame.set_axis(names, axis=1).to_csv(tmp_path / "a&amp;b.csv", index=False, encoding="utf-8")
+    user = visit(locale="zh-CN")
+    user.upload("data", tmp_path / "a&amp;b.csv")
+    assert user.text("#file h2") == "a&amp;b.csv"
+    user.tick("inputs", "a, b")
+    user.train()
+    for view in "data", "results", "predict", "design":
+        user.go(view)
+        assert names[0] in user.text() and names[1] in user.text()
+        assert not user.page.locator("main b, main i, img[src=x]").count()
+    user.press("start")
+    user.wait("#candidates")
+
+
+def test_a_third_partys_plugin_gets_its_form(user):
+    user.go("optimize")
+    user.enter({"optimizer": "jitter", "optimizer.jitter.reach": 2})
+    assert "How far <i>it</i> jumps." in user.text()
+    assert "less than or equal to 1" in user.error_beside("optimizer.jitter.reach")
+    user.train(**{"optimizer.jitter.reach": 0.9})
+    assert "jitter-ridge" in user.text("#finished h2")
+
+
+def test_a_series_is_split_in_order_and_predicts_ahead(visit, tmp_path):
+    pd.DataFrame({"level": np.sin(np.arange(100) / 4).round(4)}).to_csv(tmp_path / "tide.csv", index=False)
+    user = visit()
+    user.upload("data", tmp_path / "tide.csv")
+    assert "no column that can be an input" in user.text()
+    user.enter({"lags": 3})
+    assert user.page.locator("#rows .part").all_inner_texts()[:4] == ["unused"] * 3 + ["train"]
+    user.train()
+    user.go("results", "predict")
+    user.upload("file", tmp_path / "tide.csv")
+    user.enter({"next": "true"})
+    written = pd.read_excel(user.download("download", "xlsx"), engine="calamine")
+    assert written["level_pred"][100] == pytest.approx(np.sin(25), abs=0.1)
+
+
+def test_a_design_search_keeps_its_limits(user):
+    user.train()
+    user.go("results", "design")
+    user.enter({"aim.0": "minimize", "fix.oil": "dry", "low.load": "x", "where": "speed <= 2 * load"})
+    user.press("start")
+    assert "needs a number" in user.wait("#question table .error").inner_text()
+    user.enter({"low.load": "3"})
+    user.press("start")
+    user.wait("#candidates")
+    best = pd.read_excel(user.download("download"), engine="calamine").iloc[0]
+    assert best["oil"] == "dry" and best["load"] >= 3 and best["speed"] <= 2 * best["load"]
+    assert best["wear_pred"] < 4  # on the constraint, wear is 5 - load
+
+
+def test_a_comparison_equals_the_librarys(user, wear):
+    user.go("results", "compare")
+    for name, value in ("optimizer", "nrbo"), ("optimizer", "dbo"), ("model", "bp"), ("model", "ridge"):
+        user.tick(name, value)
+    user.enter({"runs": 2, "budget": 3, "jobs": 1})
+    user.press("start")
+    expected = hybridopt.compare(wear.path, "woa", "ridge", runs=2, budget=3, jobs=1)
+    assert user.wait(".verdict").inner_text() == expected.verdict
+    results = pd.read_excel(user.download("download", "xlsx"), "results", engine="calamine")
+    assert results["mean"].tolist() == pytest.approx([one.mean for one in expected.results], rel=1e-12)
+    user.go("predict")
+    assert np.isfinite(float(user.text("output")))
