@@ -74,6 +74,8 @@ class Portfolio:
             parts[self._hop] = (3, 20)
         if len(ledger.discrete) or ledger.refused:
             parts[self._differential_run] = (3, 1000)
+        if len(ledger.discrete) and ledger.refused:  # a Gaussian jams between the levels and the constraints
+            parts[self._differential_run], parts[self._global_run] = (3, 0), (2, 500)
         return parts
 
     def _take_turns(self, parts: dict[Part, tuple[float, int]]) -> Proposals:
