@@ -93,7 +93,8 @@ def run_plan(
     history = monitor.history()
     if fitted.start:
         notes.append(
-            "The cv scores and intervals come from random starts: the found one has seen every fold."
+            "The found start has seen every fold, so the cv scores and intervals "
+            "are its own or a random start's, whichever errs more."
         )
     if failures := int((history["status"] == "failed").sum()):
         cause = f" The first: {monitor.cause()}" if monitor.first_error else ""

@@ -158,7 +158,17 @@ def _from_searched_weights(workshop: Workshop, plan: Plan, monitor: Monitor, cho
     start = search_weights(workshop, chosen.model, plan.optimizer, plan.weight_fitness, monitor)
     seconds = time.perf_counter() - began
     monitor.report("final models")
-    # The found start has seen every training row, so folds that judge the network must start at random.
+    folds = [workshop.whole, *workshop.fresh_folds]
+    whole, *rest = workshop.workers.map(
+        lambda i: start.train(folds[i].train, workshop.rng("from the found start", i)), range(len(folds))
+    )
+    # The found start has seen every fold, so its errors there may be too small. A random start has not,
+    # but says nothing of a found one that trains badly. Whichever errs more is believed.
     plain = fit_chosen(workshop, [chosen], plan.options.level, single=True)
-    whole = start.train(workshop.whole.train, workshop.rng("from the found start", 0))
-    return Fitted(replace(plain.model, members=(whole,)), [chosen], plain.out_of_fold, start, seconds)
+    model, predicted = replace(plain.model, members=(whole,)), workshop.out_of_fold(rest)
+    errors = np.array([predicted, plain.out_of_fold]) - workshop.samples.y[workshop.cross_validated_rows]
+    if np.linalg.norm(errors / workshop.target_spread, axis=(1, 2)).argmax():
+        predicted = plain.out_of_fold
+    else:
+        model = replace(model, calibration=calibrate(workshop, predicted, np.zeros_like(predicted)))
+    return Fitted(model, [chosen], predicted, start, seconds)

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import hybridopt
 from hybridopt import InputError
 from hybridopt.tuning.intervals import Calibration
 
@@ -56,3 +57,9 @@ def test_a_shortfall_on_the_test_rows_is_said(table, make_table, tune):
 def test_a_level_in_per_cent_is_refused(run):
     with pytest.raises(InputError, match="between 0 and 1"):
         run.model.predict_table(noisier_to_the_right(5, 0), 90)
+
+
+def test_a_searched_start_that_trains_badly_gets_intervals_of_its_own_width():
+    run = hybridopt.combine(recipe="ga-wnn", budget=80, jobs=1)
+    assert run.start_comparison["random_starts_as_good"] == run.start_comparison["random"]["starts"]
+    assert run.coverage["compressive_strength"] > 0.8
