@@ -38,6 +38,16 @@ def read_workbook(path: Path, sheet: str | None) -> Grid:
     return Grid(rows, place, f"{form} workbook, sheet '{chosen.name}'", notes, lettered=True)
 
 
+def sheet_names(path: Path) -> list[str]:
+    """Empty for a file that is not a workbook, or not one that can be opened."""
+    try:
+        survey(path)
+        with path.open("rb") as file, calamine.CalamineWorkbook.from_filelike(file) as book:
+            return book.sheet_names
+    except (InputError, *_DAMAGE):
+        return []
+
+
 def _choose(book: Any, wanted: str | None, has_merges: bool, source: str) -> tuple[Any, list[str]]:
     def load(name: str) -> Any:
         return book.get_sheet_by_name(name, load_merged_cells=has_merges)

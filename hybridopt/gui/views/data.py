@@ -1,10 +1,8 @@
 """The Data view: how the table was read, what its columns are for, and which rows test."""
 
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
-import python_calamine as calamine
 
 from hybridopt.errors import InputError
 from hybridopt.gui.charts import stripes
@@ -16,6 +14,7 @@ from hybridopt.options import DataOptions, ReadOptions
 from hybridopt.tables.cells import text_of
 from hybridopt.tables.roles import choose_roles
 from hybridopt.tables.table import Table
+from hybridopt.tables.workbooks import sheet_names
 from hybridopt.tuning.task import Task
 
 _ROWS_PER_PAGE, _MOST_COLUMNS_SHOWN = 50, 60
@@ -56,17 +55,7 @@ def show(tab: Tab, form: Form) -> dict[str, Any]:
 
 
 def _sheets(tab: Tab) -> list[str]:
-    def read() -> list[str]:
-        if tab.data:
-            with (
-                suppress(calamine.CalamineError),
-                tab.data.path.open("rb") as file,
-                calamine.CalamineWorkbook.from_filelike(file) as book,
-            ):
-                return book.sheet_names
-        return []
-
-    return tab.remembered("sheets", tab.data, read)
+    return tab.remembered("sheets", tab.data, lambda: sheet_names(tab.data.path) if tab.data else [])
 
 
 def _roles(tab: Tab, table: Table) -> dict[str, tuple[str, str]]:
