@@ -25,8 +25,8 @@ def model_search(ledger: Ledger, points: Floats, costs: Floats, rng: np.random.G
             mean, doubt = process.predict(candidates)
             z = (process.lowest - mean) / doubt
             worth = doubt * (z * ndtr(z) + np.exp(-z * z / 2) / np.sqrt(2 * np.pi))
-        worth[_are_repeats(ledger, candidates, points)] = -1
-        found = yield from ledger.evaluate_one(candidates[worth.argmax()])
+        candidates = candidates[(-worth).argsort(kind="stable")]
+        found = yield from ledger.evaluate_one(_first_new(ledger, candidates, points))
         points, costs = np.vstack([points, found.point]), np.append(costs, found.cost)
 
 
@@ -54,7 +54,7 @@ def _neighbours(ledger: Ledger, parents: Floats, rng: np.random.Generator) -> Fl
     return points.clip(0, 1)
 
 
-def _are_repeats(ledger: Ledger, candidates: Floats, points: Floats) -> list[bool]:
+def _first_new(ledger: Ledger, candidates: Floats, points: Floats) -> Floats:
+    """The first candidate that differs from every known point by a level or a real variable, if any does."""
     known, asked = (np.where(ledger.levels, ledger.level_of(each), each) for each in (points, candidates))
-    seen = {row.tobytes() for row in known}
-    return [row.tobytes() in seen for row in asked]
+    return candidates[next((i for i, row in enumerate(asked) if (known != row).any(axis=1).all()), 0)]

@@ -34,6 +34,8 @@ def evolve(
 
     gaussian = Gaussian(unfold(start[moving]), sigma, size, ledger.cell[moving])
     screen = Screen(gaussian, evaluate)
+    # Along a constraint's edge a run can creep for ever, gaining too steadily to look stagnant.
+    creep_limit = ledger.spent + max(ledger.left // 3, 1500 * len(moving))
     window = 8 + 10 * len(moving) // size
     while ledger.left > ledger.reserve and not (
         gaussian.collapsed or _is_over(leaders, window, ledger.best.cost)
@@ -43,6 +45,8 @@ def evolve(
             order = yield from screen.rank(samples)
         else:
             order = (yield from evaluate(samples)).argsort(kind="stable")
+        if ledger.spent > creep_limit and ledger.refused:
+            return
         gaussian.update(samples[order])
         if len(leaders) > 1 and leaders[-1] == leaders[-2]:
             gaussian.sigma *= PLATEAU_GROWTH

@@ -73,7 +73,7 @@ class Portfolio:
         if len(ledger.discrete) and len(ledger.real):
             parts[self._hop] = (3, 20)
         if len(ledger.discrete) or ledger.refused:
-            parts[self._differential_run] = (3, 1000)
+            parts[self._differential_run] = (3, 20 if ledger.refused else 1000)
         if len(ledger.discrete) and ledger.refused:  # a Gaussian jams between the levels and the constraints
             parts[self._differential_run], parts[self._global_run] = (3, 0), (2, 500)
         return parts

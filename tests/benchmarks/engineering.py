@@ -80,7 +80,7 @@ def main():
     parser.add_argument("--opt", default="hybrid,cmaes,lshade,pso")
     parser.add_argument("--budget", type=int, default=20_000)
     parser.add_argument("--runs", type=int, default=10)
-    parser.add_argument("--seed", type=int, default=1000, help="of the first run")
+    parser.add_argument("--seed", type=int, default=2000, help="of the first run")
     options = parser.parse_args()
     seeds = range(options.seed, options.seed + options.runs)
     for optimizer in options.opt.split(","):
