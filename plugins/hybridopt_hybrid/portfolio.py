@@ -50,7 +50,8 @@ class Portfolio:
         # A descent that gets stuck shows that the probe missed some roughness.
         smooth = self.descends and (yield from is_smooth(ledger, rng))
         smooth = smooth and (yield from descend(ledger, ledger.best))
-        yield from self._take_turns(self._parts(smooth=smooth))
+        # Descents cannot move integers or choices, so with those they never lead.
+        yield from self._take_turns(self._parts(smooth=smooth and not len(ledger.discrete)))
 
     def _survey(self) -> Phase[tuple[Floats, Floats]]:
         """A first sample, and last the mean of its better half."""

@@ -178,6 +178,12 @@ def test_solves_coupled_integers():
     assert minimize(valley, [Integer(-20, 20)] * 6, "hybrid", budget=1000, vectorized=True).fun == 0
 
 
+def test_solves_integers_coupled_to_real_variables():
+    bounds = [Integer(-20, 20)] * 3 + [(-5, 5)] * 3
+    runs = [minimize(valley, bounds, "hybrid", budget=2000, vectorized=True, seed=seed) for seed in range(3)]
+    assert np.median([run.fun for run in runs]) < 1e-8
+
+
 def test_a_small_budget_in_mixed_variables_beats_ten_times_as_much_random_search():
     space = {"rate": Real(1e-4, 1, log=True), "units": Integer(1, 64), "a": Real(0, 1), "b": Real(0, 1)}
     space["kind"] = Choice(["p", "q", "r", "s"])
