@@ -75,6 +75,12 @@ class Shape:
     inputs: int
     targets: int
     effort: float = 1.0  # the work that one fit may take, relative to normal
+    distinct: tuple[int, ...] = ()  # how many values each numeric input takes, if that is known
+
+    def prepared_inputs(self, pieces: int) -> int:
+        """The most inputs that a model sees when it asks for `pieces`; few values make few pieces."""
+        counts = self.distinct or (self.rows,) * self.inputs
+        return self.inputs + sum(min(pieces, count - 1) for count in counts if count > 2)
 
 
 @dataclass(frozen=True)

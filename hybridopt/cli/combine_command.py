@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("data", required=False)
-@click.option("--opt", "optimizer", metavar="NAME", help="The optimizer. Default: nrbo.")
+@click.option("--opt", "optimizer", metavar="NAME", help="The optimizer. Default: hybrid.")
 @click.option("--model", metavar="NAME", help="The model. Default: auto, a blend; bp for a weight search.")
 @click.option("--fitness", metavar="NAME", help="How candidates are judged. Default: cv; train for weights.")
 @click.option("--recipe", metavar="NAME", help="An article's pipeline; other options override it.")

@@ -142,7 +142,7 @@ class NetworkModel(Model):
         Where a default of Levenberg-Marquardt would take minutes, Adam takes its place.
         """
         model = self.replace(**as_settings(values, shape))
-        weights = model.architecture(shape.inputs * (1 + model.pieces), shape.targets).weight_count
+        weights = model.architecture(shape.prepared_inputs(model.pieces), shape.targets).weight_count
         if "trainer" not in model.given() and model.trainer == "lm" and not suits_levenberg(weights, shape):
             return model.replace(trainer="adam", epochs=model.epochs or epoch_range(shape)[1])
         if "epochs" not in values or model.trainer != "adam":

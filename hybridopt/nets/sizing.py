@@ -14,9 +14,8 @@ def widest_layer(shape: Shape) -> int:
 
 
 def piece_options(shape: Shape) -> tuple[int, ...]:
-    cells = shape.rows * shape.inputs
-    fitting = (n for n in (4, 8, 16, 32, 64) if n * 12 <= shape.rows and n * cells <= _MAX_ENCODED_CELLS)
-    return (0, *(n for n in fitting if n * shape.inputs <= 300))
+    room = shape.inputs + min(300, _MAX_ENCODED_CELLS // shape.rows)
+    return (0, *(n for n in (4, 8, 16, 32, 64) if n * 12 <= shape.rows and shape.prepared_inputs(n) <= room))
 
 
 def epoch_range(shape: Shape) -> tuple[int, int]:

@@ -18,8 +18,8 @@ class Effort:
 
 
 def effort_for(options: RunOptions, rows: int, portfolio: bool = False) -> Effort:
-    scale, breadth = _SCALE[options.effort], 1.6 if portfolio else 1
-    usual_budget = 60 if rows <= 5000 else 40 if rows <= 20_000 else 30 if rows <= 100_000 else 16
+    scale, breadth = _SCALE[options.effort], 1.25 if portfolio else 1
+    usual_budget = 48 if rows <= 5000 else 32 if rows <= 20_000 else 24 if rows <= 100_000 else 16
     hyper, weights = round(usual_budget * scale * breadth), round(1500 * scale)
     if options.budget is not None:
         hyper = min(hyper, options.budget // 2) if options.search == "both" else options.budget

@@ -9,11 +9,11 @@ from hybridopt.errors import InputError, PluginError, unknown_name
 from hybridopt.options import RunOptions
 from hybridopt.protocols import Fitness, Optimizer, SearchableWeights, SurrogateModel
 from hybridopt.registry import Kind, installed, name_of, plugin_class, resolve
+from hybridopt.search.minimize import DEFAULT_OPTIMIZER
 from hybridopt.settings import settings_of
 from hybridopt.tuning.member import PlainModel
 from hybridopt.tuning.recipes import RECIPES
 
-DEFAULT_OPTIMIZER = "nrbo"
 AUTO = "auto"
 _PREFIXES: dict[str, Kind] = {"opt": "optimizer", "model": "model", "fitness": "fitness"}
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from hybridopt.errors import PluginError, SearchError
 from hybridopt.protocols import Fitness, Indices, Preparation, Shape, Split, SurrogateModel
@@ -76,7 +77,9 @@ class Workshop:
     @cached_property
     def shape(self) -> Shape:
         inputs = sum(level or 1 for level in self.schema.levels)
-        return Shape(len(self.samples), inputs, len(self.schema.targets), self.effort.fit_scale)
+        columns = zip(self.samples.X.T, self.schema.levels, strict=True)
+        distinct = tuple(0 if level else len(pd.unique(values)) for values, level in columns)
+        return Shape(len(self.samples), inputs, len(self.schema.targets), self.effort.fit_scale, distinct)
 
     @cached_property
     def target_spread(self) -> Floats:

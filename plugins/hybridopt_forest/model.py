@@ -11,7 +11,7 @@ from hybridopt.trees import TreeSum
 class Forest(Model):
     """scikit-learn's forests. Untuned, it is that library's random forest."""
 
-    portfolio_share: ClassVar[float] = 0.04
+    portfolio_share: ClassVar[float] = 0.06
 
     trees: int = setting(default=100, ge=1, le=5000, description="Number of trees.")
     splits: Literal["best", "random"] = setting(

@@ -53,3 +53,10 @@ def test_auto_finds_an_exactly_linear_law_in_a_tiny_table():
     X = np.random.default_rng(0).normal(size=(16, 3))
     run = hybridopt.combine(np.column_stack([X, X @ [1, -2, 3]]), effort="quick")
     assert next(iter(run.metrics.values()))["test"]["r2"] > 0.999
+
+
+def test_a_shape_counts_the_pieces_that_a_pipeline_makes():
+    rows = np.arange(120.0)
+    X = np.column_stack([rows, rows % 2, rows % 4])
+    made = len(Pipeline.fit(X, X[:, :1], Preparation(pieces=8)).source)
+    assert hybridopt.Shape(120, 3, 1, distinct=(120, 2, 4)).prepared_inputs(8) == made == 3 + 8 + 3
