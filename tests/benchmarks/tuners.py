@@ -1,4 +1,4 @@
-"""Which optimizer tunes a network best, with default settings, on the tables that the defaults were set on.
+"""Which optimizer tunes a network best, in 60 evaluations, on the tables that the defaults were set on.
 
 python tests/benchmarks/tuners.py [OPTIMIZER...]
 """
@@ -37,7 +37,7 @@ def main():
         for seed in range(SEEDS):
             for optimizer in optimizers:
                 began = time.process_time()
-                run = hybridopt.combine(table, optimizer, "bp", seed=seed, test_size=0.3, jobs=1)
+                run = hybridopt.combine(table, optimizer, "bp", budget=60, seed=seed, test_size=0.3, jobs=1)
                 test = next(iter(run.metrics.values()))["test"]["rmse"]
                 records.append(
                     (name, seed, optimizer, run.history["cost"].min(), test, time.process_time() - began)
