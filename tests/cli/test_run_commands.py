@@ -61,7 +61,7 @@ def data(tmp_path, monkeypatch):
 def test_combine_says_how_it_read_the_table_and_ends_with_the_scores():
     result = invoke(QUICK)
     assert result.stderr.startswith("data.csv")
-    record = json.loads(Path("runs/001-nrbo-ridge/run.json").read_text(encoding="utf-8"))
+    record = json.loads(Path("runs/001-hybrid-ridge/run.json").read_text(encoding="utf-8"))
     header, _, *rows = result.stdout.splitlines()[-11:]
     assert header.split() == ["Model", "Rows", "R²", "RMSE", "MAE", "MSE", "MAPE", "%", "MBE", "RPD"]
     test, shown = record["metrics"]["y"]["test"], list(map(float, rows[2].split()[1:]))
@@ -77,7 +77,7 @@ def test_combine_says_how_it_read_the_table_and_ends_with_the_scores():
     assert shown == pytest.approx(expected, rel=6e-3)
     assert rows[3].startswith("untuned ridge") and rows[6].startswith("linear fit")
     assert max(map(len, result.stdout.splitlines())) <= 80
-    assert set(contents("runs/001-nrbo-ridge")) == {*record["files"], "run.json"}
+    assert set(contents("runs/001-hybrid-ridge")) == {*record["files"], "run.json"}
 
 
 @pytest.mark.parametrize("extra", ["--no-cut --set 'fitness.metric = mae'", "--budget 500 --time-limit 1e-6"])
@@ -168,7 +168,7 @@ def test_ctrl_c_says_how_to_go_on_and_a_change_is_refused(monkeypatch):
     line = result.stderr.partition("run: hybridopt ")[2].splitlines()[0].replace("\\", "/")
     assert "seed was 0 and is now 1" in invoke(f"{line} --seed 1", 2).stderr
     assert "Resuming" in invoke(line).stderr
-    assert [path.name for path in Path("runs").iterdir()] == ["001-nrbo-ridge"]
+    assert [path.name for path in Path("runs").iterdir()] == ["001-hybrid-ridge"]
 
 
 @pytest.mark.parametrize("how", ["kill", "interrupt"])
