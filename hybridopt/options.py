@@ -57,6 +57,10 @@ class DataOptions(ColumnOptions):
         description="How rows are split. Default: ordered with lags or a rising date, else random.",
     )
     test_size: float = setting(default=0.2, ge=0, le=0.9, description="Share of rows set aside for the test.")
+    test_sheet: Text = setting(
+        default=None,
+        description="The sheet of test rows: in the test file if there is one, else in the data.",
+    )
     seed: int = setting(default=0, ge=0, description="The same data, settings and seed give the same result.")
 
 

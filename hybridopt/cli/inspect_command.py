@@ -10,7 +10,7 @@ from hybridopt.options import DataOptions
 
 @click.command("inspect")
 @click.argument("data")
-@options_from(DataOptions, without=("split", "test_size", "seed"))
+@options_from(DataOptions, without=("split", "test_size", "test_sheet", "seed"))
 @json_option
 def command(data: str, as_json: bool, **options: Any) -> None:
     """Show how DATA is read: its format, each column's role and the reason, and every note.

@@ -1,5 +1,6 @@
 """A tab's table and its split, as the entries of the Data view decide them."""
 
+from pathlib import Path
 from typing import Any
 
 from hybridopt.gui.forms import stated, typed
@@ -26,12 +27,16 @@ def table_of(tab: Tab) -> Table:
     )
 
 
+def file_of_test(tab: Tab) -> Path | None:
+    """The file that holds separate test rows, which is the data's own if only a sheet is named."""
+    upload = tab.test or (tab.data if "test_sheet" in data_keywords(tab) else None)
+    return upload.path if upload else None
+
+
 def task_of(tab: Tab) -> Task:
     """The chosen recipe has a say in the split, as it has in `combine`."""
     recipe = RECIPES.get(typed(tab.entries["optimize"], "recipe"))
     options = DataOptions(**{"split": recipe.split if recipe else None, **data_keywords(tab)})
     return tab.remembered(
-        "task",
-        (tab.data, tab.test, options),
-        lambda: prepare(table_of(tab), options, tab.test and tab.test.path),
+        "task", (tab.data, tab.test, options), lambda: prepare(table_of(tab), options, file_of_test(tab))
     )

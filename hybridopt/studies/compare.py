@@ -24,7 +24,7 @@ from hybridopt.studies.pairing import Pairing, recipes_named
 from hybridopt.studies.session import StudyProgress
 from hybridopt.studies.winner import add_winner_models
 from hybridopt.tables.roles import choose_roles
-from hybridopt.tuning.task import Task, read_data, split_table
+from hybridopt.tuning.task import Task, read_data, read_test, split_table
 from hybridopt.tuning.versions import versions_in_use
 
 _ONE_SPLIT = "All runs share one split: other training rows, or another period, could give another result."
@@ -128,12 +128,12 @@ def _blocks(data: Any, test: Any, options: DataOptions, tuned: bool) -> list[Dat
     several = isinstance(data, list | tuple) and all(
         isinstance(one, str | os.PathLike) or getattr(one, "ndim", 0) == 2 for one in data
     )
-    tables = [read_data(one, options) for one in (data or [None] if several else [data])]
-    if test is not None and len(tables) > 1:
+    given = data or [None] if several else [data]
+    tables, test_table = [read_data(one, options) for one in given], read_test(test, given[0], options)
+    if test_table and len(tables) > 1:
         raise InputError("--test goes with one table, not with several.")
-    if test is None and not options.test_size:
+    if not test_table and not options.test_size:
         raise InputError("A comparison is scored on test rows: use a --test-size above 0, or --test FILE.")
-    test_table = None if test is None else read_data(test, options.replace(sheet=None))
     sources, blocks = [table.source for table in tables], list[DataBlock]()
     for place, table in enumerate(tables, 1):
         name = f"{table.source} ({place})" if sources.count(table.source) > 1 else table.source

@@ -1,6 +1,7 @@
 """From a table to training and test rows. The test rows are set aside before anything is learnt."""
 
 import hashlib
+import os
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.resources import as_file, files
@@ -68,13 +69,29 @@ def read_data(data: Any, options: DataOptions) -> Table:
     return data if isinstance(data, Table) else read_table(data, options)
 
 
+def read_test(test: Any, data: Any, options: DataOptions) -> Table | None:
+    """The separate table of test rows, if there is one: `test`, or else another sheet of the file `data`."""
+    if test is None and options.test_sheet is None:
+        return None
+    if test is None and not isinstance(data, str | os.PathLike):
+        raise InputError("--test-sheet needs a workbook: give one as the data, or as --test.")
+    try:
+        return read_data(data if test is None else test, options.replace(sheet=options.test_sheet))
+    except InputError as error:
+        raise InputError(_about_the_test(str(error))) from None
+
+
+def _about_the_test(message: str) -> str:
+    return f"Test table: {message.replace('--sheet', '--test-sheet')}"
+
+
 def prepare(data: Any, options: DataOptions, test: Any = None) -> Task:
     """Read `data` and split it. A `test` table replaces the split: all of `data` then trains."""
     table = read_data(data, options)
-    return split_table(table, choose_roles(table, options), options, test)
+    return split_table(table, choose_roles(table, options), options, read_test(test, data, options))
 
 
-def split_table(table: Table, roles: Roles, options: DataOptions, test: Any = None) -> Task:
+def split_table(table: Table, roles: Roles, options: DataOptions, test: Table | None = None) -> Task:
     """`prepare`, for a table whose columns' roles are settled."""
     schema = _schema(table, roles, options)
     ordered = options.split == "ordered" or (options.split is None and bool(schema.is_series or roles.time))
@@ -101,9 +118,9 @@ def split_table(table: Table, roles: Roles, options: DataOptions, test: Any = No
         _require_room(len(train) * sum(schema.levels), "a column per category", advice)
     everything = _samples(frame, schema, row_numbers)
     training = everything[usable[train]]
-    testing = everything[usable[held_out]] if test is None else _test_file(test, schema, options, notes)
+    testing = everything[usable[held_out]] if test is None else _test_rows(test, schema, notes)
     notes += _uneven_dates(frame, schema) + _remarks(schema, training, testing, ordered, test is not None)
-    how = "from a separate file" if test is not None else "the last" if ordered else "drawn at random"
+    how = "from a separate table" if test is not None else "the last" if ordered else "drawn at random"
     how += f", whole groups of {roles.group.name}" if roles.group and test is None else ""
     split_line = f"{len(training):,} rows train; " + (
         f"{len(testing):,} test ({how})." if len(testing) else "none test."
@@ -195,11 +212,11 @@ def _units(frame: pd.DataFrame, schema: Schema, notes: list[str]) -> Indices:
     return joined
 
 
-def _test_file(test: Any, schema: Schema, options: DataOptions, notes: list[str]) -> Samples:
-    table = read_data(test, options.replace(sheet=None))
+def _test_rows(table: Table, schema: Schema, notes: list[str]) -> Samples:
     wanted = list(dict.fromkeys((*schema.required, *schema.targets)))
     dates = [schema.time] if schema.time and schema.time not in wanted else []
     frame = match_columns(table, wanted, by_name=schema.by_name, optional=dates)
+    notes += map(_about_the_test, table.notes)
     step = -1 if schema.runs_backwards(frame) else 1
     frame = frame[::step]
     usable = _usable_rows(frame, schema, table.source, notes)

@@ -6,6 +6,7 @@ import threading
 from http.client import HTTPConnection
 from urllib.parse import quote, urlsplit
 
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 
@@ -121,3 +122,17 @@ def test_a_long_jobs_progress_is_thinned_evenly():
     done.wait()
     assert job.latest == 99_999 and 500 <= len(job.steps) <= 1000
     assert job.steps == list(range(0, 100_000, job.steps[1]))
+
+
+def test_a_test_file_with_several_sheets_asks_for_its_own_sheet(server, tmp_path):
+    rows = pd.DataFrame({"x": [n * n % 17 for n in range(30)], "y": [n * n / 7 for n in range(30)]})
+    with pd.ExcelWriter(book := tmp_path / "both.xlsx") as writer:
+        rows[:20].to_excel(writer, sheet_name="Train", index=False)
+        rows[20:].to_excel(writer, sheet_name="Test", index=False)
+    tab = new_tab(server)
+    ask(server, f"{tab}/upload/data?name=both.xlsx", body=book.read_bytes())
+    ask(server, f"{tab}/set?field=sheet", body='["Train"]')
+    page = ask(server, f"{tab}/upload/test?name=both.xlsx", body=book.read_bytes())
+    assert "Choose one with “Test sheet”" in page.text
+    assert "20 rows train; 10 test" in ask(server, f"{tab}/set?field=test_sheet", body='["Test"]').text
+    assert "20 rows train; 10 test" in ask(server, f"{tab}/do/no-test", body="[]").text

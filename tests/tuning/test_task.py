@@ -93,3 +93,23 @@ def test_lags_and_categories_past_the_limit_are_refused(table, monkeypatch):
     table.insert(0, "part", [f"p{row % 20}" for row in range(len(table))])
     with pytest.raises(InputError, match="'part', which has 20 categories"):
         task_of(table)
+
+
+def test_a_mistyped_cell_of_the_test_file_is_named(table, make_table, tmp_path):
+    test = make_table(40, seed=1).astype(object)
+    test.loc[3, "b"] = "#DIV/0!"
+    test.to_csv(tmp_path / "later.csv", index=False)
+    notes = task_of(table, tmp_path / "later.csv").notes
+    assert any(note.startswith("Test table:") and "#DIV/0!" in note for note in notes)
+
+
+def test_the_test_rows_can_be_another_sheet(table, tmp_path):
+    with pd.ExcelWriter(book := tmp_path / "both.xlsx") as writer:
+        table[:50].to_excel(writer, sheet_name="Train", index=False)
+        table[50:].to_excel(writer, sheet_name="Test", index=False)
+    for task in task_of(book, sheet="Train", test_sheet="Test"), task_of(table[:50], book, test_sheet=2):
+        assert len(task.train) == 50 and task.test.y[:, 0] == pytest.approx(table["y"][50:])
+    with pytest.raises(InputError, match="Choose one with --test-sheet"):
+        task_of(book, book, sheet="Train")
+    with pytest.raises(InputError, match="needs a workbook"):
+        task_of(table, test_sheet="Test")

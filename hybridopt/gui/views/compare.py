@@ -6,7 +6,7 @@ from typing import Any
 
 from hybridopt.errors import InputError
 from hybridopt.gui.commands import repeating_command
-from hybridopt.gui.dataset import data_keywords, table_of
+from hybridopt.gui.dataset import data_keywords, file_of_test, table_of
 from hybridopt.gui.forms import Form, as_choices, stated, typed
 from hybridopt.gui.gallery import Gallery
 from hybridopt.gui.jobs import Job
@@ -76,7 +76,7 @@ def _start(tab: Tab, _: str) -> None:
     }
     keywords |= stated(entries, CompareOptions, (*_PLAIN, *_FOLDED)) | data_keywords(tab)
     table = table_of(tab)
-    experiment = plan_comparison(table, test=tab.test and tab.test.path, **keywords)
+    experiment = plan_comparison(table, test=file_of_test(tab), **keywords)
     command = repeating_command("compare", tab.data, tab.test, CompareOptions, keywords)
 
     def work(job: Job) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from hybridopt.errors import InputError
 from hybridopt.gui.charts import stripes
-from hybridopt.gui.dataset import COLUMN_LISTS, data_keywords, table_of, task_of
+from hybridopt.gui.dataset import COLUMN_LISTS, data_keywords, file_of_test, table_of, task_of
 from hybridopt.gui.forms import Form, as_choices, typed
 from hybridopt.gui.scratch import Upload
 from hybridopt.gui.tabs import Tab
@@ -42,6 +42,7 @@ def show(tab: Tab, form: Form) -> dict[str, Any]:
         shown["reading"].append(sheet)
     if table:
         shown["split"] = form.settings(DataOptions, ("test_size", "split", "seed"))
+        shown["test_sheet"] = form.settings(DataOptions, ["test_sheet"])
         shown["series"] = form.settings(DataOptions, ("lags", "horizon"))
         about = DataOptions.model_fields["group"].description
         shown["split"].append(
@@ -91,7 +92,7 @@ def _rows(tab: Tab, table: Table, task: Task | None) -> dict[str, Any]:
     parts = np.full(len(table.frame), "unused" if task else "", dtype=object)
     if task:
         parts[np.isin(table.row_numbers, task.train.row_numbers)] = "train"
-        if not tab.test:
+        if not file_of_test(tab):
             parts[np.isin(table.row_numbers, task.test.row_numbers)] = "test"
     last = (len(parts) - 1) // _ROWS_PER_PAGE
     page = min(int(typed(tab.entries["data"], "page") or 0), last)
