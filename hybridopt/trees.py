@@ -17,11 +17,11 @@ _BLOCK = 1024  # rows that visit a tree while it is in the cache
 
 @kernel
 def _sum_leaves(
-    roots: Any, feature: Any, threshold: Any, children: Any, value: Any, X: Any, out: Any
+    roots: Any, outlets: Any, feature: Any, threshold: Any, children: Any, value: Any, X: Any, out: Any
 ) -> None:
     nodes = np.empty(_ABREAST, np.uint32)
     for block in range(0, len(X), _BLOCK):
-        for root in roots:
+        for tree, root in enumerate(roots):
             for first in range(block, min(block + _BLOCK, len(X)), _ABREAST):
                 count, moved = min(_ABREAST, len(X) - first), 1
                 nodes[:] = root
@@ -32,9 +32,10 @@ def _sum_leaves(
                         right = X[np.uint64(first + i), feature[node]] > threshold[node]
                         nodes[i] = children[node, np.uint8(right)]
                         moved |= nodes[i] ^ node
-                for target in range(out.shape[1]):
+                for column in range(value.shape[1]):
+                    target = np.uint64(outlets[tree] + column)
                     for i in range(count):
-                        out[np.uint64(first + i), target] += value[nodes[i], target]
+                        out[np.uint64(first + i), target] += value[nodes[i], column]
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,30 +43,39 @@ class TreeSum:
     """The sum of one leaf per tree. A leaf is its own child, and other children come after their parent."""
 
     roots: np.ndarray
+    outlets: np.ndarray  # per tree, the first of the targets that it adds to
     feature: np.ndarray
     threshold: Floats
     children: np.ndarray  # (nodes, 2): for x <= threshold, and for x > threshold
-    value: Floats  # (nodes, targets)
+    value: Floats  # (nodes, the targets of one tree)
 
     @classmethod
-    def of(cls, sizes: Sequence[int], feature: Any, threshold: Any, children: Any, value: Any) -> Self:
+    def of(
+        cls, sizes: Sequence[int], feature: Any, threshold: Any, children: Any, value: Any, outlets: Any = 0
+    ) -> Self:
         """From the trees' nodes laid end to end. `children` count within their tree, and are -1 at a leaf."""
         roots = np.cumsum(sizes) - sizes
         leaf = children[:, 0] < 0
         onward = children + np.repeat(roots, sizes)[:, None]
         return cls(
             roots.astype(np.uint32),
+            np.full(len(roots), outlets, np.uint32),
             np.where(leaf, 0, feature).astype(np.uint32),
             np.where(leaf, 0, threshold).astype(np.float32),
             np.where(leaf[:, None], np.arange(len(leaf))[:, None], onward).astype(np.uint32, order="C"),
             np.where(leaf[:, None], value, 0).astype(np.float32, order="C"),
         )
 
+    @property
+    def targets(self) -> int:
+        return int(self.outlets.max()) + self.value.shape[1]
+
     def predict(self, X: Floats) -> Floats:
         if X.ndim != 2 or X.shape[1] <= self.feature.max():
             raise ValueError(f"These trees read more inputs than an array of shape {X.shape} has.")
-        out = np.zeros((len(X), self.value.shape[1]))
-        _sum_leaves(*self.arrays().values(), np.require(X, float, ["C", "W"]), out)
+        out = np.zeros((len(X), self.targets))
+        X = np.require(X, float, ["C", "W"])
+        _sum_leaves(self.roots, self.outlets, self.feature, self.threshold, self.children, self.value, X, out)
         return out
 
     def arrays(self) -> Arrays:
@@ -77,9 +87,12 @@ class TreeSum:
         trees = cls(**arrays)
         count, places = len(trees.value), np.arange(len(trees.value))[:, None]
         shapes = trees.feature.shape, trees.threshold.shape, trees.children.shape, trees.value.ndim
+        indices = trees.roots, trees.outlets, trees.feature, trees.children
         if (
             shapes != ((count,), (count,), (count, 2), 2)
-            or any(part.dtype != np.uint32 for part in (trees.roots, trees.feature, trees.children))
+            or trees.outlets.shape != trees.roots.shape
+            or any(part.dtype != np.uint32 for part in indices)
+            or trees.outlets.max() >= len(trees.roots)
             or max(trees.roots.max(), trees.children.max()) >= count
             or not ((trees.children > places).all(axis=1) | (trees.children == places).all(axis=1)).all()
         ):
@@ -89,5 +102,7 @@ class TreeSum:
     def graph(self) -> list[Operation]:
         left, right = self.children.T.astype(np.intp)
         feature = np.where(left == np.arange(len(left)), -1, self.feature.astype(np.intp))
-        threshold, value = self.threshold.astype(float), self.value.astype(float)
+        threshold, value = self.threshold.astype(float), np.zeros((len(left), self.targets))
+        outlets = np.repeat(self.outlets, np.diff(self.roots, append=len(left)))
+        np.put_along_axis(value, outlets[:, None] + np.arange(self.value.shape[1]), self.value, axis=1)
         return [Trees(self.roots.astype(np.intp), feature, threshold, left, right, value)]

@@ -107,7 +107,6 @@ def _as_tree_sum(grown: Mapping[str, Any], values: tuple[Floats, ...], centre: F
         splits = (feature == place) & (children[:, 0] >= 0)
         between = np.concatenate([[-np.inf], seen[:-1] / 2 + seen[1:] / 2, [np.inf]])
         threshold[splits] = between[np.ceil(condition[splits]).clip(0, len(seen)).astype(int)]
-    value = np.zeros((len(feature), len(centre)))
-    value[np.arange(len(feature)), np.repeat(grown["tree_info"], sizes)] = condition
-    value[: sizes[0]] += centre
-    return TreeSum.of(sizes, feature, threshold, children, value)
+    first_round = np.repeat(centre, sizes[: len(centre)])  # a round grows one tree per target
+    condition[: len(first_round)] += first_round
+    return TreeSum.of(sizes, feature, threshold, children, condition[:, None], grown["tree_info"])

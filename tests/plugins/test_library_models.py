@@ -78,3 +78,13 @@ def test_svr_says_that_its_file_holds_rows_and_stays_out_of_auto(rows):
     )
     portfolio = hybridopt.combine(table[:40], "random", budget=6, effort="quick").settings["portfolio"]
     assert set(portfolio.split(",")) == {"bp", "dbn", "forest", "gbdt", "ridge", "wnn"}
+
+
+def test_gbdt_grows_in_proportion_to_its_targets():
+    X = np.random.default_rng(0).normal(size=(100, 2))
+
+    def size(targets):
+        trees = restored("gbdt", X, np.tile(X[:, :1], targets), trees=3)
+        return sum(array.nbytes for array in trees.arrays().values())
+
+    assert size(20) == 20 * size(1)
