@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hybridopt.errors import HybridoptError
+from hybridopt.errors import describe_exception
 from hybridopt.metrics import LABELS, all_metrics
 from hybridopt.protocols import Fitness
 from hybridopt.registry import name_of
@@ -157,8 +157,8 @@ def _baselines(workshop: Workshop, task: Task, plan: Plan, notes: list[str]) -> 
         try:
             member, out_of_fold = workshop.fit_everywhere(model, "baseline")
             baselines[name] = _metrics(workshop, task, member.predict(X), out_of_fold)
-        except HybridoptError as error:
-            notes.append(f"The baseline '{name}' is left out. {error}")
+        except Exception as error:  # a plugin's own error must not cost the finished search
+            notes.append(f"The baseline '{name}' is left out. {describe_exception(error)}")
     if task.schema.is_series:
         latest = X[:, task.schema.anchors]
         baselines["repeat the last value"] = _metrics(

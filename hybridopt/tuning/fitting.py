@@ -122,12 +122,12 @@ def fit_chosen(workshop: Workshop, chosen: list[Chosen], level: float, single: b
     refits = 1 if single else 3 if workshop.rows.ordered else 0
     folds = [*fresh, *[workshop.whole] * refits]
 
-    def fit(job: tuple[int, int]) -> Member | SearchError:
+    def fit(job: tuple[int, int]) -> Member | Exception:
         place, number = job
         try:
             member = folds[number].fit(chosen[place].model, workshop.rng("final fit", place, number))
             folds[number].predict(member)
-        except SearchError as error:
+        except Exception as error:  # as in the search, it costs only this candidate
             return error
         return member
 
@@ -136,7 +136,7 @@ def fit_chosen(workshop: Workshop, chosen: list[Chosen], level: float, single: b
     trained = [[result for result in row if isinstance(result, Member)] for row in rows]
     sound = [(one, row) for one, row in zip(chosen, trained, strict=True) if len(row) == len(folds)]
     if not sound:
-        raise next(result for result in results if isinstance(result, SearchError))
+        raise next(result for result in results if isinstance(result, Exception))
     chosen = [replace(one, weight=one.weight / sum(other.weight for other, _ in sound)) for one, _ in sound]
     predictions = [workshop.out_of_fold(row[: len(fresh)]) for _, row in sound]
     predicted, disagreement = blend(predictions, [one.weight for one in chosen])

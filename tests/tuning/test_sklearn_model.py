@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.ensemble import BaggingRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
@@ -80,3 +81,22 @@ def test_it_is_pickled_rather_than_saved(table, tune, tmp_path):
 def test_mistakes_are_refused_at_once(estimator, space, message):
     with pytest.raises(InputError, match=message):
         SklearnModel(estimator, space)
+
+
+def test_an_untuned_model_that_raises_costs_only_its_baseline(table, tune):
+    run = tune(table, model=SklearnModel(KNeighborsRegressor(500), {"n_neighbors": Integer(1, 9)}))
+    assert list(run.baselines) == ["linear fit"]
+    assert any("is left out. ValueError" in note for note in run.notes)
+
+
+def test_a_candidate_that_raises_in_the_final_fits_is_dropped(table, tune):
+    """The search's two folds train on 32 rows, and the final ones on 48."""
+
+    class Fussy(Ridge):
+        def fit(self, X, y):
+            if self.alpha == 2 and len(X) > 40:
+                raise ValueError("too many rows")
+            return super().fit(X, y)
+
+    run = tune(table, "random", SklearnModel(Fussy(), {"alpha": [1.0, 2.0]}), folds=2, budget=8)
+    assert [(one["settings"]["alpha"], one["weight"]) for one in run.chosen] == [(1, 1)]
