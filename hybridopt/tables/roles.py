@@ -202,6 +202,10 @@ def _check(table: Table, roles: Roles, is_series: bool) -> None:
             raise InputError(
                 f"The target {quoted(column.name)} must hold numbers, not {example}. See --target."
             )
+        if column in roles.targets and traits.is_constant(cells):
+            raise InputError(
+                f"The target {quoted(column.name)} never changes, so there is nothing to learn. See --target."
+            )
         if column.kind == "category" and cells.nunique() > traits.MAX_CATEGORIES:
             raise InputError(
                 f"{quoted(column.name)} has {cells.nunique():,} categories, "

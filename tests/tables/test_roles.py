@@ -54,6 +54,7 @@ def test_options(options, inputs, targets):
         (BASE.assign(kind=["p", "q"] * 15), {}, "holds text.*--target"),
         (BASE.assign(kind=["p", "q"] * 15), {"target": "kind"}, "must hold numbers"),
         (BASE.assign(y=np.nan), {}, "is empty.*--target"),
+        (BASE.assign(y=7.0), {"target": "y"}, "never changes"),
         (BASE[["y"]], {}, "--lags"),
         (BASE.to_numpy().T, {}, "--transpose"),
         (with_first("day", DAYS[SHUFFLED]), {"lags": 1}, "not in the order"),
