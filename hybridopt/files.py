@@ -11,6 +11,7 @@ from hybridopt.errors import InputError
 
 PathLike = str | os.PathLike[str]
 LOCK_FILE = ".lock"
+TABLE_ENDINGS = ".csv", ".tsv", ".txt", ".dat", ".xlsx", ".xls", ".ods", ".mat"
 
 
 @contextmanager

@@ -24,12 +24,13 @@ from hybridopt.reports.run_page import run_page
 from hybridopt.reports.run_tables import workbook_sheets
 from hybridopt.tables.writing import write_table, write_workbook
 from hybridopt.tuning.combine import run_plan
+from hybridopt.tuning.model_file import RUN_MODEL
 from hybridopt.tuning.monitor import Progress
 from hybridopt.tuning.plan import Plan
 from hybridopt.tuning.run import Run
 from hybridopt.tuning.task import Task
 
-MODEL, WORKBOOK, REPORT, RECORD = "model.hybridopt", "results.xlsx", "report.html", "run.json"
+MODEL, WORKBOOK, REPORT, RECORD = RUN_MODEL, "results.xlsx", "report.html", "run.json"
 FIGURES, JOURNAL = "figures", "journal.sqlite"
 MOST_SHEET_ROWS = 100_000  # a longer table goes to a CSV file, which is many times quicker to write
 

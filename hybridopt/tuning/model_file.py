@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from hybridopt.errors import HybridoptError, InputError, describe_exception
-from hybridopt.files import PathLike
+from hybridopt.files import TABLE_ENDINGS, PathLike
 from hybridopt.nets import Network
 from hybridopt.protocols import Arrays
 from hybridopt.registry import installed, registered_as, resolve
@@ -20,6 +20,9 @@ from hybridopt.tuning.intervals import Calibration, NoiseModel
 from hybridopt.tuning.member import Member
 from hybridopt.tuning.summary import TrainingSummary
 from hybridopt.tuning.trained import TrainedModel
+
+RUN_MODEL = "model.hybridopt"
+_WHAT_TO_GIVE = "The model comes first: a .hybridopt file, or the folder that `hybridopt combine` wrote."
 
 
 def save(model: TrainedModel, path: PathLike) -> Path:
@@ -60,18 +63,20 @@ def _describe(member: Member) -> dict[str, Any]:
 
 
 def load(path: PathLike) -> TrainedModel:
-    """Open a saved model. Nothing in the file is unpickled or run."""
+    """Open a saved model, or that of a run's or a comparison's folder. Nothing in it is unpickled or run."""
     if not Path(path).is_file():
-        inside = Path(path) / "model.hybridopt"
-        if not inside.is_file():
-            raise InputError(f"There is no model file at {path}.")
-        path = inside
+        inside = (Path(path) / name for name in (RUN_MODEL, "winner.hybridopt"))
+        if not (found := next(filter(Path.is_file, inside), None)):
+            raise InputError(f"There is no model file at '{path}'. {_WHAT_TO_GIVE}")
+        path = found
     try:
         model = _build(*read_archive(path), path)
         _try_out(model)
     except (HybridoptError, PermissionError):
         raise
     except Exception as error:  # a damaged file can fail anywhere, in a plugin too
+        if Path(path).suffix.lower() in TABLE_ENDINGS:
+            raise InputError(f"{path} is a table, not a hybridopt model. {_WHAT_TO_GIVE}") from None
         raise InputError(
             f"{path} is not a hybridopt model, or it was cut off or altered ({describe_exception(error)})."
         ) from error

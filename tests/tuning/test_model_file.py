@@ -6,8 +6,10 @@ import subprocess
 import sys
 import tracemalloc
 import zipfile
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -215,3 +217,23 @@ from hybridopt.tables import pipeline
 X = numpy.array([[1.0], [3.0]])
 print(pipeline.Pipeline.fit(X, X, Preparation()).inputs(X).tolist(), pipeline._prepare.stats.cache_path)"""
     assert in_a_new_process(code).strip() == b"[[-1.0], [1.0]] None"
+
+
+def test_a_comparisons_folder_stands_for_its_winner(model, tmp_path):
+    assert load(model.save(tmp_path / "winner.hybridopt").parent).schema == model.schema
+
+
+def test_a_table_in_the_models_place_is_called_that(rows, tmp_path):
+    rows.to_excel(tmp_path / "new.xlsx")
+    with pytest.raises(InputError, match=r"is a table.*The model comes first"):
+        load(tmp_path / "new.xlsx")
+
+
+@pytest.mark.parametrize("version", range(1, archive.FORMAT_VERSION + 1))
+def test_a_file_of_each_released_format_predicts_as_it_did(version):
+    """Each holds a member of every bundled model, trained on made-up rows. They are never written again."""
+    stored = Path(__file__).parents[1] / "stored" / f"format-{version}"
+    model, then = load(stored.with_suffix(".hybridopt")), pd.read_csv(stored.with_suffix(".csv"))
+    now = model.predict_table(then[model.inputs])
+    results = [name for name in then if name not in model.inputs]
+    np.testing.assert_allclose(now[results], then[results], rtol=1e-4)
