@@ -83,7 +83,17 @@ class Registry:
             return next(iter(offers))
         if name in self.failures:
             raise PluginError(f"The plugin '{name}' failed to load. {self.failures[name]}")
-        raise unknown_name(kind, name, (plugin.name for plugin in self.plugins(kind)))
+        error = unknown_name(kind, name, (plugin.name for plugin in self.plugins(kind)))
+        raise InputError(f"{error}{self._likely_slip(name)}")
+
+    def _likely_slip(self, name: str) -> str:
+        typed = name.strip().lower()
+        first, _, last = typed.rpartition("-")
+        if ("optimizer", first) in self.offers and ("model", last) in self.offers:
+            return f" For that pair, give --opt {first} --model {last}."
+        if other := next((kind for kind in KINDS if (kind, typed) in self.offers), None):
+            return f" '{name}' is {'an' if other == 'optimizer' else 'a'} {other}."
+        return " Give one name; `hybridopt compare` takes several." * ("," in name)
 
     def origin(self, plugin: Plugin) -> str:
         return self.offers[plugin.kind, plugin.name.lower()][plugin]

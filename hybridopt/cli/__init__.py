@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from hybridopt.errors import HybridoptError, InputError
+from hybridopt.errors import HybridoptError, InputError, unknown_name
 
 COMMANDS = {
     "combine": "Tune and train a model on a table.",
@@ -30,7 +30,11 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"hybridopt.cli.{cmd_name}_command").command if cmd_name in COMMANDS else None
+        if cmd_name in COMMANDS:
+            return import_module(f"hybridopt.cli.{cmd_name}_command").command
+        if ctx.resilient_parsing:  # a shell is completing a word
+            return None
+        raise unknown_name("command", cmd_name, COMMANDS)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from hybridopt.cli.shared import given, json_option, options_from, quick_start, set_option
+from hybridopt.cli.shared import folder_option, given, json_option, options_from, quick_start, set_option
 from hybridopt.errors import InputError
 from hybridopt.studies.options import BenchOptions
 
@@ -24,7 +24,7 @@ from hybridopt.studies.options import BenchOptions
     help="Of your function: once for all variables, or once each.",
 )
 @set_option
-@click.option("--out", metavar="FOLDER", help="Where the study is kept. Default: a new folder under runs/.")
+@folder_option
 @options_from(BenchOptions)
 @json_option
 @click.pass_context

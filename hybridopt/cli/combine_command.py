@@ -6,6 +6,7 @@ import click
 
 from hybridopt.cli.shared import (
     command_line,
+    folder_option,
     given,
     json_option,
     options_from,
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 @click.option("--recipe", metavar="NAME", help="An article's pipeline; other options override it.")
 @set_option
 @click.option("--test", metavar="FILE", help="A separate table of test rows; all of DATA then trains.")
-@click.option("--out", metavar="FOLDER", help="Where the results go. Default: a new folder under runs/.")
+@folder_option
 @click.option("--overwrite", is_flag=True, help="Replace an earlier run in --out, once this one is ready.")
 @options_from(RunOptions)
 @json_option

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from hybridopt.cli.shared import given, json_option, options_from, quick_start, set_option
+from hybridopt.cli.shared import folder_option, given, json_option, options_from, quick_start, set_option
 from hybridopt.studies.options import NOT_FOR_COMPARE, CompareOptions
 
 
@@ -16,7 +16,7 @@ from hybridopt.studies.options import NOT_FOR_COMPARE, CompareOptions
 @click.option("--fitness", metavar="NAME", help="How candidates are judged. Default: cv; train for weights.")
 @set_option
 @click.option("--test", metavar="FILE", help="A separate table of test rows; all of DATA then trains.")
-@click.option("--out", metavar="FOLDER", help="Where the study is kept. Default: a new folder under runs/.")
+@folder_option
 @options_from(CompareOptions, without=NOT_FOR_COMPARE)
 @json_option
 @click.pass_context

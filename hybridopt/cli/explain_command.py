@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from hybridopt.cli.shared import given, json_option, options_from, print_json
+from hybridopt.cli.shared import folder_option, given, json_option, options_from, print_json
 from hybridopt.uses.explain import ExplainOptions, explain
 
 _MOST_SHOWN = 20
@@ -13,7 +13,7 @@ _MOST_SHOWN = 20
 @click.command()
 @click.argument("model")
 @click.argument("data")
-@click.option("--out", metavar="FOLDER", help="Where to write. Default: a new folder under runs/.")
+@folder_option
 @click.option("--overwrite", is_flag=True, help="Replace an earlier explanation in --out.")
 @options_from(ExplainOptions)
 @json_option

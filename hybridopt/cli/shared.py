@@ -6,11 +6,13 @@ import os
 import shlex
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from hybridopt.errors import InputError
+from hybridopt.files import TABLE_ENDINGS
 
 if TYPE_CHECKING:
     from hybridopt.settings import Settings
@@ -35,6 +37,21 @@ set_option = click.option(
     metavar="NAME=VALUE",
     callback=_as_settings,
     help="A plugin's setting: opt.NAME=V, model.NAME=V or fitness.NAME=V. `hybridopt info` lists them.",
+)
+
+
+def _as_folder(context: click.Context, option: click.Parameter, out: str | None) -> str | None:
+    path = Path(out or "")
+    if path.suffix.lower() in (*TABLE_ENDINGS, ".hybridopt", ".html") and not path.is_dir():
+        raise InputError(f"--out names a folder here, for several files. Try --out {path.with_suffix('')}")
+    return out
+
+
+folder_option = click.option(
+    "--out",
+    metavar="FOLDER",
+    callback=_as_folder,
+    help="Where the results go. Default: a new folder under runs/.",
 )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from hybridopt.errors import InputError, unknown_name
+from hybridopt.errors import InputError
 from hybridopt.options import DataOptions, RunOptions
 from hybridopt.registry import name_of, registered_as, resolve
 from hybridopt.settings import settings_of
@@ -13,7 +13,7 @@ from hybridopt.studies.experiment import RANDOM, UNTUNED, Arm
 from hybridopt.studies.options import CompareOptions
 from hybridopt.tuning.member import PlainModel
 from hybridopt.tuning.plan import AUTO, Plan, make_plan
-from hybridopt.tuning.recipes import RECIPES, Recipe
+from hybridopt.tuning.recipes import RECIPES, Recipe, recipe_name
 
 DEFAULT_MODEL = "bp"
 # Lower than `combine`'s, since a comparison makes hundreds of searches. The same for a table of any size.
@@ -23,10 +23,7 @@ _DESCRIBED_ELSEWHERE = {"optimizer", "recipe", *DataOptions.model_fields}
 
 
 def recipes_named(given: Any) -> dict[str, Recipe]:
-    names = [name.lower() for name in lineup.listed(given)]
-    if unknown := [name for name in names if name not in RECIPES]:
-        raise unknown_name("recipe", unknown[0], RECIPES)
-    return {name: RECIPES[name] for name in names}
+    return {name: RECIPES[name] for name in map(recipe_name, lineup.listed(given))}
 
 
 @dataclass

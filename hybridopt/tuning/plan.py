@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from hybridopt.errors import InputError, PluginError, unknown_name
+from hybridopt.errors import InputError, PluginError
 from hybridopt.options import RunOptions
 from hybridopt.protocols import Fitness, Optimizer, SearchableWeights, SurrogateModel
 from hybridopt.registry import Kind, installed, name_of, plugin_class, resolve
 from hybridopt.search.minimize import DEFAULT_OPTIMIZER
 from hybridopt.settings import settings_of
 from hybridopt.tuning.member import PlainModel
-from hybridopt.tuning.recipes import RECIPES
+from hybridopt.tuning.recipes import RECIPES, recipe_name
 
 AUTO = "auto"
 _PREFIXES: dict[str, Kind] = {"opt": "optimizer", "model": "model", "fitness": "fitness"}
@@ -75,8 +75,7 @@ def make_plan(
     **keywords: Any,
 ) -> Plan:
     """Each plugin is a name or an object. `settings` has keys like "opt.greedy"; the rest are options."""
-    if recipe is not None and recipe not in RECIPES:
-        raise unknown_name("recipe", recipe, RECIPES)
+    recipe = None if recipe is None else recipe_name(recipe)
     article = RECIPES.get(recipe or "")
     stated = {name: value for name, value in keywords.items() if value is not None}
     options = RunOptions(**{**(article.options if article else {}), **stated})

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from hybridopt.errors import unknown_name
+
 # One network, and none of our own aids to the search.
 _AS_PUBLISHED = {"ensemble": 1, "warm_start": False, "cut": False}
 _PUBLISHED_DBN = {"trainer": "momentum"}
@@ -65,3 +67,10 @@ RECIPES = {
         ("ga-sa", {}), ("wnn", {"weight_range": 3}), ("train", {"metric": "mse"}), "weights", 40, 40 + 36 * 50
     ),
 }
+
+
+def recipe_name(typed: str) -> str:
+    """Its key in `RECIPES`. Articles write these names in capitals."""
+    if (name := typed.strip().lower()) not in RECIPES:
+        raise unknown_name("recipe", typed, RECIPES)
+    return name

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.resources import as_file, files
@@ -75,6 +76,8 @@ def read_test(test: Any, data: Any, options: DataOptions) -> Table | None:
         return None
     if test is None and not isinstance(data, str | os.PathLike):
         raise InputError("--test-sheet needs a workbook: give one as the data, or as --test.")
+    if isinstance(test, float | str) and re.fullmatch(r"0?\.\d+", str(test)):
+        raise InputError(f"--test takes a table. To set a share of the rows aside, use --test-size {test}.")
     try:
         return read_data(data if test is None else test, options.replace(sheet=options.test_sheet))
     except InputError as error:

@@ -234,3 +234,24 @@ def test_predict_gives_the_next_steps_of_a_series():
     assert "The next steps" in invoke("predict o data.csv --next --out p.csv").stdout
     ahead = pd.read_csv("p.csv")[60:]
     assert ahead["steps_ahead"].tolist() == [1, 2] and ahead["y_pred"].notna().all()
+
+
+@pytest.mark.parametrize("line", [QUICK, "compare data.csv", "explain o data.csv", "bench"])
+def test_no_folder_is_made_under_the_name_of_a_file(line):
+    assert "Try --out result" in invoke(f"{line} --out result.xlsx", 2).stderr
+    assert not Path("result.xlsx").exists()
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("comapre data.csv", "Did you mean 'compare'"),
+        ("combine data.csv --opt BP", "'BP' is a model"),
+        ("combine data.csv --opt woa,dbo", "`hybridopt compare` takes several"),
+        ("combine data.csv --opt WOA-BP", "--opt woa --model bp"),
+        ("combine data.csv --model WOA-BP", "--opt woa --model bp"),
+        ("combine data.csv --test 0.3", "--test-size 0.3"),
+    ],
+)
+def test_a_slip_is_answered_with_what_was_meant(line, message):
+    assert message in invoke(line, 2).stderr

@@ -10,6 +10,7 @@ from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_err
 import hybridopt
 from hybridopt import InputError
 from hybridopt.registry import installed
+from hybridopt.tuning.plan import make_plan
 from hybridopt.tuning.recipes import RECIPES
 
 PUBLISHED = ["nrbo", "woa", "dbo", "idbo", "ga", "ga-sa"]
@@ -172,3 +173,7 @@ def test_a_plain_fit_takes_raw_numbers(table):
     predicted = net.fit(X, y, np.random.default_rng(0)).predict(X)
     assert_array_equal(net.fit(pd.DataFrame(X), y[:, 0], 0).predict(X), predicted)
     assert_allclose(net.fit(X * 1024, y * 1024, 0).predict(X * 1024), predicted * 1024)
+
+
+def test_a_recipe_may_be_typed_in_capitals():
+    assert make_plan(recipe="DBO-BP").describe() == make_plan(recipe="dbo-bp").describe()
