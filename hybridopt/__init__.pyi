@@ -41,13 +41,13 @@ from .uses.explain import explain
 from .uses.export import export
 
 __all__ = [
+    "INFEASIBLE",
     "Arrays",
     "Choice",
     "Fitness",
     "Floats",
     "HybridRegressor",
     "HybridoptError",
-    "INFEASIBLE",
     "Indices",
     "InputError",
     "Integer",

@@ -42,8 +42,8 @@ def settings_page():
     parts = [
         "# Plugin reference",
         GENERATED,
-        "Change a setting with `--set opt.NAME=V`, `--set model.NAME=V` or `--set fitness.NAME=V`. A model's\n"
-        "setting that you state is fixed, and left out of the search.",
+        "Change a setting with `--set opt.NAME=V`, `--set model.NAME=V` or `--set fitness.NAME=V`.\n"
+        "A model's setting that you state is fixed, and left out of the search.",
     ]
     for kind, title in zip(KINDS, ("Optimizers", "Models", "Fitness kinds"), strict=True):
         ours = [p for p in installed().plugins(kind) if installed().origin(p).startswith(OURS)]
