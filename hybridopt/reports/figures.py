@@ -33,7 +33,7 @@ from hybridopt.reports.page import Picture
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
-BLUE, RED, GREEN, PINK, ORANGE, SKY, BLACK, GREY = COLOURS
+BLUE, RED, *_, SKY, BLACK, GREY = COLOURS
 FORMATS = ("png", "svg")
 
 _DPI = 300

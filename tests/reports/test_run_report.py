@@ -59,10 +59,10 @@ def test_the_workbooks_scores_follow_from_its_own_predictions(folder):
         metrics.root_mean_squared_error(actual, predicted),
         100 * metrics.mean_absolute_percentage_error(actual, predicted),
     ]
-    assert scores.loc[("=1+1", "nrbo-ridge", "test"), ["R²", "RMSE", "MAPE %"]].tolist() == pytest.approx(
+    assert scores.loc[("=1+1", "hybrid-ridge", "test"), ["R²", "RMSE", "MAPE %"]].tolist() == pytest.approx(
         expected
     )
-    assert np.isnan(scores.loc[(TARGETS[1], "nrbo-ridge", "train"), "MAPE %"])
+    assert np.isnan(scores.loc[(TARGETS[1], "hybrid-ridge", "train"), "MAPE %"])
     assert sheets["notes"]["Note"].str.contains("MAPE divides").any()
     book = openpyxl.load_workbook(folder / "results.xlsx")
     assert not [cell for sheet in book for row in sheet.rows for cell in row if cell.data_type == "f"]
