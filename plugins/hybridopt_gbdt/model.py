@@ -89,8 +89,9 @@ class BoostedTrees(Model):
 
 
 def _affordable_trees(shape: Shape) -> int:
-    cells = shape.rows * shape.inputs * shape.targets
-    return max(8, round(shape.effort * min(1000, 200 + 2 * shape.rows, 1000 * (60_000 / cells) ** 0.6)))
+    """Rounds, each of which grows a tree per target."""
+    rounds = min(1000, 200 + 2 * shape.rows, 1000 * (60_000 / (shape.rows * shape.inputs)) ** 0.6)
+    return max(8, round(shape.effort * rounds / shape.targets**0.8))
 
 
 def _as_tree_sum(grown: Mapping[str, Any], values: tuple[Floats, ...], centre: Floats) -> TreeSum:
