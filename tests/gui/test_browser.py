@@ -102,7 +102,7 @@ def test_predicting_with_a_saved_model(visit, wear, tmp_path):
     user = visit()
     user.go("save")
     user.upload("open", wear.path)
-    assert user.text("#open .error:visible").startswith("wear.csv is not a hybridopt model")
+    assert user.text("#open .error:visible").startswith("wear.csv is a table, not a hybridopt model")
     user.upload("open", model.save(tmp_path / "m.hybridopt"))
     user.go("results", "predict")
     user.enter({"input.load": "8", "input.speed": "2", "input.oil": "oiled"})
