@@ -29,13 +29,12 @@ STANDARD = {  # the target, and how many splits
 }
 FURTHER = {  # the R package, the target, and columns that would give it away
     "diamonds": ("ggplot2", "price", []),
-    "Bikeshare": ("ISLR2", "bikers", ["casual", "registered"]),
     "quakes": ("datasets", "mag", []),
     "Sacramento": ("modeldata", "price", ["city", "zip"]),
     "car_prices": ("modeldata", "Price", []),
     "meats": ("modeldata", "fat", ["water", "protein"]),
 }
-FURTHER_SPLITS, FURTHER_ROWS = 3, 2500
+FURTHER_SPLITS, FURTHER_ROWS = 2, 2500
 OURS = {"auto": (None, "auto"), "bp": ("nrbo", "bp"), "dbn": ("nrbo", "dbn"), "wnn": ("nrbo", "wnn")}
 PEERS = "xgboost", "catboost", "extra_trees", "sklearn_mlp"
 

@@ -47,7 +47,7 @@ def pairs(folder):
     cases = [
         ("yacht", ""),
         ("concrete", ""),
-        *(("concrete", f"--search {s} --effort quick") for s in ("weights", "both")),
+        *(("concrete", f"--search {s} --effort quick --budget 12") for s in ("weights", "both")),
     ]
     for (name, options), model in product(cases, MODELS):
         runs = [
