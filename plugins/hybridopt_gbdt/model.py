@@ -11,7 +11,7 @@ from hybridopt import Arrays, Choice, Floats, Integer, Model, Preparation, Real,
 from hybridopt.protocols import TargetTransform
 from hybridopt.trees import TreeSum
 
-_BINS = 1024
+_BINS, _ALL_BINS = 1024, 16_384  # per input and in all; every split scans them, however few the rows
 
 
 class BoostedTrees(Model):
@@ -73,7 +73,7 @@ class BoostedTrees(Model):
             "subsample": self.row_share,
             "colsample_bynode": self.input_share,
             "lambda": self.penalty,
-            "max_bin": _BINS,
+            "max_bin": min(_BINS, max(32, _ALL_BINS // X.shape[1])),
             "base_score": 0.0,
             "nthread": 1,
             "seed": int(rng.integers(2**31)),
