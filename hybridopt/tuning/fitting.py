@@ -122,27 +122,26 @@ def fit_chosen(workshop: Workshop, chosen: list[Chosen], level: float, single: b
     refits = 1 if single else 3 if workshop.rows.ordered else 0
     folds = [*fresh, *[workshop.whole] * refits]
 
-    def fit(job: tuple[int, int]) -> Member | Exception:
+    def fit(job: tuple[int, int]) -> tuple[Member, Floats] | Exception:
         place, number = job
         try:
             member = folds[number].fit(chosen[place].model, workshop.rng("final fit", place, number))
-            folds[number].predict(member)
+            return member, folds[number].predict(member)
         except Exception as error:  # as in the search, it costs only this candidate
             return error
-        return member
 
     results = workshop.workers.map(fit, np.ndindex(len(chosen), len(folds)))
     rows = [results[first : first + len(folds)] for first in range(0, len(results), len(folds))]
-    trained = [[result for result in row if isinstance(result, Member)] for row in rows]
+    trained = [[result for result in row if not isinstance(result, Exception)] for row in rows]
     sound = [(one, row) for one, row in zip(chosen, trained, strict=True) if len(row) == len(folds)]
     if not sound:
         raise next(result for result in results if isinstance(result, Exception))
     chosen = [replace(one, weight=one.weight / sum(other.weight for other, _ in sound)) for one, _ in sound]
-    predictions = [workshop.out_of_fold(row[: len(fresh)]) for _, row in sound]
+    predictions = [np.concatenate([judged for _, judged in row[: len(fresh)]]) for _, row in sound]
     predicted, disagreement = blend(predictions, [one.weight for one in chosen])
     kept = range(len(fresh), len(folds)) if refits else range(len(fresh))
     members = tuple(
-        replace(row[number], weight=one.weight / len(kept), replicate=replicate)
+        replace(row[number][0], weight=one.weight / len(kept), replicate=replicate)
         for replicate, number in enumerate(kept)
         for one, (_, row) in zip(chosen, sound, strict=True)
     )
