@@ -33,9 +33,13 @@ def kernel(function: Function) -> Function:
         return _njit(**_OPTIONS)(function)
 
 
-def subroutine(function: Function) -> Function:
-    """Compile a function that only kernels call, which is quicker than compiling a `kernel`."""
-    return _njit(**_OPTIONS | {"no_cpython_wrapper": True})(function)
+def subroutine(function: Function, *, any_order: bool = False) -> Function:
+    """Compile a function that only kernels call, which is quicker than compiling a `kernel`.
+
+    `any_order` lets the compiler regroup sums, which it must do to vectorise them.
+    """
+    liberties = {"reassoc", "contract"} if any_order else False
+    return _njit(**_OPTIONS | {"no_cpython_wrapper": True, "fastmath": liberties})(function)
 
 
 @cache

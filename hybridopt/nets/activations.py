@@ -1,34 +1,31 @@
 """Activation functions. Each replaces z by its value, and records its slope for the backward pass."""
 
+from functools import partial
 from typing import Any, get_args
 
 from hybridopt.compiling import subroutine
 from hybridopt.graph import MORLET_FREQUENCY, ActivationName
-from hybridopt.nets.simd import Cell, Lanes, lanewise
+from hybridopt.nets.simd import Cell, Lanes, fill, lanewise
 
 NAMES: tuple[ActivationName, ...] = get_args(ActivationName)
 LINEAR, TANH, SIGMOID, RELU, SILU, MORLET = map(
     NAMES.index, ("linear", "tanh", "sigmoid", "relu", "silu", "morlet")
 )
+_interleaved = partial(lanewise, vectors=4)
 
 
 def _logistic(z: Lanes) -> Lanes:
-    return 1 / (1 + (0 - z).exp())
+    return 1 / (1 + z.exp(-1))
 
 
-@lanewise
-def _linear(slope: Cell, one: Lanes) -> None:
-    slope.set(one)
-
-
-@lanewise
+@_interleaved
 def _tanh(unit: Cell, slope: Cell) -> None:
-    value = 2 / (1 + (unit.get() * -2).exp()) - 1
+    value = 2 / (1 + unit.get().exp(-2)) - 1
     unit.set(value)
     slope.set(1 - value * value)
 
 
-@lanewise
+@_interleaved
 def _sigmoid(unit: Cell, slope: Cell) -> None:
     value = _logistic(unit.get())
     unit.set(value)
@@ -42,7 +39,7 @@ def _relu(unit: Cell, slope: Cell) -> None:
     slope.set(z.where(">", 0, 1, 0))
 
 
-@lanewise
+@_interleaved
 def _silu(unit: Cell, slope: Cell) -> None:
     z = unit.get()
     gate = _logistic(z)
@@ -51,11 +48,11 @@ def _silu(unit: Cell, slope: Cell) -> None:
     slope.set(gate + value * (1 - gate))
 
 
-@lanewise
+@_interleaved
 def _morlet(unit: Cell, slope: Cell) -> None:
     z = unit.get().at_least(-9).at_most(9)  # the envelope is below 1e-15 from here on
     cos, sin = (z * MORLET_FREQUENCY).cos_and_sin()
-    envelope = (z * z * -0.5).exp()
+    envelope = (z * z).exp(-0.5)
     unit.set(cos * envelope)
     slope.set((sin * -MORLET_FREQUENCY - z * cos) * envelope)
 
@@ -73,4 +70,4 @@ def activate(code: int, count: int, units: Any, slopes: Any) -> None:
     elif code == MORLET:
         _morlet(count, (units, slopes))
     else:
-        _linear(count, (slopes, 1.0))
+        fill(count, (slopes, 1.0))

@@ -10,12 +10,13 @@ import numpy as np
 from hybridopt.errors import InputError
 from hybridopt.graph import ActivationName
 from hybridopt.nets.activations import NAMES
-from hybridopt.nets.simd import aligned_zeros, padded
+from hybridopt.nets.simd import aligned_zeros, lanes_of, padded
 from hybridopt.protocols import Indices
 from hybridopt.space import Floats
 
 MAX_WEIGHTS = 5_000_000
-BLOCK = 64  # rows that pass through the layers together, so that their activations stay in the cache
+# Rows that pass through the layers together: the widest tile of a product, so that they stay in the cache.
+BLOCK = max(32, 4 * lanes_of(np.float32))
 MIN_DILATION = 0.1
 
 
@@ -73,7 +74,7 @@ class Architecture:
         return views
 
 
-# One record per layer. Rows are padded to whole vectors; the padding of the weights stays zero.
+# One record per layer. Rows are padded to whole vectors; the padding never reaches a result.
 LAYER = np.dtype(
     [
         (name, np.intp)
@@ -84,9 +85,11 @@ LAYER = np.dtype(
             "activation",
             "stored",  # where the trained weights start: `inputs` rows, a row of biases, any wavelet rows
             "weights",  # where the weights in use start; a wavelet layer's are derived from the stored ones
-            "units",  # these three are places in the scratch array, each of BLOCK rows
+            "below",  # the rest are places in the scratch array; this one holds the layer's inputs
+            "units",
             "slopes",
             "deltas",
+            "row_deltas",  # the deltas transposed: `width` of them for each row
         )
     ]
 )
@@ -101,7 +104,7 @@ class Layout:
     slots: Indices  # where each entry of the weight vector sits in the padded weights
     padded_size: int
     scratch_size: int
-    spare: tuple[int, int, int]  # in the scratch array: a row of zeros, a batch of inputs, a transposed layer
+    spare: tuple[int, int]  # in the scratch array: zeros, and a block of input rows
 
     def pad(self, vector: Floats) -> Floats:
         weights = self.zeros()
@@ -112,19 +115,16 @@ class Layout:
         return aligned_zeros(self.padded_size, self.dtype)
 
     def scratch(self) -> Floats:
-        """Working memory for one thread. It starts with a 1, which sums rows when used as a factor."""
-        scratch = aligned_zeros(self.scratch_size, self.dtype)
-        scratch[0] = 1
-        return scratch
+        """Working memory for one thread."""
+        return aligned_zeros(self.scratch_size, self.dtype)
 
 
 @lru_cache(maxsize=32)
 def layout_of(architecture: Architecture, dtype: Any) -> Layout:
     widths = [padded(size, dtype) for size in architecture.sizes]
-    zeros = padded(1, dtype)
-    batch = zeros + max(widths)
-    transposed = batch + BLOCK * widths[0]
-    scratch_end = transposed + max((a * b for a, b in pairwise(widths[1:])), default=0)
+    batch = max(BLOCK, *widths)
+    below = batch + BLOCK * (widths[0] + 1)
+    scratch_end = below + BLOCK * (widths[0] + 1)
     records, slots, end = [], [], 0
     for layer, (inputs, outputs) in enumerate(pairwise(architecture.sizes)):
         width, wavelet = widths[layer + 1], architecture.wavelet and layer == 0
@@ -132,10 +132,10 @@ def layout_of(architecture: Architecture, dtype: Any) -> Layout:
         slots.append((stored + np.arange(rows)[:, None] * width + np.arange(outputs)).ravel())
         weights = stored + rows * width if wavelet else stored
         end = weights + (inputs + 1) * width
-        buffers = [scratch_end + i * BLOCK * width for i in range(3)]
-        scratch_end += 3 * BLOCK * width
-        records.append(
-            (inputs, outputs, width, NAMES.index(architecture.activations[layer]), stored, weights, *buffers)
-        )
+        buffers = [scratch_end + i * BLOCK * (width + 1) for i in range(4)]
+        scratch_end += 4 * BLOCK * (width + 1)
+        activation = NAMES.index(architecture.activations[layer])
+        records.append((inputs, outputs, width, activation, stored, weights, below, *buffers))
+        below = buffers[0]
     layers = np.array(records, dtype=LAYER)
-    return Layout(dtype, layers, np.concatenate(slots), end, scratch_end, (zeros, batch, transposed))
+    return Layout(dtype, layers, np.concatenate(slots), end, scratch_end, (0, batch))

@@ -8,13 +8,14 @@ import numpy as np
 from hybridopt.compiling import kernel, subroutine
 from hybridopt.nets.architecture import BLOCK, Architecture, layout_of
 from hybridopt.nets.passes import backward, fold_wavelet, forward, sum_gradient, unfold_wavelet
-from hybridopt.nets.sampling import first_counter, gather, shuffle
-from hybridopt.nets.simd import Cell, Lanes, at, lane_count, lanewise, start_of, with_slack
+from hybridopt.nets.sampling import fetch_ahead, first_counter, gather, row_order, shuffle
+from hybridopt.nets.simd import Cell, Lanes, at, lanewise, start_of, whole_vectors, with_slack
 from hybridopt.space import Floats
 
 ADAM_SQUARE_MEMORY = 0.999
 WAVELET_RATE = 0.1  # dilations and translations learn at this share of the rate
 _NEGLIGIBLE = 1e-15  # a dead unit's history is cleared before it decays into slow denormal numbers
+_FLOOR = 1e-25  # or, in Adam, settles at about this, which takes no extra instruction
 
 
 def _flushed(values: Lanes) -> Lanes:
@@ -26,12 +27,12 @@ def _adam(
     weight: Cell, slope: Cell, mean: Cell, square: Cell, rate: Lanes, keep: Lanes, memory: Lanes
 ) -> None:
     """Kingma and Ba (2015), with the bias correction already in `rate` and decoupled weight decay."""
-    g = _flushed(slope.get())
-    m = _flushed(g + memory * (mean.get() - g))
-    v = square.get() * ADAM_SQUARE_MEMORY + (g * g + _NEGLIGIBLE**2) * (1 - ADAM_SQUARE_MEMORY)
+    g = slope.get()
+    m = mean.get() * memory + (g * (1 - memory) + _FLOOR)
+    v = square.get() * ADAM_SQUARE_MEMORY + (g * (1 - ADAM_SQUARE_MEMORY) * g + _FLOOR)
     mean.set(m)
     square.set(v)
-    weight.set(_flushed(weight.get() * keep - rate * m / (v.sqrt() + 1e-8)))
+    weight.set(weight.get() * keep - rate * (m / (v.sqrt() + 1e-8)))
 
 
 @lanewise
@@ -64,23 +65,24 @@ def _batch_gradient(
     """Fill the gradient for one batch, and return its sum of squared errors."""
     weights, gradient = state[0], state[1]
     X, y = data
-    last, inputs, lanes = layers[len(layers) - 1], layers[0].inputs, lane_count(weights)
+    last, inputs = layers[len(layers) - 1], layers[0].inputs
     batch, deltas = at(scratch, spare[1]), at(scratch, last.deltas)
-    stride = (inputs + lanes - 1) // lanes * lanes
-    squares, share = 0.0, 1 / rows
+    squares, share = 0.0, np.float32(1 / rows)
     fold_wavelet(layers[0], weights)
     for first in range(0, rows, BLOCK):
         count = min(BLOCK, rows - first)
-        gather(batch, stride, X, inputs, at(picks, first), count)
-        outputs = forward(layers, weights, scratch, batch, stride, count)
+        line = whole_vectors(scratch, count)
+        gather(batch, inputs, X, inputs, at(picks, first), count)
+        fetch_ahead(X, inputs, at(picks, first), count)
+        fetch_ahead(y, last.outputs, at(picks, first), count)
+        outputs = forward(layers, weights, scratch, spare, count)
         for target in range(last.outputs):
             for row in range(count):
-                place = row * last.width + target
-                error = outputs[place] - y[picks[first + row] * last.outputs + target]
-                deltas[place] = error * share
+                error = outputs[target * line + row] - y[picks[first + row] * last.outputs + target]
+                deltas[target * line + row] = error * share
                 squares += error * error
         backward(layers, weights, scratch, spare, count)
-        sum_gradient(layers, gradient, scratch, spare, batch, (0, count, stride, min(first, 1)))
+        sum_gradient(layers, gradient, scratch, spare, (0, count, count, min(first, 1)))
     unfold_wavelet(layers[0], weights, gradient)
     return squares
 
@@ -137,7 +139,7 @@ class Descent:
         self._layout = layout = layout_of(architecture, dtype)
         state = layout.pad(start), layout.zeros(), layout.zeros(), layout.zeros()
         self._arrays = (*state, layout.scratch(), with_slack(X, dtype).ravel(), with_slack(y, dtype).ravel())
-        self._order, self._rates = np.arange(len(X)), np.array(rates, dtype=float)
+        self._order, self._rates = row_order(len(X)), np.array(rates, dtype=float)
         self._losses = np.full(len(rates) - 1, np.nan)
         self._plan = min(batch_size, len(X)), first_counter(rng)
         self._rule = adam, float(momentum), float(weight_decay)

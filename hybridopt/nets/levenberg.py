@@ -10,7 +10,7 @@ from hybridopt.nets.architecture import BLOCK, MIN_DILATION, Architecture, layou
 from hybridopt.nets.network import predict_population
 from hybridopt.nets.passes import backward, fold_wavelet, forward, sum_gradient, unfold_wavelet
 from hybridopt.nets.products import multiply
-from hybridopt.nets.simd import aligned_zeros, at, padded, start_of
+from hybridopt.nets.simd import aligned_zeros, at, copy_exactly, fill, padded, start_of, whole_vectors
 from hybridopt.space import Floats
 
 MAX_LM_WEIGHTS = 3000
@@ -29,20 +29,20 @@ def _normal_equations(layers: Any, spare: Any, slots: Any, arrays: Any, X: Any, 
     deltas = at(scratch, last.deltas)
     fold_wavelet(layers[0], weights)
     for first in range(0, rows, BLOCK):
-        count, block = min(BLOCK, rows - first), at(start_of(X), first * inputs)
-        outputs = forward(layers, weights, scratch, block, inputs, count)
+        count = min(BLOCK, rows - first)
+        copy_exactly(at(scratch, spare[1]), at(start_of(X), first * inputs), count * inputs)
+        outputs, line = forward(layers, weights, scratch, spare, count), whole_vectors(scratch, count)
         for target in range(last.outputs):
-            for row in range(count):
-                for other in range(last.outputs):
-                    deltas[row * last.width + other] = other == target
+            fill(last.outputs * line, (deltas, 0.0))
+            fill(line, (at(deltas, target * line), 1.0))
             backward(layers, weights, scratch, spare, count)
             for row in range(count):
-                sum_gradient(layers, gradient, scratch, spare, block, (row, 1, inputs, 0))
+                sum_gradient(layers, gradient, scratch, spare, (row, 1, count, 0))
                 unfold_wavelet(layers[0], weights, gradient)
-                line = at(jacobian, row * width)
+                slopes = at(jacobian, row * width)
                 for i in range(size - 1):
-                    line[i] = gradient[places[i]]
-                line[size - 1] = outputs[row * last.width + target] - y[first + row, target]
+                    slopes[i] = gradient[places[i]]
+                slopes[size - 1] = outputs[target * line + row] - y[first + row, target]
             for top in range(0, size, _PANEL):
                 panel = at(start_of(product), top * width)
                 shape = (min(_PANEL, size - top), min(top + _PANEL, width), count)

@@ -1,6 +1,8 @@
 """The forward and backward passes that every trainer and every prediction share.
 
 `layers` holds `architecture.LAYER` records and `spare` is `Layout.spare`; the other arrays are pointers.
+A block of rows lies across the vectors' lanes: each unit has a line, with its value for every row. So a
+narrow layer wastes no lanes, and the backward pass reads the weights as they are stored.
 """
 
 from typing import Any
@@ -8,23 +10,25 @@ from typing import Any
 from hybridopt.compiling import subroutine
 from hybridopt.nets.activations import activate
 from hybridopt.nets.architecture import MIN_DILATION
-from hybridopt.nets.products import multiply, transpose
-from hybridopt.nets.simd import Cell, at, lanewise
+from hybridopt.nets.products import dot, multiply, transpose
+from hybridopt.nets.simd import Cell, at, fill, lanewise, whole_vectors
+
+_NARROW = 2  # up to this many units, a gradient is quicker as dot products than across mostly empty lanes
 
 
 @subroutine
-def forward(layers: Any, weights: Any, scratch: Any, inputs: Any, stride: int, rows: int) -> Any:
-    """Pass up to BLOCK rows through the network, and return a pointer to the padded outputs."""
+def forward(layers: Any, weights: Any, scratch: Any, spare: Any, rows: int) -> Any:
+    """Pass the block of input rows through the network, and return a pointer to the outputs' lines."""
+    zeros, line = at(scratch, spare[0]), whole_vectors(scratch, rows)
+    transpose(at(scratch, layers[0].below), at(scratch, spare[1]), rows, layers[0].inputs, line)
     for number in range(len(layers)):
         layer = layers[number]
-        matrix, units = at(weights, layer.weights), at(scratch, layer.units)
-        biases = at(matrix, layer.inputs * layer.width)
-        multiply(
-            units, inputs, matrix, biases, (rows, layer.width, layer.inputs), (stride, 1, 0, layer.width)
-        )
-        activate(layer.activation, rows * layer.width, units, at(scratch, layer.slopes))
-        inputs, stride = units, layer.width
-    return inputs
+        below, units = at(scratch, layer.below), at(scratch, layer.units)
+        fill(line, (at(below, layer.inputs * line), 1.0))  # the input that the biases multiply
+        shape = (layer.outputs, line, layer.inputs + 1)
+        multiply(units, at(weights, layer.weights), below, zeros, shape, (1, layer.width, 0, line))
+        activate(layer.activation, layer.outputs * line, units, at(scratch, layer.slopes))
+    return units
 
 
 @lanewise
@@ -35,38 +39,40 @@ def _times(target: Cell, factor: Cell) -> None:
 @subroutine
 def backward(layers: Any, weights: Any, scratch: Any, spare: Any, rows: int) -> None:
     """Turn the last layer's deltas, set to dE/d(output), into dE/dz for every layer."""
-    zeros, transposed = at(scratch, spare[0]), at(scratch, spare[2])
+    zeros, line = at(scratch, spare[0]), whole_vectors(scratch, rows)
     for number in range(len(layers) - 1, -1, -1):
         layer = layers[number]
         deltas = at(scratch, layer.deltas)
-        _times(rows * layer.width, (deltas, at(scratch, layer.slopes)))
+        _times(layer.outputs * line, (deltas, at(scratch, layer.slopes)))
+        if layer.outputs > _NARROW:
+            transpose(at(scratch, layer.row_deltas), deltas, layer.outputs, line, layer.width)
         if number:
-            below = layers[number - 1]
-            transpose(transposed, at(weights, layer.weights), zeros, layer.inputs, layer.width, below.width)
-            shape = (rows, below.width, layer.outputs)
-            multiply(
-                at(scratch, below.deltas), deltas, transposed, zeros, shape, (layer.width, 1, 0, below.width)
-            )
+            below, shape = at(scratch, layers[number - 1].deltas), (layer.inputs, line, layer.outputs)
+            multiply(below, at(weights, layer.weights), deltas, zeros, shape, (layer.width, 1, 0, line))
 
 
 @subroutine
-def sum_gradient(layers: Any, gradient: Any, scratch: Any, spare: Any, inputs: Any, span: Any) -> None:
+def sum_gradient(layers: Any, gradient: Any, scratch: Any, spare: Any, span: Any) -> None:
     """Sum the gradient over some rows of the block that `backward` has just finished.
 
-    `span` is (first row, rows, the inputs' row stride, 1 to add to `gradient` or 0 to overwrite it).
+    `span` is (first row, rows, the rows in the block, 1 to add to `gradient` or 0 to overwrite it).
     """
-    first, rows, stride, keep = span
-    zeros = at(scratch, spare[0])
+    first, rows, block, keep = span
+    zeros, line = at(scratch, spare[0]), whole_vectors(scratch, block)
     for number in range(len(layers)):
         layer = layers[number]
-        width = layer.width
-        deltas = at(scratch, layer.deltas + first * width)
-        matrix = at(gradient, layer.weights)
-        biases = at(matrix, layer.inputs * width)
-        shape, strides = (layer.inputs, width, rows), (1, stride, keep * width, width)
-        multiply(matrix, at(inputs, first * stride), deltas, matrix if keep else zeros, shape, strides)
-        multiply(biases, scratch, deltas, biases if keep else zeros, (1, width, rows), (0, 0, 0, width))
-        inputs, stride = at(scratch, layer.units), width
+        width, matrix = layer.width, at(gradient, layer.weights)
+        below = at(scratch, layer.below + first)
+        if layer.outputs > _NARROW:
+            deltas = at(scratch, layer.row_deltas + first * width)
+            shape, strides = (layer.inputs + 1, width, rows), (line, 1, keep * width, width)
+            multiply(matrix, below, deltas, matrix if keep else zeros, shape, strides)
+            continue
+        for unit in range(layer.outputs):
+            deltas = at(scratch, layer.deltas + unit * line + first)
+            for source in range(layer.inputs + 1):
+                total, place = dot(at(below, source * line), deltas, rows), source * width + unit
+                matrix[place] = matrix[place] + total if keep else total
 
 
 @lanewise

@@ -1,7 +1,11 @@
 """Matrix products and transposes on padded rows. At these sizes a BLAS call costs more than its work."""
 
+from functools import partial
+from itertools import product
+from operator import itemgetter
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -9,11 +13,15 @@ from numba.core import cgutils
 from hybridopt.compiling import subroutine
 from hybridopt.nets.simd import REGISTERS, Lanes, Unit, at, kernel_only, lane_count
 
-_WIDEST = 4 if REGISTERS == 32 else 3  # vectors across a tile of four rows; its sums must stay in registers
+# Rows of a tile that is 1, 2, 3 and 4 vectors wide. Its sums must stay in registers.
+_HEIGHTS = (8, 6, 6, 5) if REGISTERS == 32 else (9, 6, 4, 3)
 
 
-def _panel_product(height: int, vectors: int) -> Any:
-    """The part of `multiply` that fills a panel `vectors` wide, in tiles of `height` rows."""
+def _panel_product(vectors: int) -> Any:
+    """The part of `multiply` that fills a panel `vectors` wide."""
+    height = _HEIGHTS[vectors - 1]
+    # The shorter side's factors are held in registers while the longer side's pass by.
+    order = sorted(product(range(height), range(vectors)), key=itemgetter(height < vectors))
 
     @kernel_only
     def panel(typing_context: Any, pointers: Any, sizes: Any) -> Any:
@@ -39,12 +47,17 @@ def _panel_product(height: int, vectors: int) -> Any:
                     for row in tile
                 ]
                 with cgutils.for_range(builder, depth) as step:
-                    right = [unit.load(b, place(step.index, stride, v)) for v in range(vectors)]
                     column = builder.gep(a, [builder.mul(step.index, a_step)])
-                    for row, totals in zip(tile, sums, strict=True):
-                        left = unit.splat(builder.load(builder.gep(column, [builder.mul(row, a_row)])))
-                        for vector, total in zip(right, totals, strict=True):
-                            builder.store((left * vector + Lanes(unit, builder.load(total))).value, total)
+                    left, right = {}, {}
+                    for r, v in order:
+                        if r not in left:
+                            left[r] = unit.splat(
+                                builder.load(builder.gep(column, [builder.mul(tile[r], a_row)]))
+                            )
+                        if v not in right:
+                            right[v] = unit.load(b, place(step.index, stride, v))
+                        total = left[r] * right[v] + Lanes(unit, builder.load(sums[r][v]))
+                        builder.store(total.value, sums[r][v])
                 for row, totals in zip(tile, sums, strict=True):
                     for v, total in enumerate(totals):
                         unit.store(c, place(row, stride, v), Lanes(unit, builder.load(total)))
@@ -54,11 +67,7 @@ def _panel_product(height: int, vectors: int) -> Any:
     return panel
 
 
-_wide_panel, _double_panel, _single_panel = (
-    _panel_product(4, _WIDEST),
-    _panel_product(4, 2),
-    _panel_product(8, 1),
-)
+_panel_1, _panel_2, _panel_3, _panel_4 = map(_panel_product, (1, 2, 3, 4))
 
 
 @subroutine
@@ -75,46 +84,55 @@ def multiply(c: Any, a: Any, b: Any, base: Any, shape: Any, strides: Any) -> Non
     column = 0
     while column < width:
         pointers = (a, at(b, column), at(base, column), at(c, column))
-        if width - column >= _WIDEST * lanes:
-            _wide_panel(pointers, sizes)
-            column += _WIDEST * lanes
-        elif width - column >= 2 * lanes:
-            _double_panel(pointers, sizes)
-            column += 2 * lanes
+        vectors = (width - column + lanes - 1) // lanes
+        vectors = 3 if vectors in (5, 6) else min(vectors, 4)  # narrow panels are the slower ones
+        if vectors == 4:
+            _panel_4(pointers, sizes)
+        elif vectors == 3:
+            _panel_3(pointers, sizes)
+        elif vectors == 2:
+            _panel_2(pointers, sizes)
         else:
-            _single_panel(pointers, sizes)
-            column += lanes
+            _panel_1(pointers, sizes)
+        column += vectors * lanes
+
+
+@partial(subroutine, any_order=True)
+def dot(a: Any, b: Any, count: int) -> float:
+    total = np.float32(0)
+    for i in range(count):
+        total += a[i] * b[i]
+    return total
 
 
 @kernel_only
-def _transpose_square(typing_context: Any, pointers: Any, sizes: Any) -> Any:
-    """Transpose one vector-sized square in registers. Rows past `rows` read as zero."""
+def _transpose_strip(typing_context: Any, pointers: Any, sizes: Any) -> Any:
+    """Transpose as many rows as a vector has lanes, 128 bits of each at a time: those shuffles are cheap."""
 
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
         unit = Unit(builder, pointers[0].dtype)
-        target, source, zeros = cgutils.unpack_tuple(builder, arguments[0])
-        rows, target_stride, source_stride = cgutils.unpack_tuple(builder, arguments[1])
-        index, half = rows.type, unit.lanes // 2
-        square = []
-        for row in map(index, range(unit.lanes)):
-            start = builder.gep(source, [builder.mul(row, source_stride)])
-            square.append(
-                unit.load(builder.select(builder.icmp_signed("<", row, rows), start, zeros), index(0))
-            )
-        zips = [[first + i // 2 + i % 2 * unit.lanes for i in range(unit.lanes)] for first in (0, half)]
-        for _ in range(half.bit_length()):  # log2(lanes) perfect shuffles make a transpose
-            square = [square[i].shuffle(square[i + half], picks) for i in range(half) for picks in zips]
-        for number, lanes in enumerate(square):
-            unit.store(target, builder.mul(index(number), target_stride), lanes)
+        piece = Unit(builder, pointers[0].dtype, 16)
+        target, source = cgutils.unpack_tuple(builder, arguments[0])
+        width, target_width = cgutils.unpack_tuple(builder, arguments[1])
+        index, side, half = width.type, piece.lanes, piece.lanes // 2
+        starts = [builder.gep(source, [builder.mul(index(row), width)]) for row in range(unit.lanes)]
+        low = [i - i % side + i % side // 2 + i % 2 * unit.lanes for i in range(unit.lanes)]
+        zips = low, [pick + half for pick in low]
+        with cgutils.for_range_slice(builder, index(0), width, index(side)) as (column, _):
+            parts = [piece.load(start, column) for start in starts]
+            while len(parts) > side:  # vector i joins the pieces of rows i, i + side, ...
+                both = list(range(2 * unit.lanes * side // len(parts)))
+                parts = [parts[i].shuffle(parts[i + side], both) for i in range(len(parts)) if not i & side]
+            for _ in range(half.bit_length()):  # log2(side) perfect shuffles make a transpose
+                parts = [parts[i].shuffle(parts[i + half], picks) for i in range(half) for picks in zips]
+            for number, lanes in enumerate(parts):
+                unit.store(target, builder.mul(builder.add(column, index(number)), target_width), lanes)
 
-    return types.void(pointers, types.UniTuple(types.intp, 3)), emit
+    return types.void(pointers, types.UniTuple(types.intp, 2)), emit
 
 
 @subroutine
-def transpose(target: Any, source: Any, zeros: Any, rows: int, width: int, target_width: int) -> None:
-    """target (width, target_width) = the transpose of source (rows, width), padded with zeros."""
-    lanes = lane_count(target)
-    for row in range(0, rows, lanes):
-        for column in range(0, width, lanes):
-            corners = (at(target, column * target_width + row), at(source, row * width + column), zeros)
-            _transpose_square(corners, (rows - row, target_width, width))
+def transpose(target: Any, source: Any, rows: int, width: int, target_width: int) -> None:
+    """target (width, target_width) = the transpose of source (rows, width). Both need room to be padded."""
+    for row in range(0, rows, lane_count(target)):
+        _transpose_strip((at(target, row), at(source, row * width)), (width, target_width))

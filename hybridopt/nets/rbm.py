@@ -10,7 +10,7 @@ from hybridopt.nets.activations import LINEAR, SIGMOID, activate
 from hybridopt.nets.architecture import Architecture
 from hybridopt.nets.network import Network
 from hybridopt.nets.products import multiply, transpose
-from hybridopt.nets.sampling import first_counter, gather, random_bits, shuffle
+from hybridopt.nets.sampling import fetch_ahead, first_counter, gather, random_bits, row_order, shuffle
 from hybridopt.nets.simd import aligned_zeros, at, padded, scale, start_of, with_slack
 from hybridopt.space import Floats
 
@@ -19,7 +19,7 @@ from hybridopt.space import Floats
 def _contrast(arrays: Any, X: Any, order: Any, plan: Any, rate: float) -> None:
     weights, visible_biases = start_of(arrays[0]), start_of(arrays[1])
     visible, hidden, samples = start_of(arrays[2]), start_of(arrays[3]), start_of(arrays[4])
-    transposed, signs, zeros = start_of(arrays[5]), start_of(arrays[6]), start_of(arrays[7])
+    transposed, signs = start_of(arrays[5]), start_of(arrays[6])
     units, hidden_width, visible_width, epochs, batch_size, counter, visible_kind, sigmoid = plan
     rows, inputs = X.shape
     hidden_biases = at(weights, inputs * hidden_width)
@@ -33,12 +33,13 @@ def _contrast(arrays: Any, X: Any, order: Any, plan: Any, rate: float) -> None:
             rebuilt, rebuilt_hidden = at(visible, count * visible_width), at(hidden, size)
             up = (count, hidden_width, inputs), (visible_width, 1, 0, hidden_width)
             gather(visible, visible_width, start_of(X), inputs, at(start_of(order), first), count)
+            fetch_ahead(start_of(X), inputs, at(start_of(order), first), count)
             multiply(hidden, visible, weights, hidden_biases, up[0], up[1])
             activate(sigmoid, size, hidden, samples)
             for i in range(size):
                 samples[i] = np.float32(random_bits(counter + i)) < hidden[i] * np.float32(2**24)
             counter += size
-            transpose(transposed, weights, zeros, inputs, hidden_width, visible_width)
+            transpose(transposed, weights, inputs, hidden_width, visible_width)
             shape = (count, visible_width, units)
             multiply(rebuilt, samples, transposed, visible_biases, shape, (hidden_width, 1, 0, visible_width))
             activate(visible_kind, count * visible_width, rebuilt, samples)
@@ -84,20 +85,18 @@ def train_rbm(
     if X.shape[1:] != (inputs,):
         raise ValueError(f"X has shape {X.shape}, but the RBM has {inputs} visible units.")
     across, up, batch = padded(inputs, np.float32), padded(units, np.float32), min(batch_size, len(X))
-    widest = max(across, up)
     sizes = (
-        (inputs + 1) * up,
+        (across + 1) * up,
         across,
         2 * batch * across,
         2 * batch * up,
-        batch * widest,
+        batch * max(across, up),
         across * up,
         2 * batch,
-        widest,
     )
     arrays = tuple(aligned_zeros(size, np.float32) for size in sizes)
-    layer = arrays[0].reshape(inputs + 1, up)[:, :units]
+    layer = arrays[0].reshape(-1, up)[:, :units]
     layer[:inputs] = start
     plan = units, up, across, epochs, batch, first_counter(rng), LINEAR if gaussian else SIGMOID, SIGMOID
-    _contrast(arrays, with_slack(X, np.float32), np.arange(len(X)), plan, float(rate))
+    _contrast(arrays, with_slack(X, np.float32), row_order(len(X)), plan, float(rate))
     return RBM(layer[:inputs], arrays[1][:inputs], layer[inputs])

@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 
 from hybridopt.compiling import subroutine
-from hybridopt.nets.simd import at, copy
+from hybridopt.nets.simd import at, copy, prefetch
+
+_AHEAD = 32  # rows; a large table's come from main memory, in random order
 
 
 @subroutine
@@ -30,6 +32,19 @@ def gather(batch: Any, width: int, source: Any, columns: int, picks: Any, rows: 
     """Copy the picked rows of a `with_slack` matrix into rows of `width`. The padding is left arbitrary."""
     for row in range(rows):
         copy(columns, (at(batch, row * width), at(source, picks[row] * columns)))
+
+
+@subroutine
+def fetch_ahead(source: Any, columns: int, picks: Any, rows: int) -> None:
+    """Start loading rows that come later in a `row_order`."""
+    for row in range(_AHEAD, _AHEAD + rows):
+        prefetch(at(source, picks[row] * columns))
+        prefetch(at(source, (picks[row] + 1) * columns - 1))
+
+
+def row_order(rows: int) -> np.ndarray:
+    """0, 1, ..., with slack for `fetch_ahead`."""
+    return (np.arange(rows + _AHEAD) % rows)[:rows]
 
 
 def first_counter(rng: np.random.Generator) -> int:

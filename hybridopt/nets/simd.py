@@ -14,6 +14,9 @@ from llvmlite import binding, ir
 from numba import config, types
 from numba.core import cgutils, codegen
 from numba.extending import intrinsic
+from numpy.polynomial import Chebyshev, Polynomial
+
+from hybridopt.compiling import subroutine
 
 
 def _vector_unit() -> tuple[int, int]:
@@ -56,11 +59,11 @@ def with_slack(rows: np.ndarray, dtype: Any) -> np.ndarray:
 
 
 class Unit:
-    """Emits vector instructions for one float type."""
+    """Emits instructions for one float type, on vectors of `size` bytes."""
 
-    def __init__(self, builder: ir.IRBuilder, element: types.Float) -> None:
+    def __init__(self, builder: ir.IRBuilder, element: types.Float, size: int = VECTOR_BYTES) -> None:
         self.builder, self.bits = builder, element.bitwidth
-        self.lanes = VECTOR_BYTES * 8 // self.bits
+        self.lanes = size * 8 // self.bits
         self.type = ir.VectorType(ir.FloatType() if self.bits == 32 else ir.DoubleType(), self.lanes)
 
     def constant(self, value: float) -> "Lanes":
@@ -84,6 +87,12 @@ class Unit:
 
     def _address(self, pointer: ir.Value, offset: ir.Value) -> ir.Value:
         return self.builder.bitcast(self.builder.gep(pointer, [offset]), self.type.as_pointer())
+
+
+def _economised(series: list[float], reach: float, degree: int) -> list[float]:
+    """A power series cut to `degree` so that its error is even over ±reach (Lanczos)."""
+    short = Polynomial(series).convert(domain=(-reach, reach), kind=Chebyshev).cutdeg(degree)
+    return list(short.convert(kind=Polynomial).coef)
 
 
 def _operator(instruction: str, *, reflected: bool = False) -> Callable[["Lanes", "Lanes | float"], "Lanes"]:
@@ -138,20 +147,21 @@ class Lanes:
             total = total * self + coefficient
         return total
 
-    def exp(self) -> "Lanes":
-        """e^x = 2^n e^r with |r| <= ln(2)/2. x is held within ±36, which keeps clear of slow denormals."""
+    def exp(self, factor: float = 1.0) -> "Lanes":
+        """e^(factor x) = 2^n 2^r with |r| <= 1/2. Held within e^±36, which keeps clear of slow denormals."""
         unit, builder = self.unit, self.unit.builder
-        mantissa, bias, terms = (23, 127, 7) if unit.bits == 32 else (52, 1023, 13)
-        x = self.at_least(-36).at_most(36)
+        mantissa, bias, degree = (23, 127, 5) if unit.bits == 32 else (52, 1023, 11)
+        x = self.at_least(-36 / abs(factor)).at_most(36 / abs(factor))
         rounder = 1.5 * 2**mantissa + bias  # adding it leaves n + bias in the lowest bits
-        marked = x * math.log2(math.e) + rounder
-        remainder = x - (marked - rounder) * math.log(2)
+        marked = x * (factor * math.log2(math.e)) + rounder
+        remainder = x * (factor * math.log2(math.e)) + (rounder - marked)
         integers = ir.VectorType(ir.IntType(unit.bits), unit.lanes)
         exponent = builder.shl(
             builder.bitcast(marked.value, integers), ir.Constant(integers, [mantissa] * unit.lanes)
         )
         power = Lanes(unit, builder.bitcast(exponent, unit.type))
-        return remainder.polynomial([1 / math.factorial(k) for k in range(terms)]) * power
+        series = [math.log(2) ** k / math.factorial(k) for k in range(20)]
+        return remainder.polynomial(_economised(series, 0.5, degree)) * power
 
     def cos_and_sin(self) -> "tuple[Lanes, Lanes]":
         """By the half angle, after taking away whole turns."""
@@ -178,10 +188,11 @@ class Cell:
         self._unit.store(*self._place, lanes)
 
 
-def lanewise(formula: Callable[..., None]) -> Any:
+def lanewise(formula: Callable[..., None], vectors: int = 1) -> Any:
     """Turn a formula into a loop that kernels call as ``formula(count, (pointer, ..., number, ...))``.
 
     The formula gets a `Cell` for each pointer and `Lanes` for each number. `count` is rounded up to vectors.
+    A long formula runs faster on several `vectors` at a time, whose steps do not wait for each other.
     """
 
     @intrinsic
@@ -189,17 +200,20 @@ def lanewise(formula: Callable[..., None]) -> Any:
         element = operands[0].dtype
 
         def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
-            unit, index = Unit(builder, element), arguments[0].type
-            values = [
-                value
-                if isinstance(kind, types.CPointer)
-                else unit.splat(context.cast(builder, value, kind, element))
-                for kind, value in zip(operands, cgutils.unpack_tuple(builder, arguments[1]), strict=True)
-            ]
-            with cgutils.for_range_slice(builder, index(0), arguments[0], index(unit.lanes)) as (offset, _):
-                formula(
-                    *(value if isinstance(value, Lanes) else Cell(unit, value, offset) for value in values)
-                )
+            end, given = arguments[0], cgutils.unpack_tuple(builder, arguments[1])
+            start = end.type(0)
+            for together in sorted({vectors, 1}, reverse=True):
+                unit = Unit(builder, element, together * VECTOR_BYTES)
+                values = [
+                    value
+                    if isinstance(kind, types.CPointer)
+                    else unit.splat(context.cast(builder, value, kind, element))
+                    for kind, value in zip(operands, given, strict=True)
+                ]
+                stop = end if together == 1 else builder.and_(end, end.type(-unit.lanes))
+                with cgutils.for_range_slice(builder, start, stop, end.type(unit.lanes)) as (offset, _):
+                    formula(*(v if isinstance(v, Lanes) else Cell(unit, v, offset) for v in values))
+                start = stop
 
         return types.void(types.intp, operands), emit
 
@@ -232,15 +246,44 @@ def at(typing_context: Any, pointer: Any, offset: Any) -> Any:
 
 
 @kernel_only
+def prefetch(typing_context: Any, pointer: Any) -> Any:
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[_INT32] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        to_read, keep_close, data = map(_INT32, (0, 3, 1))
+        builder.call(function, [builder.bitcast(arguments[0], cgutils.voidptr_t), to_read, keep_close, data])
+
+    return types.void(pointer), emit
+
+
+@kernel_only
 def lane_count(typing_context: Any, pointer: Any) -> Any:
     """How many of the pointer's elements fill a vector."""
     lanes = VECTOR_BYTES * 8 // pointer.dtype.bitwidth
     return types.intp(pointer), lambda context, *_: context.get_constant(types.intp, lanes)
 
 
+@subroutine
+def whole_vectors(pointer: Any, count: int) -> int:
+    """`padded`, for kernels."""
+    return (count + lane_count(pointer) - 1) & -lane_count(pointer)
+
+
+@lanewise
+def fill(target: Cell, value: Lanes) -> None:
+    target.set(value)
+
+
 @lanewise
 def copy(target: Cell, source: Cell) -> None:
     target.set(source.get())
+
+
+@subroutine
+def copy_exactly(target: Any, source: Any, count: int) -> None:
+    """`copy`, from an array that has no slack."""
+    for i in range(count):
+        target[i] = source[i]
 
 
 @lanewise

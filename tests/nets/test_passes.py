@@ -12,7 +12,7 @@ from hybridopt.nets.activations import NAMES
 from hybridopt.nets.descent import Descent
 from hybridopt.nets.levenberg import normal_equations
 
-# Sizes on both sides of the vector widths (2 to 16), of the tiles, and of the block of 64 rows.
+# Sizes on both sides of the vector widths (2 to 16), of the tiles, and of the block of 32 or 64 rows.
 SIZES = st.sampled_from([1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 33, 48, 63, 64, 65, 81, 129])
 SMALL = [
     *(Architecture((3, 5, 2), name) for name in NAMES),
