@@ -7,6 +7,7 @@ import numpy as np
 from hybridopt.compiling import kernel
 from hybridopt.errors import InputError
 from hybridopt.nets.architecture import BLOCK, MIN_DILATION, Architecture, layout_of
+from hybridopt.nets.cholesky import damped_factor, solve, trace_of_inverse
 from hybridopt.nets.network import predict_population
 from hybridopt.nets.passes import backward, fold_wavelet, forward, sum_gradient, unfold_wavelet
 from hybridopt.nets.products import multiply
@@ -94,19 +95,15 @@ class Levenberg:
         return float(np.vdot(errors, errors))
 
     def _step(self) -> bool:
-        from scipy.linalg import lapack  # takes longer to import than a small prediction does to run
-
         curvature, slope = normal_equations(self._architecture, self.vector, self._X, self._y)
         slope = slope + self.penalty * self.vector
         if 2 * np.linalg.norm(slope) / self._y.size < _MIN_GRADIENT:
             return False
         objective = self._squares + self.penalty * (self.vector @ self.vector)
         while self._mu <= _MAX_MU:
-            _, step, failed = lapack.dposv(
-                _damped(curvature, self._mu + self.penalty), slope, overwrite_a=True
-            )
-            if not failed:
-                trial = self.vector - step
+            factor = damped_factor(curvature, self._mu + self.penalty)
+            if factor is not None:
+                trial = self.vector - solve(factor, slope)
                 if self._architecture.wavelet:
                     dilations = self._architecture.parts(trial)["dilations"]
                     np.maximum(dilations, MIN_DILATION, out=dilations)
@@ -122,22 +119,12 @@ class Levenberg:
 
     def _reestimate_penalty(self, curvature: Floats) -> None:
         """MacKay's update of α / β, from γ, the number of weights that the data determines."""
-        from scipy.linalg import lapack
-
-        factor, failed = lapack.dpotrf(_damped(curvature, self.penalty), overwrite_a=True)
-        if failed:
+        factor = damped_factor(curvature, self.penalty)
+        if factor is None:
             self.penalty *= 2
             return
-        inverse = lapack.dtrtri(factor, overwrite_c=True)[0].T
-        determined = len(self.vector) - self.penalty * np.vdot(inverse, inverse)
+        determined = len(self.vector) - self.penalty * trace_of_inverse(factor)
         noise = self._squares / max(self._y.size - determined, 1.0)
         estimate = determined * noise / max(self.vector @ self.vector, 1e-12)
         # Early errors are not noise. Taken at face value, they would shrink the network to a constant.
         self.penalty = float(max(min(estimate, 1.5 * self.penalty), 1e-10))
-
-
-def _damped(curvature: Floats, damping: float) -> Floats:
-    """JᵀJ + damping · I as LAPACK wants it: in Fortran order, where the triangle is the upper one."""
-    matrix = curvature.copy()
-    matrix.flat[:: len(matrix) + 1] += damping
-    return matrix.T
