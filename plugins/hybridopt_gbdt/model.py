@@ -1,8 +1,5 @@
 """Chen and Guestrin (2016), XGBoost: a scalable tree boosting system, KDD, 785-794."""
 
-import json
-from collections.abc import Mapping
-from itertools import chain
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,8 +7,7 @@ import numpy as np
 from hybridopt import Arrays, Choice, Floats, Integer, Model, Preparation, Real, Shape, Variable, setting
 from hybridopt.protocols import TargetTransform
 from hybridopt.trees import TreeSum
-
-_BINS, _ALL_BINS = 1024, 16_384  # per input and in all; every split scans them, however few the rows
+from hybridopt_gbdt.reading import as_tree_sum
 
 
 class BoostedTrees(Model):
@@ -73,7 +69,7 @@ class BoostedTrees(Model):
             "subsample": self.row_share,
             "colsample_bynode": self.input_share,
             "lambda": self.penalty,
-            "max_bin": min(_BINS, max(32, _ALL_BINS // X.shape[1])),
+            "max_bin": _bins(*X.shape),
             "base_score": 0.0,
             "nthread": 1,
             "seed": int(rng.integers(2**31)),
@@ -81,33 +77,19 @@ class BoostedTrees(Model):
         centre = y.mean(axis=0)
         rows = xgboost.DMatrix(np.column_stack(ranks).astype(np.float32), y - centre, nthread=1)
         booster = xgboost.train(options, rows, self.trees)
-        grown = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]
-        return _as_tree_sum(grown, values, centre)
+        return as_tree_sum(booster.save_raw("json"), values, centre)
 
     def restore(self, arrays: Arrays, version: int) -> TreeSum:
         return TreeSum.from_arrays(arrays)
+
+
+def _bins(rows: int, inputs: int) -> int:
+    """Every split scans all the bins of all the inputs, so a short or wide table gets fewer."""
+    each, in_all = np.clip(rows // 5, 256, 1024), np.clip(8 * rows, 4096, 16_384)
+    return int(max(32, min(each, in_all // inputs)))
 
 
 def _affordable_trees(shape: Shape) -> int:
     """Rounds, each of which grows a tree per target."""
     rounds = min(1000, 200 + 2 * shape.rows, 1000 * (60_000 / (shape.rows * shape.inputs)) ** 0.6)
     return max(8, round(shape.effort * rounds / shape.targets**0.8))
-
-
-def _as_tree_sum(grown: Mapping[str, Any], values: tuple[Floats, ...], centre: Floats) -> TreeSum:
-    """XGBoost's JSON keeps a leaf's value where a split has its condition, which is rank < condition."""
-
-    def joined(field: str, dtype: type) -> Any:
-        return np.fromiter(chain.from_iterable(tree[field] for tree in grown["trees"]), dtype)
-
-    sizes = [len(tree["left_children"]) for tree in grown["trees"]]
-    children = np.column_stack([joined("left_children", int), joined("right_children", int)])
-    feature, condition = joined("split_indices", int), joined("split_conditions", float)
-    threshold = np.zeros(len(feature))
-    for place, seen in enumerate(values):
-        splits = (feature == place) & (children[:, 0] >= 0)
-        between = np.concatenate([[-np.inf], seen[:-1] / 2 + seen[1:] / 2, [np.inf]])
-        threshold[splits] = between[np.ceil(condition[splits]).clip(0, len(seen)).astype(int)]
-    first_round = np.repeat(centre, sizes[: len(centre)])  # a round grows one tree per target
-    condition[: len(first_round)] += first_round
-    return TreeSum.of(sizes, feature, threshold, children, condition[:, None], grown["tree_info"])
