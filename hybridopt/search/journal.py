@@ -2,51 +2,58 @@
 
 import hashlib
 import json
+import re
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from hybridopt.errors import HybridoptError, InputError
+from hybridopt.search.resuming import other_versions, require_same
 from hybridopt.space import Floats
 
 FORMAT_VERSION = 1
-
-
-def require_same(earlier: Mapping[str, Any], now: Mapping[str, Any], place: object) -> None:
-    """Refuse to go on with stored work whose data or settings differ, naming each change."""
-    now = json.loads(json.dumps(now))
-    changes = [
-        "the data has changed"
-        if name == "data"
-        else f"{name} was {earlier.get(name)} and is now {now.get(name)}"
-        for name in {**earlier, **now}
-        if earlier.get(name) != now.get(name)
-    ]
-    if changes:
-        raise InputError(
-            f"{place} holds work that was begun differently: {'; '.join(changes)}. "
-            "Undo the change to go on with it, or choose another --out."
-        )
+_VERSION_OF = "the version of "
+_OF_NO_PLUGIN = re.compile(rf"{_VERSION_OF}\S+")  # a plugin's name has two words, as in "optimizer woa"
 
 
 class Journal:
-    """One entry per evaluation, in order. SQLite keeps it whole through a kill."""
+    """One entry per evaluation, in order. SQLite keeps it whole through a kill.
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._connection = connection
+    The table `run` holds an identity for each set of versions that has added entries.
+    """
+
+    def __init__(self, connection: sqlite3.Connection, identity: Mapping[str, Any]) -> None:
+        self._connection, self._identity = connection, json.dumps(identity)
         self._position = 0
         self._stored = connection.execute("SELECT point, outcome FROM evaluations ORDER BY number").fetchall()
         self.replayable = len(self._stored)
+        rows = connection.execute("SELECT identity FROM run ORDER BY rowid").fetchall()
+        self.earlier = [json.loads(text) for (text,) in rows] if self.replayable else []
+        self._other_versions = other_versions(map(_versions, self.earlier), _versions(identity))
+
+    @property
+    def notes(self) -> list[str]:
+        """What the result must say about its stored part."""
+        note = (
+            f"Part of this run was computed with another version: {self._other_versions}. "
+            "Its result may differ from that of an unbroken run."
+        )
+        return [note] if self._other_versions else []
 
     def replay(self, points: Floats) -> list[Any]:
         """The stored outcomes of the leading `points`, as far as the journal goes."""
         stored = self._stored[self._position : self._position + len(points)]
         if any(digest != _digest(point) for (digest, _), point in zip(stored, points, strict=False)):
+            cause = (
+                f"It was begun with {self._other_versions}. Finish it with that, or start"
+                if self._other_versions
+                else "A plugin, a library or the processor has changed. Start"
+            )
             raise InputError(
                 "The run cannot be resumed: the optimizer now proposes other points than it did. "
-                "A plugin, a library or the processor has changed. Start afresh with --overwrite."
+                f"{cause} afresh with --overwrite."
             )
         self._position += len(stored)
         return [json.loads(outcome) for _, outcome in stored]
@@ -58,6 +65,10 @@ class Journal:
         ]
         try:
             with self._connection:
+                if self._position == self.replayable:
+                    self._connection.execute(
+                        "INSERT INTO run SELECT ? EXCEPT SELECT identity FROM run", (self._identity,)
+                    )
                 self._connection.executemany("INSERT INTO evaluations VALUES (?, ?, ?)", rows)
         except sqlite3.DatabaseError as error:
             raise HybridoptError(f"Cannot record the search's progress: {error}.") from None
@@ -68,10 +79,28 @@ def _digest(point: Floats) -> bytes:
     return hashlib.sha256(point.tobytes()).digest()[:8]
 
 
+def _versions(identity: Mapping[str, Any]) -> dict[str, str]:
+    return {k.removeprefix(_VERSION_OF): v for k, v in identity.items() if k.startswith(_VERSION_OF)}
+
+
+def _binding(identity: Mapping[str, Any]) -> dict[str, Any]:
+    """Python, the libraries and the machine may change: the replay shows whether the search still holds."""
+    return {name: value for name, value in identity.items() if not _OF_NO_PLUGIN.fullmatch(name)}
+
+
 @contextmanager
-def open_journal(path: Path, identity: Mapping[str, Any]) -> Iterator[Journal]:
-    """Open or begin the journal of the run that `identity` describes. The caller holds the folder's lock."""
-    identity = {"journal format": FORMAT_VERSION, **identity}
+def open_journal(
+    path: Path,
+    settings: Mapping[str, Any],
+    versions: Mapping[str, str] | None = None,
+    defaults: Collection[str] = (),
+) -> Iterator[Journal]:
+    """Open or begin the journal of a run. The caller holds the folder's lock.
+
+    `defaults` names those of the `settings` that have their default values.
+    """
+    identity = {"journal format": FORMAT_VERSION, **settings}
+    identity |= {_VERSION_OF + name: version for name, version in (versions or {}).items()}
     with ExitStack() as stack:
         try:
             connection = stack.enter_context(closing(sqlite3.connect(path)))
@@ -81,14 +110,12 @@ def open_journal(path: Path, identity: Mapping[str, Any]) -> Iterator[Journal]:
                 "CREATE TABLE IF NOT EXISTS evaluations "
                 "(number INTEGER PRIMARY KEY, point BLOB, outcome TEXT);"
             )
-            journal = Journal(connection)
-            with connection:
-                if journal.replayable:
-                    stored = connection.execute("SELECT identity FROM run").fetchone()[0]
-                    require_same(json.loads(stored), identity, path.parent)
-                else:
+            journal = Journal(connection, identity)
+            if journal.earlier:
+                require_same(_binding(journal.earlier[0]), _binding(identity), path.parent, defaults)
+            else:
+                with connection:
                     connection.execute("DELETE FROM run")
-                    connection.execute("INSERT INTO run VALUES (?)", (json.dumps(identity),))
         except sqlite3.OperationalError as error:  # locked, full or read-only: its contents may be sound
             raise HybridoptError(f"Cannot record the search's progress in {path}: {error}.") from None
         except sqlite3.DatabaseError as error:

@@ -68,7 +68,7 @@ def run_comparison(
     comparison = conduct(experiment, folder, progress, stop)
     if comparison.winner and not comparison.stopped and getattr(experiment.options, "winner_model", False):
         began = time.perf_counter()
-        add_winner_models(comparison, folder, progress, stop)
+        add_winner_models(experiment, comparison, folder, progress, stop)
         comparison.seconds["total"] += time.perf_counter() - began
     return comparison
 

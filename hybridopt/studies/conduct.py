@@ -10,6 +10,7 @@ from hybridopt.errors import InputError, SearchError
 from hybridopt.studies.analysis import analyse
 from hybridopt.studies.comparison import Comparison
 from hybridopt.studies.experiment import Experiment, Job
+from hybridopt.studies.provenance import as_computed, version_notes
 from hybridopt.studies.scoreboard import Scoreboard
 from hybridopt.studies.session import Session, StudyProgress, open_session
 from hybridopt.studies.tuner import tune_optimizers
@@ -29,8 +30,9 @@ def conduct(
         tunings = tune_optimizers(session, notes) if experiment.options.tune else []
         board = _run(session, {tuning.method: tuning.settings for tuning in tunings})
     _require_results(board)
-    analysed = time.perf_counter()
-    comparison = analyse(board, notes)
+    analysed, used = time.perf_counter(), session.ledger.used.values()
+    comparison = analyse(board, [*notes, *version_notes(used, experiment.versions)])
+    comparison.experiment = as_computed(experiment, session.ledger.methods, used)
     comparison.tuning, comparison.fresh_runs = tunings, session.fresh_runs
     now = time.perf_counter()
     comparison.seconds = {

@@ -19,7 +19,7 @@ from hybridopt.studies.options import StudyOptions
 UNTUNED, RANDOM = "untuned", "random"
 
 # What is kept of a run, as JSON values: `score` (lower is better), `evaluations`, `curve`, `seconds` and
-# whatever its block adds; or else `error`.
+# whatever its block adds; or else `error`. The ledger adds `versions`.
 Outcome = dict[str, Any]
 
 

@@ -1,5 +1,6 @@
 """The stored study: one Optuna trial per run, written whole when the run has finished."""
 
+import json
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -14,12 +15,14 @@ from optuna.trial import TrialState
 from sqlalchemy.exc import SQLAlchemyError
 
 from hybridopt.errors import HybridoptError, InputError
-from hybridopt.search.journal import require_same
+from hybridopt.search.resuming import DISTRIBUTION, at_default, require_same
 from hybridopt.studies.experiment import Experiment, Job, Outcome
+from hybridopt.studies.provenance import require_same_method
 
 FORMAT_VERSION = 1
 STUDY_FILE = "study.db"
 _NAME = "comparison"
+_UNSTAMPED = {"versions": {DISTRIBUTION: "0.1.0"}}  # the one release that stored no versions with a run
 _DATABASE_ERRORS = SQLAlchemyError, sqlite3.Error, optuna.exceptions.StorageInternalError
 
 
@@ -44,43 +47,64 @@ class Ledger:
         self.seconds = 0.0
         names = {False: name} | ({True: f"{name} tuning"} if experiment.options.tune else {})
         self._studies = {kind: create_study(storage=storage, study_name=name) for kind, name in names.items()}
-        trials = {
-            kind: study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
-            for kind, study in self._studies.items()
-        }
-        self.is_new = not any(trials.values())
-        self._agree({trial.user_attrs.get("method") for stored in trials.values() for trial in stored})
-        self._outcomes: dict[tuple[bool, str], Outcome] = {
-            (kind, trial.user_attrs["key"]): trial.user_attrs["outcome"]
+        trials = {kind: study.get_trials(deepcopy=False) for kind, study in self._studies.items()}
+        complete = [
+            (kind, trial.user_attrs)
             for kind, stored in trials.items()
             for trial in stored
+            if trial.state == TrialState.COMPLETE
+        ]
+        self.is_new = not complete
+        self._require_our_format()
+        self._outcomes: dict[tuple[bool, str], Outcome] = {
+            (kind, attrs["key"]): _UNSTAMPED | attrs["outcome"] for kind, attrs in complete
         }
+        self.methods = self._agree({attrs["method"] for _, attrs in complete})
+        self._tuning_keys = [] if self.is_new else [one.user_attrs["key"] for one in trials.get(True, ())]
+        self.used: dict[tuple[bool, str], Outcome] = {}  # the outcomes that have been asked for
 
-    def _agree(self, begun: set[Any]) -> None:
-        """Refuse whatever differs from the finished runs, and note the settings of those to come."""
+    def _require_our_format(self) -> None:
+        found = self._studies[False].user_attrs.get("hybridopt", {}).get("format_version", "not ours")
+        if found != FORMAT_VERSION and not self.is_new:
+            raise InputError(
+                f"{self._place} holds a study that this hybridopt cannot go on with (its format is {found}; "
+                f"this one reads {FORMAT_VERSION}). Upgrade hybridopt-toolkit, or choose another --out."
+            )
+
+    def _agree(self, begun: set[str]) -> dict[str, dict[str, Any]]:
+        """Refuse whatever differs from the finished runs. Returns each method's settings as it was begun."""
         study, experiment = self._studies[False], self._experiment
         stored = study.user_attrs.get("hybridopt", {})
-        if begun and stored.get("format_version") != FORMAT_VERSION:
-            raise InputError(
-                f"{self._place} holds a study that this hybridopt cannot go on with (its format is "
-                f"{stored.get('format_version', 'not ours')}; this one reads {FORMAT_VERSION}). "
-                "Upgrade hybridopt-toolkit, or choose another --out."
-            )
+        settings = stored["settings"] if begun else experiment.identity
         if begun:
-            require_same(stored["settings"], experiment.identity, self._place)
+            require_same(settings, experiment.identity, self._place, at_default(experiment.options))
+        release = experiment.versions.get(DISTRIBUTION)
+        upgraded = any(one["versions"].get(DISTRIBUTION) != release for one in self._outcomes.values())
+        methods = dict(stored.get("methods", {}))
         for arm in experiment.arms:
             if arm.label in begun:
-                require_same(stored["methods"][arm.label], arm.settings, f"{self._place} ({arm.label})")
-        methods = stored.get("methods", {}) | {arm.label: arm.settings for arm in experiment.arms}
-        record = {"format_version": FORMAT_VERSION, "settings": experiment.identity, "methods": methods}
+                require_same_method(methods[arm.label], arm, f"{self._place} ({arm.label})", upgraded)
+            else:
+                methods[arm.label] = arm.settings
+        record = {"format_version": FORMAT_VERSION, "settings": settings, "methods": methods}
         study.set_user_attr("hybridopt", record)
+        return methods
 
     def outcome(self, job: Job) -> Outcome | None:
-        return self._outcomes.get((job.for_tuning, self._experiment.key(job)))
+        key = job.for_tuning, self._experiment.key(job)
+        if key in self._outcomes:
+            self.used[key] = self._outcomes[key]
+        return self._outcomes.get(key)
+
+    def settings_tried(self, label: str) -> list[dict[str, Any]]:
+        """What earlier tunings tried for this method, in order; a setting can recur."""
+        keys = map(json.loads, self._tuning_keys)
+        return [tuned for _, method, _, tuned in keys if method == label and tuned]
 
     def record(self, job: Job, outcome: Outcome, ranges: dict[str, BaseDistribution]) -> None:
         """`ranges` are those of the job's tuned settings, which a dashboard then plots."""
         began, key, label = time.perf_counter(), self._experiment.key(job), job.arm.label
+        outcome = outcome | {"versions": self._experiment.versions}
         shown = {name: value for name, value in job.tuned.items() if name in ranges}
         trial = optuna.trial.create_trial(
             state=TrialState.FAIL if "error" in outcome else TrialState.COMPLETE,

@@ -32,8 +32,10 @@ class Tuning:
 class _Tuner:
     """The sampler lives in memory and is told every result again, so a resumed tuning asks the same."""
 
-    def __init__(self, arm: Arm, ranges: dict[str, BaseDistribution], trials: int, seed: int) -> None:
+    def __init__(self, arm: Arm, ranges: dict[str, BaseDistribution], session: Session) -> None:
         self.arm, self.ranges = arm, ranges
+        self._stored = self._waiting = session.ledger.settings_tried(arm.label)
+        trials, seed = session.experiment.options.tune, session.experiment.identity["seed"]
         sampler = optuna.samplers.TPESampler(
             n_startup_trials=min(10, max(3, trials // 3)), seed=int(stream(seed, "tuner").integers(2**31))
         )
@@ -46,7 +48,13 @@ class _Tuner:
         return self._trial.params if self._trial else {}
 
     def ask(self) -> None:
+        """Another Optuna, or another processor, may ask otherwise. The stored settings then go first."""
         self._trial = self._study.ask(self.ranges)
+        if self._waiting and self.settings not in self._stored:
+            self._study.tell(self._trial, state=optuna.trial.TrialState.FAIL)
+            self._study.enqueue_trial(self._waiting[0])
+            self._trial = self._study.ask(self.ranges)
+        self._waiting = [settings for settings in self._waiting if settings != self.settings]
 
     def tell(self, loss: float) -> None:
         if loss < self._best[0]:
@@ -72,7 +80,7 @@ def tune_optimizers(session: Session, notes: list[str]) -> list[Tuning]:
     experiment = session.experiment
     trials, blocks = experiment.options.tune, experiment.judged
     tuners = [
-        _Tuner(arm, ranges, trials, experiment.identity["seed"])
+        _Tuner(arm, ranges, session)
         for arm in experiment.arms
         if not arm.is_control and (ranges := _ranges(arm, notes))
     ]

@@ -1,7 +1,6 @@
 """The winner's model, searched for and trained once more on all the rows."""
 
-import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -9,23 +8,25 @@ from threading import Event
 from typing import Any, cast
 
 from hybridopt.errors import InputError, describe_exception
+from hybridopt.search.resuming import changes
 from hybridopt.studies.comparison import Comparison
 from hybridopt.studies.datasets import DataBlock, plan_of, train
-from hybridopt.studies.experiment import Job
+from hybridopt.studies.experiment import Experiment, Job
 from hybridopt.studies.session import StudyProgress
 from hybridopt.tuning.model_file import load
 from hybridopt.tuning.monitor import Monitor
 from hybridopt.tuning.trained import TrainedModel
+from hybridopt.tuning.versions import defaults_in_use
 
 
 def add_winner_models(
+    experiment: Experiment,
     comparison: Comparison,
     folder: Path | None,
     progress: Callable[[StudyProgress], None] | None,
     stop: Event | None,
 ) -> None:
     """A failure here costs only the model, and leaves a note."""
-    experiment = comparison.experiment
     arm = next(arm for arm in experiment.arms if arm.label == comparison.winner)
     tuned = next((tuning.settings for tuning in comparison.tuning if tuning.method == arm.label), {})
     note = (
@@ -36,21 +37,22 @@ def add_winner_models(
         if progress:
             progress(StudyProgress("winner", place, len(experiment.blocks), arm.label))
         job, monitor = Job(place, arm, 0, tuned), Monitor(stop=stop)
-        settings = plan_of(job).describe() | {"optimizer": arm.opt, "test_size": 0}
+        plan = plan_of(job)
+        settings = plan.describe() | {"optimizer": arm.opt, "test_size": 0}
         about = {"settings": settings, "data": block.key, "versions": experiment.versions, "note": note}
         number = f"-{place + 1}" if len(experiment.blocks) > 1 else ""
         path = folder / f"winner{number}.hybridopt" if folder else None
         try:
-            model = _saved(path, about)
-            if model is None:
-                task = block.without_test()
-                model = replace(train(task, job, monitor, jobs=experiment.options.jobs), about=about)
-                if monitor.stopped_by:
-                    comparison.notes.append("Stopped before the winner's model was ready.")
-                    return
+            saved = _saved(path, about, defaults_in_use(plan))
+            model = saved or replace(
+                train(block.without_test(), job, monitor, jobs=experiment.options.jobs), about=about
+            )
+            if monitor.stopped_by:
+                comparison.notes.append("Stopped before the winner's model was ready.")
+                return
             comparison.models[block.name] = model
             if path:
-                comparison.model_files.append(model.save(path))
+                comparison.model_files.append(path if saved else model.save(path))
         except Exception as error:
             comparison.notes.append(
                 f"The winner's model for {block.name} is not saved. {describe_exception(error)}"
@@ -59,9 +61,14 @@ def add_winner_models(
         comparison.notes.append(note)
 
 
-def _saved(path: Path | None, about: dict[str, Any]) -> TrainedModel | None:
-    """The model that an earlier call made in just this way, if there is one."""
+def _saved(path: Path | None, about: dict[str, Any], defaults: set[str]) -> TrainedModel | None:
+    """The model that an earlier call made for this winner, with whatever versions, if there is one."""
     with suppress(InputError):
-        if path and (model := load(path)).about == json.loads(json.dumps(about)):
+        if path and not changes(_identity((model := load(path)).about), _identity(about), defaults):
             return model
     return None
+
+
+def _identity(about: Mapping[str, Any]) -> dict[str, Any]:
+    """The note names the method. `auto`'s models are the ledger's to check."""
+    return {**about.get("settings", {}), "data": about.get("data"), "note": about.get("note"), "portfolio": 0}

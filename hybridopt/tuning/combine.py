@@ -29,7 +29,7 @@ from hybridopt.tuning.remarks import remarks_on
 from hybridopt.tuning.run import Metrics, Run
 from hybridopt.tuning.task import Task, prepare
 from hybridopt.tuning.trained import TrainedModel
-from hybridopt.tuning.versions import versions_in_use
+from hybridopt.tuning.versions import defaults_in_use, versions_in_use
 from hybridopt.tuning.workshop import Workshop
 
 
@@ -75,14 +75,14 @@ def run_plan(
     """With a `journal` file, a run that was killed goes on from where it was."""
     began, options, settings = time.perf_counter(), plan.options, plan.describe()
     versions = _versions(plan)
-    identity = {**settings, "data": task.digest} | {f"the version of {k}": v for k, v in versions.items()}
-    recording = open_journal(journal, identity) if journal else nullcontext()
+    identity = {**settings, "data": task.digest}
+    recording = open_journal(journal, identity, versions, defaults_in_use(plan)) if journal else nullcontext()
     with recording as record, open_workshop(task, plan) as workshop:
         monitor = Monitor(
             options.time_limit, stop, stop_after=options.stop_after, journal=record, on_progress=progress
         )
         fitted = fit_plan(workshop, plan, monitor)
-        notes = list(task.notes)
+        notes = [*task.notes, *(record.notes if record else ())]
         baselines = _baselines(workshop, task, plan, notes)
         comparison = (
             compare_starts(workshop, task, fitted.start, fitted.search_seconds) if fitted.start else {}

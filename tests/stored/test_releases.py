@@ -1,0 +1,114 @@
+"""What a release wrote opens, whole, in every later one. `record_release.py` makes the archives."""
+
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import optuna
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import hybridopt
+from hybridopt.cli import main
+from hybridopt.search.journal import Journal
+
+ARCHIVES = sorted(Path(__file__).parent.glob("*.zip"))
+
+
+@pytest.fixture(params=ARCHIVES, ids=lambda path: path.stem)
+def release(request, tmp_path, monkeypatch):
+    """Its version. Its folders are in the working folder, and figures are left undrawn."""
+    with zipfile.ZipFile(request.param) as archive:
+        archive.extractall(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("hybridopt.reports.comparison_figures.comparison_figures", lambda _: [])
+    monkeypatch.setattr("hybridopt.reports.run_folder.RunFolder._write_report", lambda *_: [])
+    return request.param.stem
+
+
+def read(path):
+    return json.loads(Path(path).read_text(encoding="utf-8"))
+
+
+def again(case, *more):
+    command, _ = read("cases.json")[case]
+    return CliRunner().invoke(main, [*command.split(), "--jobs", "1", "--out", case, "--json", *more])
+
+
+def answer(case):
+    result = again(case)
+    assert result.exit_code == 0, result.output
+    return json.loads(result.stdout)
+
+
+def names_the_release(notes, release):
+    return any(f"another version: hybridopt-toolkit {release} (now " in note for note in notes)
+
+
+def test_a_finished_run_predicts_as_it_did_and_is_not_replaced(release):
+    data, metrics = pd.read_csv("data.csv"), read("run-finished/run.json")["metrics"]["y"]
+    errors = np.ravel(hybridopt.load("run-finished").predict(data)) - data["y"]
+    stored = 32 * metrics["train"]["rmse"] ** 2 + 8 * metrics["test"]["rmse"] ** 2
+    assert (errors**2).sum() == pytest.approx(stored, rel=1e-3)
+    assert "already holds results" in again("run-finished").output
+
+
+def test_a_killed_run_goes_on_and_says_what_began_it(release, monkeypatch):
+    computed, append = [], Journal.append
+    monkeypatch.setattr(Journal, "append", lambda *given: (computed.extend(given[2]), append(*given)))
+    run = answer("run-killed")
+    assert run["evaluations"] == 16 and len(computed) == 16 - 9
+    assert names_the_release(read("run-killed/run.json")["notes"], release)
+
+
+@pytest.mark.parametrize("case", ["compare-finished", "bench-finished", "bench-tuned"])
+def test_a_finished_study_reports_what_it_did(release, case, monkeypatch):
+    sampler = optuna.samplers.RandomSampler(seed=1)  # as a later Optuna might, it asks for other settings
+    monkeypatch.setattr(optuna.samplers, "TPESampler", lambda **_: sampler)
+    models = {path: path.read_bytes() for path in Path(case).glob("*.hybridopt")}
+    stored, now = read(f"{case}/comparison.json"), answer(case)
+    assert now["fresh_runs"] == 0 and names_the_release(now["notes"], release)
+    assert now["versions"]["hybridopt-toolkit"] == release
+    assert (now["winner"], now["verdict"]) == (stored["winner"], stored["verdict"])
+    for part, key in ("results", "scores"), ("contrasts", "finding"), ("tuning", "settings"):
+        assert [one[key] for one in now[part]] == [one[key] for one in stored[part]]
+    assert all(now["methods"][label].items() >= own.items() for label, own in stored["methods"].items())
+    assert now["model"] == next(map(str, models), None)
+    assert all(path.read_bytes() == content for path, content in models.items())
+
+
+@pytest.mark.parametrize(("case", "kept", "runs"), [("compare-killed", 4, 6), ("bench-killed", 3, 4)])
+def test_a_killed_study_goes_on_and_says_what_began_it(release, case, kept, runs):
+    for fresh in runs - kept, 0:
+        study = answer(case)
+        assert study["fresh_runs"] == fresh and {result["status"] for result in study["results"]} == {"ok"}
+        assert names_the_release([n for n in study["notes"] if f"{kept} of the {runs} runs" in n], release)
+        assert study["versions"]["hybridopt-toolkit"].startswith(f"{release} and ")
+
+
+@pytest.mark.parametrize(
+    ("case", "change", "message"),
+    [
+        ("run-killed", "--budget=17", "differently: budget was 16 and is now 17."),
+        ("run-killed", "--set=model.epochs=7", "differently: model.epochs was None and is now 7."),
+        ("compare-killed", "--set=model.epochs=7", "and is now 7"),
+        ("compare-killed", "--ignore=b", "the data has changed"),
+        ("bench-killed", "--set=woa.greedy=true", "differently: opt.greedy was False and is now True."),
+    ],
+)
+def test_a_change_is_still_refused_and_costs_nothing(release, case, change, message):
+    refused = again(case, change)
+    assert refused.exit_code == 2 and message in refused.output
+    assert names_the_release(answer(case)["notes"], release)
+
+
+def test_a_study_outlives_a_change_to_a_models_defaults_or_to_autos_models(release):
+    study = optuna.load_study(study_name="comparison", storage="sqlite:///compare-finished/study.db")
+    record = study.user_attrs["hybridopt"]
+    record["methods"]["pso-bp"]["model.epochs"] = 7
+    record["methods"]["pso-auto"]["portfolio"] = "bp,ridge"
+    study.set_user_attr("hybridopt", record)
+    now = answer("compare-finished")
+    assert now["fresh_runs"] == 0 and now["methods"]["pso-bp"]["model.epochs"] == 7
