@@ -4,12 +4,15 @@ import hashlib
 import inspect
 import logging
 from collections.abc import Callable
-from functools import cache
+from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,10 +30,18 @@ def kernel(function: Function) -> Function:
     package = Path(inspect.getfile(function)).with_name("__init__.py")
     if package.exists():
         function.__qualname__ += f"_{_source_digest(package.parent)}"
-    try:
-        return _njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # nowhere to keep a cache: a read-only install and home folder
-        return _njit(**_OPTIONS)(function)
+    compiled = _njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # nowhere to keep a cache: a read-only install and home folder
+        compiled._cache = _QuickCache(function)  # as `cache=True` does
+    return compiled
+
+
+class _QuickCache(FunctionCache):
+    """Loads a kernel without the quarter of a second of imports that only compiling one needs."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        runtime_only = target_context.subtarget(refresh=partial(rtsys.initialize, target_context))
+        return super().load_overload(sig, runtime_only)
 
 
 def subroutine(function: Function, *, any_order: bool = False) -> Function:
