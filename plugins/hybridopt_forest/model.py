@@ -25,7 +25,8 @@ class Forest(Model):
     )
 
     def space(self, shape: Shape) -> dict[str, Variable]:
-        trees = max(8, round(shape.effort * min(100, 100 * (1500 / shape.rows) ** 0.7)))
+        work = shape.rows * max(1, shape.inputs / 16)
+        trees = max(8, round(shape.effort * min(100, 100 * (1500 / work) ** 0.7)))
         fewest = _usual_leaf_rows(shape.rows)
         return {
             "trees": Integer(trees, trees),
