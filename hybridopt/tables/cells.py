@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from hybridopt.tables.dates import looks_like_date
 
+LONG_CODE = 1e15  # a float, and Excel, would lose digits of an identifier this long
 ALWAYS_MISSING = frozenset({"", "nan", "n/a", "#n/a", "null", "<na>", "nat"})
 DASHES = frozenset({"-", "--", "---", "–", "—", "——", "/", "\\"})
 # In a column of categories, these can be meant.

@@ -9,6 +9,7 @@ import pandas as pd
 
 from hybridopt.tables.cells import (
     ALWAYS_MISSING,
+    LONG_CODE,
     MISSING_NUMBER,
     Sort,
     category_key,
@@ -21,7 +22,6 @@ from hybridopt.tables.grid import listed, quoted
 from hybridopt.tables.quantities import Quantities
 from hybridopt.tables.typed import SAMPLE_SIZE, Context, Typed, sample_of
 
-LONG_CODE = 1e15  # a float would lose digits of such an identifier
 DATE_NAME = re.compile(r"(?i)(.*[ _])?(date|datetime|datum)|.*日期")
 _SLIP_SHARE = 0.2  # with more text than this, a column is not simply numbers with slips
 _FEW_CATEGORIES = 20

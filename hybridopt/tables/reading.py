@@ -12,8 +12,8 @@ import pandas as pd
 
 from hybridopt.errors import InputError
 from hybridopt.options import ReadOptions
-from hybridopt.tables.cells import decimal_votes, likelier_decimal, text_of
-from hybridopt.tables.columns import DATE_NAME, LONG_CODE, type_column
+from hybridopt.tables.cells import LONG_CODE, decimal_votes, likelier_decimal, text_of
+from hybridopt.tables.columns import DATE_NAME, type_column
 from hybridopt.tables.footer import sample_rows
 from hybridopt.tables.grid import MAX_BYTES, Grid, listed, require_size, require_width
 from hybridopt.tables.header import find_layout

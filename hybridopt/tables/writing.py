@@ -4,6 +4,7 @@ import datetime
 import io
 import re
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -12,14 +13,14 @@ import numpy as np
 import pandas as pd
 
 from hybridopt.errors import InputError
-from hybridopt.files import PathLike, atomic_path
+from hybridopt.files import PathLike, write_bytes
+from hybridopt.tables.cells import LONG_CODE
+from hybridopt.tables.csv_writing import csv_bytes
 from hybridopt.tables.table import Table
 
 EXCEL_ROWS = 1_048_575  # below the header
 EXCEL_COLUMNS = 16_384
 _SHEET_NAME_LENGTH = 31
-_FORMULA_START = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
-_SIGNED_NUMBER = re.compile(r"[+-][\d.,]*(e[+-]?\d+)?%?", re.IGNORECASE)
 
 
 def as_given(table: Table) -> pd.DataFrame:
@@ -34,7 +35,7 @@ def write_table(frame: pd.DataFrame, path: PathLike) -> Path:
     """Write .csv or .xlsx. Returns the path written, which is beside `path` if Excel holds that open."""
     path = Path(path)
     if path.suffix.lower() == ".csv":
-        return _store(_csv_bytes(frame), path)
+        return _store(csv_bytes(frame), path)
     if path.suffix.lower() != ".xlsx":
         raise InputError(f"Cannot write {path.name}: the name must end in .csv or .xlsx.")
     if len(frame) > EXCEL_ROWS:
@@ -44,26 +45,33 @@ def write_table(frame: pd.DataFrame, path: PathLike) -> Path:
 
 def write_workbook(sheets: Mapping[str, pd.DataFrame], path: PathLike) -> Path:
     """Like `write_table`, a frame to a sheet. Rows past Excel's limit go on in the sheet 'name (2)'."""
+    content = io.BytesIO()
+    with new_workbook(content) as book:
+        styles = {
+            "header": book.add_format({"bold": True, "bottom": 1}),
+            "date": book.add_format({"num_format": "yyyy-mm-dd"}),
+            "moment": book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
+        }
+        for name, frame in sheets.items():
+            if frame.shape[1] > EXCEL_COLUMNS:
+                raise InputError(f"An Excel sheet holds {EXCEL_COLUMNS:,} columns, not {frame.shape[1]:,}.")
+            for first in range(0, max(len(frame), 1), EXCEL_ROWS):
+                sheet = book.add_worksheet(_sheet_name(name, {taken.lower() for taken in book.sheetnames}))
+                _fill(sheet, frame.iloc[first : first + EXCEL_ROWS], styles)
+    return _store(content.getvalue(), Path(path))
+
+
+@contextmanager
+def new_workbook(content: io.BytesIO) -> Iterator[Any]:
+    """An XlsxWriter workbook, to be filled row by row. It is in `content` once the block succeeds."""
     import xlsxwriter
 
-    content = io.BytesIO()
     book = xlsxwriter.Workbook(content, {"constant_memory": True, "remove_timezone": True})
-    styles = {
-        "header": book.add_format({"bold": True, "bottom": 1}),
-        "date": book.add_format({"num_format": "yyyy-mm-dd"}),
-        "moment": book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
-    }
-    for name, frame in sheets.items():
-        if frame.shape[1] > EXCEL_COLUMNS:
-            raise InputError(f"An Excel sheet holds {EXCEL_COLUMNS:,} columns, not {frame.shape[1]:,}.")
-        for first in range(0, max(len(frame), 1), EXCEL_ROWS):
-            sheet = book.add_worksheet(_sheet_name(name, {taken.lower() for taken in book.sheetnames}))
-            _fill(sheet, frame.iloc[first : first + EXCEL_ROWS], styles)
+    yield book
     try:
         book.close()
     except xlsxwriter.exceptions.FileCreateError as error:
         raise error.args[0] from None  # the OSError of its temporary files
-    return _store(content.getvalue(), Path(path))
 
 
 def _store(content: bytes, path: Path) -> Path:
@@ -72,39 +80,15 @@ def _store(content: bytes, path: Path) -> Path:
     # Windows refuses to replace an open file. Elsewhere Excel only marks it, and would save over ours.
     if not (path.exists() and path.with_name(f"~${path.name}").exists()):
         try:
-            return _replace(content, path)
+            write_bytes(path, content)
+            return path
         except PermissionError:
             if not path.exists():
                 raise
     beside = (path.with_stem(f"{path.stem} ({number})") for number in count(2))
-    return _replace(content, next(other for other in beside if not other.exists()))
-
-
-def _replace(content: bytes, path: Path) -> Path:
-    with atomic_path(path) as draft:
-        draft.write_bytes(content)
-    return path
-
-
-def _csv_bytes(frame: pd.DataFrame) -> bytes:
-    columns = {place: _for_csv(column) for place, (_, column) in enumerate(frame.items())}
-    header = [_defused(str(name)) for name in frame.columns]
-    text = pd.DataFrame(columns).to_csv(index=False, header=header, lineterminator="\r\n")
-    return text.encode("utf-8-sig", "replace")  # without the mark, Excel assumes the local code page
-
-
-def _for_csv(column: pd.Series) -> pd.Series:
-    column = column.reset_index(drop=True)
-    if column.dtype.kind == "f":
-        known = column.dropna()
-        return column.astype("Int64") if ((known % 1 == 0) & (known.abs() < 1e15)).all() else column
-    return column.astype(object).map(_defused) if column.dtype.kind == "O" else column
-
-
-def _defused(cell: Any) -> Any:
-    """An apostrophe keeps a spreadsheet from running the text. The reader takes it off again."""
-    risky = isinstance(cell, str) and _FORMULA_START.match(cell) and not _SIGNED_NUMBER.fullmatch(cell)
-    return f"'{cell}" if risky else cell
+    free = next(other for other in beside if not other.exists())
+    write_bytes(free, content)
+    return free
 
 
 def _sheet_name(name: str, taken: Collection[str]) -> str:
@@ -118,7 +102,7 @@ def _fill(sheet: Any, frame: pd.DataFrame, styles: Mapping[str, Any]) -> None:
     sheet.freeze_panes(1, 0)
     for place, (name, column) in enumerate(frame.items()):
         shown = [name, *(column.head(50) if column.dtype.kind != "f" else ())]
-        widest = max(len(str(cell).encode("gbk", "replace")) for cell in shown)  # a Chinese letter takes two
+        widest = max(shown_width(str(cell)) for cell in shown)
         sheet.set_column(place, place, min(max(widest + 2, 12), 80))
         write_text_cell(sheet, 0, place, str(name), styles["header"])
     columns = [column.astype(object).where(column.notna(), None).tolist() for _, column in frame.items()]
@@ -133,13 +117,18 @@ def _fill(sheet: Any, frame: pd.DataFrame, styles: Mapping[str, Any]) -> None:
 def _write_other(sheet: Any, row: int, place: int, cell: Any, styles: Mapping[str, Any]) -> None:
     if isinstance(cell, bool | np.bool_):
         sheet.write_boolean(row, place, bool(cell))
-    elif isinstance(cell, int | np.number) and abs(float(cell)) < 1e15:  # Excel rounds longer identifiers
+    elif isinstance(cell, int | np.number) and abs(float(cell)) < LONG_CODE:
         sheet.write_number(row, place, cell)
     elif isinstance(cell, datetime.date) and cell.year >= 1900:
         has_time = isinstance(cell, datetime.datetime) and cell.time() != datetime.time()
         sheet.write_datetime(row, place, cell, styles["moment" if has_time else "date"])
     elif text := str(cell):
         write_text_cell(sheet, row, place, text)
+
+
+def shown_width(text: str) -> int:
+    """In a spreadsheet's units, of which a Chinese letter takes two."""
+    return len(text.encode("gbk", "replace"))
 
 
 def write_text_cell(sheet: Any, row: int, place: int, text: str, style: Any = None) -> None:

@@ -1,13 +1,17 @@
 import csv
+import io
 from pathlib import Path
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from hybridopt.errors import InputError
 from hybridopt.tables import writing
+from hybridopt.tables.csv_writing import csv_bytes
 from hybridopt.tables.reading import read_table
 from hybridopt.tables.writing import write_table, write_workbook
 
@@ -64,3 +68,27 @@ def test_a_file_open_in_excel_is_left_alone(tmp_path, monkeypatch):
     assert write_table(FRAME, path).name == "t (3).xlsx"
     assert path.read_bytes() == b"open"
     assert len(list(tmp_path.iterdir())) == 4
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.lists(st.tuples(st.floats(), st.text('a ,"\r\n强', max_size=4)), max_size=6))
+def test_a_csv_holds_every_digit_and_letter(rows):
+    frame = pd.DataFrame(rows, columns=["x", 'a "b", c']).astype({"x": float})
+    header, *back = csv.reader(io.StringIO(csv_bytes(frame).decode("utf-8-sig"), newline=""))
+    assert header == list(frame)
+    np.testing.assert_array_equal([float(x or "nan") for x, _ in back], frame["x"])
+    assert [text.removeprefix("'") for _, text in back] == [text for _, text in rows]
+
+
+def test_a_long_csv_of_every_type_is_as_pandas_writes_it():
+    frame = pd.DataFrame(
+        {
+            "float": [0.1, np.nan, -1 / 3],
+            "count": pd.array([1, None, 2**62 + 1], dtype="Int64"),
+            "truth": [True, False, True],
+            "mixed": [1, True, None],
+            "kind": pd.Categorical(["a", None, "b,c"]),
+            "time": pd.to_datetime(["2024-01-01", None, "2024-01-02 10:30"], format="ISO8601"),
+        }
+    ).iloc[[0, 1, 2] * 1000]
+    assert csv_bytes(frame) == frame.to_csv(index=False, lineterminator="\r\n").encode("utf-8-sig")

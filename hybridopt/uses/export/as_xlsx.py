@@ -3,12 +3,11 @@
 import io
 from typing import Any
 
-import xlsxwriter
 from xlsxwriter.utility import xl_col_to_name
 
 from hybridopt.errors import InputError
 from hybridopt.graph import Affine, Trees
-from hybridopt.tables.writing import EXCEL_COLUMNS, EXCEL_ROWS, write_text_cell
+from hybridopt.tables.writing import EXCEL_COLUMNS, EXCEL_ROWS, new_workbook, shown_width, write_text_cell
 from hybridopt.uses.export.blueprint import Blueprint, Input
 from hybridopt.uses.export.formulas import ROW, WEIGHTS_SHEET, Formulas
 
@@ -21,21 +20,10 @@ def render(blueprint: Blueprint) -> bytes:
     formulas = _formulas_if_it_fits(blueprint)
     rows = max(100, min(1000, 4000 // len(blueprint.parts), 40_000 // len(formulas.cells)))
     content = io.BytesIO()
-    book = xlsxwriter.Workbook(content, {"constant_memory": True})
-    _write_predict(book, blueprint, formulas, rows)
-    _write_about(book, blueprint, rows)
-    sheet = book.add_worksheet(WEIGHTS_SHEET)
-    sheet.set_column(0, 0, 36)
-    for row, (label, values) in enumerate(formulas.weights):
-        if label:
-            write_text_cell(sheet, row, 0, label)
-        write = write_text_cell if isinstance(values, tuple) else type(sheet).write_number
-        for place, value in enumerate(values, 1):
-            write(sheet, row, place, value)
-    try:
-        book.close()
-    except xlsxwriter.exceptions.FileCreateError as error:
-        raise error.args[0] from None  # the OSError of its temporary files
+    with new_workbook(content) as book:
+        _write_predict(book, blueprint, formulas, rows)
+        _write_about(book, blueprint, rows)
+        _write_weights(book, formulas)
     return content.getvalue()
 
 
@@ -67,7 +55,7 @@ def _write_predict(book: Any, blueprint: Blueprint, formulas: Formulas, rows: in
     names = [*(one.name for one in blueprint.inputs), *(f"{name}_pred" for name in blueprint.targets)]
     dates = {place for place, one in enumerate(blueprint.inputs) if one.kind == "date"}
     for place, name in enumerate(names):
-        width = min(max(len(name.encode("gbk", "replace")) + 3, 17 if place in dates else 12), 50)
+        width = min(max(shown_width(name) + 3, 17 if place in dates else 12), 50)
         sheet.set_column(place, place, width, date if place in dates else None)
         write_text_cell(sheet, 0, place, name, heading)
     sheet.set_column(len(names), formulas.width - 1, 12, None, {"hidden": True, "level": 1})
@@ -91,6 +79,17 @@ def _write_predict(book: Any, blueprint: Blueprint, formulas: Formulas, rows: in
                 )
             else:
                 sheet.write_formula(row, cell.column, text, result if cell.column < len(names) else None, "")
+
+
+def _write_weights(book: Any, formulas: Formulas) -> None:
+    sheet = book.add_worksheet(WEIGHTS_SHEET)
+    sheet.set_column(0, 0, 36)
+    for row, (label, values) in enumerate(formulas.weights):
+        if label:
+            write_text_cell(sheet, row, 0, label)
+        write = write_text_cell if isinstance(values, tuple) else type(sheet).write_number
+        for place, value in enumerate(values, 1):
+            write(sheet, row, place, value)
 
 
 def _write_about(book: Any, blueprint: Blueprint, rows: int) -> None:
