@@ -13,18 +13,27 @@ from hybridopt.space import Floats
 
 TRANSFORMS = ("none", "sqrt", "log")
 _FAR = 1e6  # scaled inputs are held within this, which single precision can square
+_NARROWEST_PIECE = 1e-300  # one over less would overflow
+_CELLS_AT_ONCE = 2048
 
 
 @kernel
 def _prepare(X: Any, source: Any, level: Any, numbers: Any, out: Any) -> None:
-    for row in range(len(out)):
+    """Column by column, which keeps a step's numbers in registers, in blocks of rows that fit the cache."""
+    count = max(8, _CELLS_AT_ONCE // max(len(source), 1))
+    for first in range(0, len(out), count):
+        given, prepared = X[first : first + count], out[first : first + count]
         for j in range(len(source)):
-            x = X[row, source[j]]
-            if x != x:
-                x = numbers[j, 0]
-            elif level[j] >= 0:
-                x = 1.0 if x == level[j] else 0.0
-            out[row, j] = min(max((x - numbers[j, 1]) * numbers[j, 2], numbers[j, 3]), numbers[j, 4])
+            feature, code = np.uintp(source[j]), level[j]
+            fill, centre, factor = numbers[j, 0], numbers[j, 1], numbers[j, 2]
+            low, high = numbers[j, 3], numbers[j, 4]
+            for row in range(len(prepared)):
+                x = given[row, feature]
+                if x != x:
+                    x = fill
+                elif code >= 0:
+                    x = 1.0 if x == code else 0.0
+                prepared[row, j] = min(max((x - centre) * factor, low), high)
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,6 +142,14 @@ def _centre_and_spread(values: Floats, scaling: str) -> tuple[Any, Any]:
     return low + span * unit.mean(axis=0), span * unit.std(axis=0)
 
 
+def _pieces(ordered: Floats, count: int) -> list[tuple[float, float]]:
+    """Up to `count` stretches with equally many of these values. One alone would only repeat the input."""
+    places = (round(knot * ((len(ordered) - 1) / count)) for knot in range(count + 1)) if count else ()
+    knots = ordered[list(places)].tolist()
+    pieces = [(start, stop) for start, stop in pairwise(knots) if stop - start > _NARROWEST_PIECE]
+    return pieces if len(pieces) > 1 else []
+
+
 def _input_steps(X: Floats, how: Preparation, levels: Sequence[int]) -> tuple[Indices, Indices, Floats]:
     steps: list[tuple[float, ...]] = []
     for feature, level_count in enumerate(levels):
@@ -151,8 +168,7 @@ def _input_steps(X: Floats, how: Preparation, levels: Sequence[int]) -> tuple[In
         low, high = (known[[0, -1]] - centre) * factor
         limits = (1.5 * low - 0.5 * high, 1.5 * high - 0.5 * low) if how.clip else (-reach, reach)
         steps.append((feature, -1, fill, centre, factor, *limits))
-        knots = np.unique(known[np.linspace(0, len(known) - 1, how.pieces + 1).round().astype(int)])
-        for start, stop in pairwise(knots if len(knots) > 2 else ()):
+        for start, stop in _pieces(known, how.pieces):
             if how.scaling == "unit":
                 steps.append((feature, -1, fill, start, 1 / (stop - start), 0, 1))
             else:

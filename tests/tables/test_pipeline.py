@@ -84,3 +84,15 @@ def test_it_survives_as_arrays_and_refuses_ones_that_would_read_out_of_bounds():
             Pipeline.from_arrays({**arrays, **damage})
     with pytest.raises(ValueError, match="3 inputs"):
         pipeline.inputs(X[:, :2])
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_piece_too_narrow_to_scale_is_left_out():
+    features = column(0, 0, 1e-320, 1, 2)  # as an underflow leaves it
+    assert np.isfinite(Pipeline.fit(features, Y[:5], Preparation("unit", pieces=4)).inputs(features)).all()
+
+
+def test_a_row_is_prepared_alike_in_any_batch():
+    features = RNG.normal(size=(700, 3))
+    pipeline = Pipeline.fit(features, features[:, :1], Preparation(pieces=4))
+    assert_array_equal(pipeline.inputs(features), [pipeline.inputs(row[None])[0] for row in features])
