@@ -8,7 +8,7 @@ import numpy as np
 from hybridopt.compiling import kernel, subroutine
 from hybridopt.nets.architecture import BLOCK, Architecture, layout_of
 from hybridopt.nets.passes import backward, fold_wavelet, forward, sum_gradient, unfold_wavelet
-from hybridopt.nets.sampling import fetch_ahead, first_counter, gather, row_order, shuffle
+from hybridopt.nets.sampling import fetch_ahead, first_counter, gather, shuffle
 from hybridopt.nets.simd import Cell, Lanes, at, lanewise, start_of, whole_vectors, with_slack
 from hybridopt.space import Floats
 
@@ -73,8 +73,6 @@ def _batch_gradient(
         count = min(BLOCK, rows - first)
         line = whole_vectors(scratch, count)
         gather(batch, inputs, X, inputs, at(picks, first), count)
-        fetch_ahead(X, inputs, at(picks, first), count)
-        fetch_ahead(y, last.outputs, at(picks, first), count)
         outputs = forward(layers, weights, scratch, spare, count)
         for target in range(last.outputs):
             for row in range(count):
@@ -104,6 +102,8 @@ def _descend(
         squares = 0.0
         for first in range(0, rows, batch_size):
             count = min(batch_size, rows - first)
+            fetch_ahead(data[0], layers[0].inputs, start_of(order), (first, count, rows))
+            fetch_ahead(data[1], layers[len(layers) - 1].outputs, start_of(order), (first, count, rows))
             squares += _batch_gradient(layers, spare, state, scratch, data, at(start_of(order), first), count)
             rate = rates[epoch] + (rates[epoch + 1] - rates[epoch]) * first / rows
             keep = 1 - rate * decay
@@ -139,7 +139,7 @@ class Descent:
         self._layout = layout = layout_of(architecture, dtype)
         state = layout.pad(start), layout.zeros(), layout.zeros(), layout.zeros()
         self._arrays = (*state, layout.scratch(), with_slack(X, dtype).ravel(), with_slack(y, dtype).ravel())
-        self._order, self._rates = row_order(len(X)), np.array(rates, dtype=float)
+        self._order, self._rates = np.arange(len(X), dtype=np.int32), np.array(rates, dtype=float)
         self._losses = np.full(len(rates) - 1, np.nan)
         self._plan = min(batch_size, len(X)), first_counter(rng)
         self._rule = adam, float(momentum), float(weight_decay)

@@ -98,7 +98,7 @@ def multiply(c: Any, a: Any, b: Any, base: Any, shape: Any, strides: Any) -> Non
 
 
 @partial(subroutine, any_order=True)
-def dot(a: Any, b: Any, count: int) -> float:
+def dot(a: Any, b: Any, count: int) -> Any:
     total = np.float32(0)
     for i in range(count):
         total += a[i] * b[i]

@@ -10,7 +10,7 @@ from hybridopt.nets.activations import LINEAR, SIGMOID, activate
 from hybridopt.nets.architecture import Architecture
 from hybridopt.nets.network import Network
 from hybridopt.nets.products import multiply, transpose
-from hybridopt.nets.sampling import fetch_ahead, first_counter, gather, random_bits, row_order, shuffle
+from hybridopt.nets.sampling import fetch_ahead, first_counter, gather, random_bits, shuffle
 from hybridopt.nets.simd import aligned_zeros, at, padded, scale, start_of, with_slack
 from hybridopt.space import Floats
 
@@ -33,7 +33,7 @@ def _contrast(arrays: Any, X: Any, order: Any, plan: Any, rate: float) -> None:
             rebuilt, rebuilt_hidden = at(visible, count * visible_width), at(hidden, size)
             up = (count, hidden_width, inputs), (visible_width, 1, 0, hidden_width)
             gather(visible, visible_width, start_of(X), inputs, at(start_of(order), first), count)
-            fetch_ahead(start_of(X), inputs, at(start_of(order), first), count)
+            fetch_ahead(start_of(X), inputs, start_of(order), (first, count, rows))
             multiply(hidden, visible, weights, hidden_biases, up[0], up[1])
             activate(sigmoid, size, hidden, samples)
             for i in range(size):
@@ -98,5 +98,5 @@ def train_rbm(
     layer = arrays[0].reshape(-1, up)[:, :units]
     layer[:inputs] = start
     plan = units, up, across, epochs, batch, first_counter(rng), LINEAR if gaussian else SIGMOID, SIGMOID
-    _contrast(arrays, with_slack(X, np.float32), row_order(len(X)), plan, float(rate))
+    _contrast(arrays, with_slack(X, np.float32), np.arange(len(X), dtype=np.int32), plan, float(rate))
     return RBM(layer[:inputs], arrays[1][:inputs], layer[inputs])

@@ -7,7 +7,8 @@ import numpy as np
 from hybridopt.compiling import subroutine
 from hybridopt.nets.simd import at, copy, prefetch
 
-_AHEAD = 32  # rows; a large table's come from main memory, in random order
+_CACHED = 100_000  # cells; the rows of a larger table come from main memory, in random order
+_AHEAD = 32
 
 
 @subroutine
@@ -35,16 +36,13 @@ def gather(batch: Any, width: int, source: Any, columns: int, picks: Any, rows: 
 
 
 @subroutine
-def fetch_ahead(source: Any, columns: int, picks: Any, rows: int) -> None:
-    """Start loading rows that come later in a `row_order`."""
-    for row in range(_AHEAD, _AHEAD + rows):
-        prefetch(at(source, picks[row] * columns))
-        prefetch(at(source, (picks[row] + 1) * columns - 1))
-
-
-def row_order(rows: int) -> np.ndarray:
-    """0, 1, ..., with slack for `fetch_ahead`."""
-    return (np.arange(rows + _AHEAD) % rows)[:rows]
+def fetch_ahead(source: Any, columns: int, order: Any, span: Any) -> None:
+    """Start loading the rows that come some way after the span (first, count, rows in all) of `order`."""
+    first, count, rows = span
+    if rows * columns > _CACHED:
+        for place in range(first + _AHEAD, min(first + count + _AHEAD, rows)):
+            prefetch(at(source, order[place] * columns))
+            prefetch(at(source, (order[place] + 1) * columns - 1))
 
 
 def first_counter(rng: np.random.Generator) -> int:
