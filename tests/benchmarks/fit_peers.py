@@ -1,20 +1,21 @@
 """The peers' side of fits.py. Each trains a tanh network by Adam, and returns its training predictions.
 
-python fit_peers.py jax|torch TASK.npz HIDDEN...     prints [[seconds, RMSE], ...]
+python fit_peers.py LIBRARY SEEDS TASK.npz...     prints each task's [[seconds, RMSE], ...]
 """
 
 import json
 import sys
 import warnings
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
-from harness import median_seconds
+from harness import timed
 
-EPOCHS, BATCH, RATE = 200, 32, 0.003
+BATCH, RATE = 32, 0.003
 
 
-def sklearn_network(hidden, epochs=EPOCHS, rate=RATE):
+def sklearn_network(hidden, epochs, rate=RATE, seed=0):
     from sklearn.neural_network import MLPRegressor
 
     warnings.filterwarnings("ignore", "Stochastic Optimizer")
@@ -26,11 +27,15 @@ def sklearn_network(hidden, epochs=EPOCHS, rate=RATE):
         learning_rate_init=rate,
         max_iter=epochs,
         n_iter_no_change=epochs,
-        random_state=0,
+        random_state=seed,
     )
 
 
-def jax_fit(X, y, hidden):
+def sklearn_fit(X, y, hidden, epochs):
+    return lambda seed: sklearn_network(hidden, epochs, seed=seed).fit(X, y).predict(X)
+
+
+def jax_fit(X, y, hidden, epochs):
     """One jitted scan over every step, which is JAX at its fastest."""
     import jax
     import jax.numpy as jnp
@@ -53,32 +58,32 @@ def jax_fit(X, y, hidden):
     def train(layers, batches):
         return predict(jax.lax.scan(step, (layers, adam.init(layers)), batches)[0][0], X)
 
-    def fit():
-        rng = np.random.default_rng(0)
+    def fit(seed):
+        rng = np.random.default_rng(seed)
         layers = [
             tuple(rng.uniform(-1, 1, shape).astype(np.float32) / a**0.5 for shape in ((a, b), b))
             for a, b in pairwise((X.shape[1], *hidden, 1))
         ]
-        order = rng.permuted(np.tile(np.arange(len(X), dtype=np.int32), (EPOCHS, 1)), axis=1)
+        order = rng.permuted(np.tile(np.arange(len(X), dtype=np.int32), (epochs, 1)), axis=1)
         return np.asarray(train(layers, order.reshape(-1, BATCH)))
 
     return fit
 
 
-def torch_fit(X, y, hidden):
+def torch_fit(X, y, hidden, epochs):
     import torch
 
     torch.set_num_threads(1)
     X, y = torch.from_numpy(X), torch.from_numpy(y)[:, None]
 
-    def fit():
-        torch.manual_seed(0)
+    def fit(seed):
+        torch.manual_seed(seed)
         sizes = pairwise((X.shape[1], *hidden, 1))
         net = torch.nn.Sequential(
             *[m for a, b in sizes for m in (torch.nn.Linear(a, b), torch.nn.Tanh())][:-1]
         )
         adam = torch.optim.Adam(net.parameters(), RATE, fused=True)
-        for _ in range(EPOCHS):
+        for _ in range(epochs):
             order = torch.randperm(len(X))
             for rows, targets in zip(X[order].split(BATCH), y[order].split(BATCH), strict=True):
                 adam.zero_grad()
@@ -89,13 +94,16 @@ def torch_fit(X, y, hidden):
     return fit
 
 
-def measure(fit, y, repeats):
-    seconds, predicted = median_seconds(fit, repeats)
-    return seconds, float(np.sqrt(np.mean((predicted - y) ** 2)))
+def measure(make, task, seeds):
+    """The seconds and the training RMSE for each seed, after one fit to warm up."""
+    X, y, hidden, epochs = (np.load(task)[name] for name in ("X", "y", "hidden", "epochs"))
+    fit = make(X, y, tuple(hidden.tolist()), int(epochs))
+    fit(0)
+    runs = [timed(partial(fit, seed)) for seed in seeds]
+    return [(seconds, float(np.sqrt(np.mean((predicted - y) ** 2)))) for seconds, predicted in runs]
 
 
 if __name__ == "__main__":
-    library, task, *shapes = sys.argv[1:]
-    X, y = (np.load(task)[name].astype(np.float32) for name in "Xy")
-    make, repeats = {"jax": (jax_fit, 5), "torch": (torch_fit, 3)}[library]
-    print(json.dumps([measure(make(X, y, json.loads(hidden)), y, repeats) for hidden in shapes]))
+    library, seeds, *tasks = sys.argv[1:]
+    make = {"JAX": jax_fit, "PyTorch": torch_fit, "scikit-learn": sklearn_fit}[library]
+    print(json.dumps([measure(make, task, json.loads(seeds)) for task in tasks]))

@@ -8,22 +8,27 @@ import subprocess
 import sys
 import tempfile
 import tracemalloc
+from collections import defaultdict
 from functools import partial
 from importlib.resources import files
 from itertools import pairwise
 from pathlib import Path
 
 import fit_peers
+import numba
 import numpy as np
-from fit_peers import BATCH, EPOCHS, RATE, measure, sklearn_network
+from fit_peers import BATCH, RATE, measure, sklearn_network
 from harness import heading, median_seconds, peer_python, row, synthetic, use_cores
 from threadpoolctl import threadpool_limits
 
 import hybridopt
 from hybridopt.nets import Architecture, Training, spread_weights, train, train_rbm
+from hybridopt.nets.simd import lanewise, start_of
 
 SHAPES = (10,), (16, 8), (64, 32), (128, 128)
-ENVIRONMENTS = {"jax": ("jax", "optax"), "torch": ("numpy", "torch==2.13.0")}
+# Rows, inputs, hidden units and epochs, on a synthetic table. JAX's scan needs whole batches.
+OTHER_FITS = (96, 4, (7,), 1000), (992, 200, (48, 24), 100), (45_024, 13, (50, 30, 20), 3)
+ENVIRONMENTS = {"JAX": ("jax", "optax"), "PyTorch": ("numpy", "torch==2.13.0")}
 
 
 def concrete(rows=832):
@@ -33,37 +38,65 @@ def concrete(rows=832):
     return table[:, :-1], table[:, -1]
 
 
-def network(hidden, epochs=EPOCHS):
+def network(hidden, epochs):
     same = {"batch_size": BATCH, "learning_rate": RATE, "schedule": "constant"}
     return hybridopt.get_model("bp", hidden=hidden, trainer="adam", epochs=epochs, **same)
 
 
+def our_fit(X, y, hidden, epochs):
+    return lambda seed: network(hidden, epochs).fit(X, y, seed).predict(X)[:, 0]
+
+
+def peak_flops():
+    """Of one core in single precision: independent fused multiply-adds on registers, and nothing else."""
+    steps, values = 200, np.full((3, 2048), 0.5, np.float32)
+
+    def twelve_chains(*cells):
+        chains = [cell.get() for cell in cells]
+        for _ in range(steps):
+            chains = [chain * 0.5 + 0.5 for chain in chains]
+        for cell, chain in zip(cells, chains, strict=True):
+            cell.set(chain)
+
+    loop = lanewise(twelve_chains, vectors=4)
+
+    @numba.njit
+    def work(a, b, c):
+        for _ in range(1000):
+            loop(len(a), (start_of(a), start_of(b), start_of(c)))
+
+    return 2 * steps * values.size * 1000 / median_seconds(partial(work, *values), 25)[0]
+
+
+def fit_flops(rows, sizes, epochs):
+    """Forward, backward and gradient products. The first layer has no backward one."""
+    products = [a * b for a, b in pairwise(sizes)]
+    return 2 * (3 * sum(products) - products[0]) * rows * epochs
+
+
 def fit():
-    X, y = concrete()
-    single = X.astype(np.float32), y.astype(np.float32)
-    results = {
-        "hybridopt": [measure(lambda h=h: network(h).fit(X, y).predict(X)[:, 0], y, 15) for h in SHAPES],
-        "scikit-learn": [
-            measure(lambda h=h: sklearn_network(h).fit(*single).predict(X), y, 3) for h in SHAPES
-        ],
-    }
+    """JAX's speed varies between processes, so it and hybridopt take five turns each."""
+    fits = [(*concrete(), hidden, 200) for hidden in SHAPES]
+    fits += [(*synthetic(rows, inputs), *how) for rows, inputs, *how in OTHER_FITS]
+    pythons = {name: peer_python(name.lower(), *needs) for name, needs in ENVIRONMENTS.items()}
+    runs = defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
-        np.savez(task := Path(folder, "task.npz"), X=X, y=y)
-        for name, requirements in ENVIRONMENTS.items():
-            command = [peer_python(name, *requirements), fit_peers.__file__, name, task]
-            results[name] = json.loads(subprocess.check_output([*command, *map(json.dumps, SHAPES)]))
-    heading("Hidden units", *(f"{name}: ms (RMSE), ratio" for name in results), "Our GFLOP/s")
-    for hidden, *cells in zip(SHAPES, *results.values(), strict=True):
-        products = [a * b for a, b in pairwise((X.shape[1], *hidden, 1))]
-        flops = 2 * (3 * sum(products) - products[0]) * len(X) * EPOCHS
-        ours = cells[0][0]
-        row(
-            hidden,
-            *(f"{1e3 * s:.1f} ({e:.3f}), {s / ours:.1f}x" for s, e in cells),
-            f"{flops / ours / 1e9:.0f}",
-        )
-    square = np.ones((1024, 1024), np.float32)
-    print(f"\nLarge BLAS: {2 * 1024**3 / median_seconds(lambda: square @ square)[0] / 1e9:.0f} GFLOP/s")
+        tasks = [Path(folder, f"{number}.npz") for number in range(len(fits))]
+        for task, (X, y, hidden, epochs) in zip(tasks, fits, strict=True):
+            np.savez(task, X=X.astype(np.float32), y=y.astype(np.float32), hidden=hidden, epochs=epochs)
+        for turn, seeds in enumerate(np.arange(15).reshape(5, 3).tolist()):
+            runs["hybridopt"].append([measure(our_fit, task, seeds) for task in tasks])
+            for name in ["JAX"] if turn else ["JAX", "scikit-learn", "PyTorch"]:
+                command = [pythons.get(name, sys.executable), fit_peers.__file__, name, str(seeds), *tasks]
+                runs[name].append(json.loads(subprocess.check_output(command)))
+    medians, peak = [np.median(turns, axis=(0, 2)) for turns in runs.values()], peak_flops()
+    heading("Rows, layers", *(f"{name}: ms (RMSE), ratio" for name in runs), "Ms at peak, and our share")
+    for (X, _, hidden, epochs), *cells in zip(fits, *medians, strict=True):
+        sizes, ours = (X.shape[1], *hidden, 1), cells[0][0]
+        floor = fit_flops(len(X), sizes, epochs) / peak
+        timings = (f"{1e3 * s:.1f} ({error:.3f}), {s / ours:.1f}x" for s, error in cells)
+        row(f"{len(X):,}, {sizes}", *timings, f"{1e3 * floor:.1f}, {floor / ours:.0%}")
+    print(f"\nThe core's peak: {peak / 1e9:.0f} GFLOP/s")
 
 
 def rbm():

@@ -1,6 +1,6 @@
 """Every model and command on tables of many shapes, and compiling.
 
-python tests/benchmarks/scaling.py [trainers] [commands] [compiling]
+python tests/benchmarks/scaling.py [trainers] [commands] [library] [defaults] [compiling]
 """
 
 import os
@@ -8,13 +8,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
 import psutil
-from harness import heading, row, synthetic, timed, use_cores
+from harness import heading, median_seconds, row, synthetic, use_cores
 from threadpoolctl import threadpool_limits
 
 import hybridopt
@@ -39,8 +39,24 @@ COMMANDS = (
     "design run --maximize y",
     "explain run data.csv",
     "export run --format onnx --out model.onnx",
+    "compare data.csv --opt woa --model bp --effort quick --budget 4 --runs 2 --out study",
 )
-LIBRARY = "import hybridopt; hybridopt.combine('data.csv', model='dbn', effort='quick', budget=6)"
+# The same steps in one process. Each prints its seconds, which include its imports.
+LIBRARY = """
+import time, hybridopt
+
+def step(work, *arguments, **keywords):
+    began, result = time.perf_counter(), work(*arguments, **keywords)
+    print(f"{time.perf_counter() - began:.1f} s")
+    return result
+
+model = step(hybridopt.combine, "data.csv", model="dbn", effort="quick", budget=6).model
+step(model.predict_table, "data.csv")
+step(hybridopt.design, model, maximize="y")
+step(hybridopt.explain, model, "data.csv")
+step(hybridopt.export, model, "onnx", "library.onnx")
+step(hybridopt.compare, "data.csv", "woa", "bp", effort="quick", budget=4, runs=2)
+"""
 
 
 def process(folder, *words, **environment):
@@ -62,20 +78,39 @@ def trainers():
     tables = [synthetic(*shape) for shape in SHAPES]
     for label, (name, settings) in FITS.items():
         fit = hybridopt.get_model(name, **settings).fit
-        fit(*tables[0])
         with threadpool_limits(1):
             within = [table for table in tables if name != "svr" or len(table[0]) < 20_000]
-            row(label, *(f"{1e3 * timed(partial(fit, *table))[0]:.3g}" for table in within))
+            row(label, *(f"{1e3 * median_seconds(partial(fit, *t), 3)[0]:,.1f}" for t in within))
+
+
+@contextmanager
+def folder_with_table(rows, inputs):
+    X, y = synthetic(rows, inputs)
+    with tempfile.TemporaryDirectory() as folder:
+        pd.DataFrame(X).add_prefix("x").assign(y=y).round(5).to_csv(Path(folder, "data.csv"), index=False)
+        yield folder
 
 
 def commands():
-    heading("Rows x inputs", *(command.split()[0] for command in COMMANDS), "library combine")
+    heading("Rows x inputs", *(command.split()[0] for command in COMMANDS))
     for rows, inputs in SHAPES:
-        X, y = synthetic(rows, inputs)
-        with tempfile.TemporaryDirectory() as folder:
-            pd.DataFrame(X).add_prefix("x").assign(y=y).round(5).to_csv(Path(folder, "data.csv"), index=False)
-            cells = [process(folder, "-m", "hybridopt", *command.split()) for command in COMMANDS]
-            row(f"{rows:,} x {inputs}", *cells, process(folder, "-c", LIBRARY))
+        with folder_with_table(rows, inputs) as folder:
+            row(f"{rows:,} x {inputs}", *(process(folder, "-m", "hybridopt", *c.split()) for c in COMMANDS))
+
+
+def library():
+    heading("Rows x inputs", *(command.split()[0] for command in COMMANDS[1:]))
+    for rows, inputs in SHAPES:
+        with folder_with_table(rows, inputs) as folder:
+            printed = subprocess.check_output([sys.executable, "-c", LIBRARY], cwd=folder, encoding="utf-8")
+            row(f"{rows:,} x {inputs}", *printed.splitlines())
+
+
+def defaults():
+    heading("Rows x inputs", "combine, with default settings")
+    for rows, inputs in SHAPES:
+        with folder_with_table(rows, inputs) as folder:
+            row(f"{rows:,} x {inputs}", process(folder, "-m", "hybridopt", "combine", "data.csv"))
 
 
 def compiling():
@@ -88,5 +123,6 @@ def compiling():
 
 if __name__ == "__main__":
     use_cores(2)
-    for part in sys.argv[1:] or ["trainers", "commands", "compiling"]:
-        {"trainers": trainers, "commands": commands, "compiling": compiling}[part]()
+    parts = {part.__name__: part for part in (trainers, commands, library, defaults, compiling)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from fit_peers import sklearn_network
-from fits import concrete
+from fits import concrete, fit_flops, peak_flops
 from harness import heading, row, timed, use_cores
 from joblib import Parallel, delayed
 
@@ -25,46 +25,68 @@ import hybridopt
 
 # What scikit-learn's MLP can also do; WOA searches the layers, epochs and learning rate.
 SAME_WORK = "trainer=adam activation=tanh pieces=0 weight_decay=0 target_transform=none schedule=constant"
+SEARCHES = {
+    "every fold of every candidate": "--no-cut",
+    "hopeless candidates cut, as by default": "",
+    "every fold, layers fixed at 16 and 8": "--no-cut --set=model.hidden=16,8",
+}
 SAMPLE = 12
+
+
+def hidden_of(settings):
+    return tuple(map(int, settings["hidden"].split(",")))
 
 
 def fold_error(settings, fold):
     X, y = (part.astype(np.float32) for part in concrete(824))
     judged = np.arange(len(X)) % 4 == fold
-    hidden = tuple(map(int, settings["hidden"].split(",")))
-    model = sklearn_network(hidden, int(settings["epochs"]), float(settings["learning_rate"]))
+    model = sklearn_network(hidden_of(settings), int(settings["epochs"]), float(settings["learning_rate"]))
     errors = model.fit(X[~judged], y[~judged]).predict(X[judged]) - y[judged]
     return np.sqrt(np.mean(errors**2))
 
 
-def peer():
-    command = "combine --opt woa --model bp --budget 150 --no-cut --no-warm-start --ensemble 1"
-    command += " --out run --overwrite"
-    words = [
-        sys.executable,
-        "-m",
-        "hybridopt",
-        *command.split(),
-        *(f"--set=model.{s}" for s in SAME_WORK.split()),
-    ]
+def our_search(options):
+    """Its seconds as a process, and the sheets of its workbook."""
+    command = f"combine --opt woa --model bp --budget 150 --no-warm-start --ensemble 1 {options} --out run"
+    settings = [f"--set=model.{setting}" for setting in SAME_WORK.split()]
+    words = [sys.executable, "-m", "hybridopt", *command.split(), "--overwrite", *settings]
     with tempfile.TemporaryDirectory() as folder:
         run = partial(subprocess.run, words, cwd=folder, check=True, capture_output=True)
-        ours = statistics.median(timed(run)[0] for _ in range(3))
-        sheets = pd.read_excel(Path(folder, "run", "results.xlsx"), None, engine="calamine")
-    tried = sheets["history"].drop_duplicates("settings")
-    candidates = [dict(pair.split("=") for pair in text.split()) for text in tried["settings"]]
-    picks = np.random.default_rng(0).choice(len(candidates), SAMPLE, replace=False)
+        seconds = statistics.median(timed(run)[0] for _ in range(3))
+        return seconds, pd.read_excel(Path(folder, "run", "results.xlsx"), None, engine="calamine")
+
+
+def their_search(candidates, picks):
+    """scikit-learn's seconds for all the candidates, and its errors for each fold of the picked ones."""
     with Parallel(2) as pool:
         pool(delayed(fold_error)(candidates[0] | {"epochs": 1}, fold) for fold in range(4))
         seconds, errors = timed(
             lambda: pool(delayed(fold_error)(candidates[i], k) for i in picks for k in range(4))
         )
     epochs = np.array([int(candidate["epochs"]) for candidate in candidates])
-    theirs = seconds * epochs.sum() / epochs[picks].sum()
-    spread = sheets["predictions"]["compressive_strength_actual"].std()
-    print(f"\nA whole search of {len(candidates)} distinct candidates: {ours:.1f} s")
-    print(f"scikit-learn: {theirs:.0f} s, {theirs / ours:.0f}x")
-    print(f"cv RMSE: {tried['cost'].iloc[picks].mean():.2f}, theirs {np.mean(errors) * spread:.2f}")
+    return seconds * epochs.sum() / epochs[picks].sum(), np.reshape(errors, (-1, 4))
+
+
+def peer():
+    heading("Search", "Distinct", "Ours, s", "scikit-learn, s", "Ratio", "Every fold at peak, s", "cv RMSEs")
+    for label, options in SEARCHES.items():
+        ours, sheets = our_search(options)
+        tried = sheets["history"].drop_duplicates("settings")
+        candidates = [dict(pair.split("=") for pair in text.split()) for text in tried["settings"]]
+        picks = np.random.default_rng(0).choice(len(candidates), SAMPLE, replace=False)
+        theirs, errors = their_search(candidates, picks)
+        flops = sum(4 * fit_flops(618, (8, *hidden_of(c), 1), int(c["epochs"])) for c in candidates)
+        whole = (tried["status"].iloc[picks] == "ok").to_numpy()
+        spread = sheets["predictions"]["compressive_strength_actual"].std()
+        row(
+            label,
+            len(candidates),
+            f"{ours:.1f}",
+            f"{theirs:.0f}",
+            f"{theirs / ours:.0f}x",
+            f"{flops / 2 / peak_flops():.1f}",
+            f"{tried['cost'].iloc[picks[whole]].mean():.2f}, theirs {errors[whole].mean() * spread:.2f}",
+        )
 
 
 def search_seconds(optimizer, model, jobs):
