@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -61,14 +60,12 @@ class Pipeline:
         cls, X: Floats, y: Floats, how: Preparation, levels: Sequence[int] = (), anchors: Sequence[int] = ()
     ) -> Self:
         """`levels` is the number of categories per feature (0 for a number), and `anchors` as in `Schema`."""
-        source, level, numbers = _input_steps(
-            X, replace(how, clip=False) if anchors else how, levels or [0] * X.shape[1]
-        )
+        source, level, numbers = _input_steps(X, replace(how, clip=False) if anchors else how, levels)
         transformable = (y.min(axis=0) >= 0) & (y.max(axis=0) > 0) & (not anchors)
         transform = np.where(transformable, TRANSFORMS.index(how.target_transform), 0)
         offset = 0.01 * np.abs(y).mean(axis=0)
         shaped = _transformed(y, transform, offset) - (X[:, anchors] if anchors else 0)
-        centre, spread = _centre_and_spread(shaped, "standard" if how.scaling == "none" else how.scaling)
+        centre, spread = _centre_and_spread(shaped.T, "standard" if how.scaling == "none" else how.scaling)
         ceiling = shaped.max(axis=0) + np.ptp(shaped, axis=0)
         anchored = np.array(anchors, dtype=np.intp)
         return cls(
@@ -132,46 +129,73 @@ def _transformed(y: Floats, transform: Indices, offset: Floats) -> Floats:
     return y
 
 
-def _centre_and_spread(values: Floats, scaling: str) -> tuple[Any, Any]:
-    low, span = values.min(axis=0), np.ptp(values, axis=0)
+def _centre_and_spread(values: Floats, scaling: str) -> tuple[Floats, Floats]:
+    """Of each row of `values`, without its NaNs."""
+    if scaling == "none":
+        return np.zeros(len(values)), np.ones(len(values))
+    low = np.fmin.reduce(values, axis=1)
+    span = np.fmax.reduce(values, axis=1) - low
     if scaling == "unit":
         return low, span
     if scaling == "symmetric":
         return low + span / 2, span / 2
-    unit = (values - low) / np.where(span > 0, span, 1)  # squaring the raw values could overflow
-    return low + span * unit.mean(axis=0), span * unit.std(axis=0)
-
-
-def _pieces(ordered: Floats, count: int) -> list[tuple[float, float]]:
-    """Up to `count` stretches with equally many of these values. One alone would only repeat the input."""
-    places = (round(knot * ((len(ordered) - 1) / count)) for knot in range(count + 1)) if count else ()
-    knots = ordered[list(places)].tolist()
-    pieces = [(start, stop) for start, stop in pairwise(knots) if stop - start > _NARROWEST_PIECE]
-    return pieces if len(pieces) > 1 else []
+    unit = values - low[:, None]
+    unit /= np.where(span > 0, span, 1)[:, None]  # squaring the raw values could overflow
+    empty = np.isnan(unit)
+    count = unit.shape[1] - empty.sum(axis=1)
+    unit[empty] = 0
+    mean = unit.sum(axis=1) / count
+    unit -= mean[:, None]
+    unit[empty] = 0
+    return low + span * mean, span * np.sqrt(np.square(unit, out=unit).sum(axis=1) / count)
 
 
 def _input_steps(X: Floats, how: Preparation, levels: Sequence[int]) -> tuple[Indices, Indices, Floats]:
-    steps: list[tuple[float, ...]] = []
-    for feature, level_count in enumerate(levels):
-        known = np.sort(X[:, feature])
-        known = known[: np.searchsorted(known, np.nan)] if np.isfinite(known[0]) else np.zeros(1)
-        if level_count:
-            shares = np.bincount(known.astype(int), minlength=level_count) / len(known)
-            centred = how.scaling in ("standard", "symmetric")
-            steps += [
-                (feature, k, share, share * centred, share > 0, -1, 1) for k, share in enumerate(shares)
-            ]
-            continue
-        fill = known[(len(known) - 1) // 2] / 2 + known[len(known) // 2] / 2
-        centre, spread = (0.0, 1.0) if how.scaling == "none" else _centre_and_spread(known, how.scaling)
-        factor, reach = 1 / spread if spread else 0, np.inf if how.scaling == "none" else _FAR
-        low, high = (known[[0, -1]] - centre) * factor
-        limits = (1.5 * low - 0.5 * high, 1.5 * high - 0.5 * low) if how.clip else (-reach, reach)
-        steps.append((feature, -1, fill, centre, factor, *limits))
-        for start, stop in _pieces(known, how.pieces):
-            if how.scaling == "unit":
-                steps.append((feature, -1, fill, start, 1 / (stop - start), 0, 1))
-            else:
-                steps.append((feature, -1, fill, start / 2 + stop / 2, 1 / (stop - start), -0.5, 0.5))
-    table = np.array(steps, dtype=float)
-    return table[:, 0].astype(np.intp), table[:, 1].astype(np.intp), table[:, 2:].copy()
+    """The steps are built as rows of source, level, fill, centre, factor, low and high."""
+    ordered = np.array(X.T, dtype=float, order="C")
+    ordered.sort(axis=1)  # which puts the empty cells last
+    ordered[np.isnan(ordered[:, 0]), 0] = 0
+    last = len(X) - 1 - np.isnan(ordered).sum(axis=1)
+    steps = _scaling_steps(ordered, last, how)
+    if how.pieces:
+        steps = np.vstack([steps, _piece_steps(ordered, last, steps[:, 2], how)])
+    if categories := [feature for feature, count in enumerate(levels) if count]:
+        one_hot = [_level_steps(j, ordered[j, : last[j] + 1], levels[j], how) for j in categories]
+        steps = np.vstack([steps[~np.isin(steps[:, 0], categories)], *one_hot])
+    steps = steps[steps[:, 0].argsort(kind="stable")]
+    return steps[:, 0].astype(np.intp), steps[:, 1].astype(np.intp), steps[:, 2:].copy()
+
+
+def _rows_of(*columns: Any) -> Floats:
+    rows = np.empty((len(columns[0]), len(columns)))
+    for place, column in enumerate(columns):
+        rows[:, place] = column
+    return rows
+
+
+def _scaling_steps(ordered: Floats, last: Indices, how: Preparation) -> Floats:
+    """`ordered` holds each feature's values in order, up to the place `last`."""
+    features = np.arange(len(ordered))
+    median = ordered[features, last // 2] / 2 + ordered[features, (last + 1) // 2] / 2
+    centre, spread = _centre_and_spread(ordered, how.scaling)
+    factor, reach = 1 / np.where(spread > 0, spread, np.inf), np.inf if how.scaling == "none" else _FAR
+    low, high = (ordered[:, 0] - centre) * factor, (ordered[features, last] - centre) * factor
+    limits = (1.5 * low - 0.5 * high, 1.5 * high - 0.5 * low) if how.clip else (-reach, reach)
+    return _rows_of(features, -1, median, centre, factor, *limits)
+
+
+def _piece_steps(ordered: Floats, last: Indices, fill: Floats, how: Preparation) -> Floats:
+    """A ramp for each stretch between quantiles, unless one alone would only repeat its feature."""
+    places = (np.arange(how.pieces + 1) * (last[:, None] / how.pieces)).round().astype(np.intp)
+    knots = np.take_along_axis(ordered, places, axis=1)
+    wide = np.diff(knots) > _NARROWEST_PIECE
+    features, pieces = np.nonzero(wide & (wide.sum(axis=1, keepdims=True) > 1))
+    start, stop = knots[features, pieces], knots[features, pieces + 1]
+    centre, low = (start, 0.0) if how.scaling == "unit" else (start / 2 + stop / 2, -0.5)
+    return _rows_of(features, -1, fill[features], centre, 1 / (stop - start), low, low + 1)
+
+
+def _level_steps(feature: int, codes: Floats, count: int, how: Preparation) -> Floats:
+    shares = np.bincount(codes.astype(int), minlength=count) / len(codes)
+    centre = shares * (how.scaling in ("standard", "symmetric"))
+    return _rows_of([feature] * count, range(count), shares, centre, shares > 0, -1, 1)
