@@ -19,6 +19,7 @@ from hybridopt.tables.table import BLANK, COUNTER, KIND_LETTERS, Column, Table
 
 _REMARKS = re.compile(r"(?i)remarks?|notes?|comments?|source|units?|备注|说明|注释?|单位|来源")
 _COUNTS_ROWS, _CONSTANT, _EMPTY = "only counts the rows", "never changes", "is empty"
+_LARGEST = 1e100  # of a column's largest value, and of one over it: squared errors must fit a float
 
 
 @dataclass
@@ -88,10 +89,23 @@ def choose_roles(table: Table, options: ColumnOptions) -> Roles:
     roles.inputs = [table.column(name) for name, (role, _) in roles.reasons.items() if role == "input"]
     roles.targets = [replace(table.column(name), layout=_layout(table, objections)) for name in targets]
     _check(table, roles, is_series)
+    require_workable_sizes(table, roles)
     numeric = [column.name for column in roles.inputs if column.kind == "number"]
     if not horizon:  # with one, only earlier rows' inputs are read
         roles.notes += filter(None, (leak_warning(table.frame, numeric, name) for name in targets))
     return roles
+
+
+def require_workable_sizes(table: Table, roles: Roles) -> None:
+    for name in (column.name for column in (*roles.targets, *roles.inputs) if column.kind == "number"):
+        values = table.frame[name].to_numpy()
+        row = np.fmax(np.abs(values), 0).argmax()
+        if abs(values[row]) > _LARGEST or 0 < abs(values[row]) < 1 / _LARGEST:
+            raise InputError(
+                f"{table.source}: {quoted(name)} reaches {values[row]:g} in row {table.row_numbers[row]}, "
+                f"and a column's largest size must be from {1 / _LARGEST:g} to {_LARGEST:g}. "
+                "Use another unit, or empty the cells that stand for no value."
+            )
 
 
 def describe_reading(table: Table, roles: Roles) -> list[str]:

@@ -137,3 +137,12 @@ def test_inspect(tmp_path):
     found = json.loads(CliRunner().invoke(main, ["inspect", str(path), "--target", "B", "--json"]).stdout)
     assert (found["rows"], found["inputs"], found["targets"]) == (30, ["[red]温度", "c, d", "y"], ["b"])
     assert CliRunner().invoke(main, ["inspect", str(path), "--target", "z"]).exit_code == 2
+
+
+@pytest.mark.parametrize("name", ["a", "y"])
+@pytest.mark.parametrize(("workable", "refused"), [(1e99, -1e200), (1e-99, 1e-200)])
+def test_numbers_whose_squares_a_float_cannot_hold_are_refused(name, workable, refused):
+    frame = pd.DataFrame({"a": [1.5, 0, 4, np.nan, 2], "y": [2.5, 1, 7, 3, 0]})
+    assert roles_of(frame.assign(**{name: frame[name] * workable})).inputs
+    with pytest.raises(InputError, match=rf"'{name}'.* row 3.*another unit"):
+        roles_of(frame.assign(**{name: frame[name] * refused}))
