@@ -25,7 +25,7 @@ _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030
 
 
 def read_text(path: Path, options: ReadOptions) -> Grid:
-    size, stated = path.stat().st_size, options.header or ""
+    size, stated = path.stat().st_size, (options.header or "").strip()
     lines = 2 * HEAD_ROWS + (int(stated) if stated.isdecimal() else 0)
     with path.open("rb") as file:
         start = b"".join(islice(file, lines))
@@ -72,38 +72,43 @@ class _LongGrid(Grid):
         decimal = self.options.decimal or likelier_decimal(decimal_votes(samples))
         if not decimal and self.separator == ";" and any("." in cell for cell in samples):
             return None  # pandas would take 1.234 for a fraction without asking
-        codes = {
-            c for row in start for c, cell in enumerate(row) if cell and cell[0] == "0" and cell[1:].isdigit()
-        }
-        dates = [c for c, cell in enumerate(start[0]) if cell and _PLAIN_DATE.fullmatch(cell)]
-        # pandas parses dates faster under a header.
-        titled = bool(dates) and first > 0 and self.separator != " " and len(self.rows[first - 1]) == width
+        columns = {c: [row[c] for row in start if row and row[c]] for c in range(width)}
+        codes = [c for c, cells in columns.items() if any(t[0] == "0" and t[1:].isdigit() for t in cells)]
         try:
-            with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-                body = pd.read_csv(
-                    self.path,
-                    sep=r"\s+" if self.separator == " " else self.separator,
-                    encoding=self.encoding,
-                    decimal=decimal or ".",
-                    header=0 if titled else None,
-                    names=range(width) if titled else None,
-                    skiprows=first - titled,
-                    dtype=dict.fromkeys(codes, "str") or None,
-                    parse_dates=dates or None,
-                    date_format="ISO8601" if dates else None,
-                    skip_blank_lines=False,
-                    skipinitialspace=self.padded,
-                    keep_default_na=False,
-                    na_values=[""],
-                    compression=None,
-                )
+            body = self._parsed(first, decimal or ".", codes)
+            if later := [c for c in columns if c in body and _lost_zeros(columns[c], body[c])]:
+                body = self._parsed(first, decimal or ".", codes + later)
         except ValueError:  # rows of other lengths, or an encoding that shows only later
             return None
         # pandas pads a short row in silence, so empty cells at the end of a row call for a second look.
-        last = max(c for row in start for c, cell in enumerate(row) if cell)
+        last = max((c for c, cells in columns.items() if cells), default=0)
         if body.shape[1] != width or (body[last].hasnans and not self._is_rectangular(body, first)):
             return None
         return body
+
+    def _parsed(self, first: int, decimal: str, as_text: list[int]) -> pd.DataFrame:
+        width = len(self.rows[first])
+        dates = [c for c, cell in enumerate(self.rows[first]) if cell and _PLAIN_DATE.fullmatch(cell)]
+        # pandas parses dates faster under a header.
+        titled = bool(dates) and first > 0 and self.separator != " " and len(self.rows[first - 1]) == width
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            return pd.read_csv(
+                self.path,
+                sep=r"\s+" if self.separator == " " else self.separator,
+                encoding=self.encoding,
+                decimal=decimal,
+                header=0 if titled else None,
+                names=range(width) if titled else None,
+                skiprows=first - titled,
+                dtype=dict.fromkeys(as_text, "str") or None,
+                parse_dates=dates or None,
+                date_format="ISO8601" if dates else None,
+                skip_blank_lines=False,
+                skipinitialspace=self.padded,
+                keep_default_na=False,
+                na_values=[""],
+                compression=None,
+            )
 
     def _is_rectangular(self, body: pd.DataFrame, first: int) -> bool:
         filled = body.notna().any(axis=1)
@@ -112,6 +117,12 @@ class _LongGrid(Grid):
         above = sum(len(row) - 1 for row in self.rows[:first] if row)
         separators = self.path.read_bytes().count(self.separator.encode())
         return separators == above + filled.sum() * (body.shape[1] - 1)
+
+
+def _lost_zeros(start: list[str], column: pd.Series) -> bool:
+    """Whether a column begins as codes of one length, and has a shorter number further down."""
+    alike = len(set(map(len, start))) == 1 and len(start[0]) > 1 and all(map(str.isdigit, start))
+    return alike and column.dtype.kind in "iuf" and len(f"{column.min():.0f}") < len(start[0])
 
 
 def _parse(content: bytes, path: Path, options: ReadOptions, whole: bool = True) -> Grid:

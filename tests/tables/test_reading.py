@@ -309,6 +309,12 @@ def test_a_long_file_is_read_like_a_short_one(read, monkeypatch, last):
     assert long.originals["id"][0] == "007"
 
 
+def test_a_code_keeps_its_zeros_however_late_in_a_long_file_it_comes(read, monkeypatch):
+    monkeypatch.setattr(text_files, "LONG_BYTES", 0)
+    table = read("batch,y\n" + "1200,2.5\n1300,4\n" * 150 + "0042,7\n")
+    assert table.originals["batch"].tolist()[-2:] == ["1300", "0042"]
+
+
 @pytest.mark.parametrize("last", ["2024-02-01", "", "soon", "1/31/2024", "2024-02-01T08:00+08:00", "小计"])
 @pytest.mark.parametrize("top", ["", '"a title\nin two lines"\n'])
 def test_dates_in_a_long_file(read, monkeypatch, top, last):
