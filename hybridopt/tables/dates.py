@@ -1,7 +1,9 @@
 """Dates, as spreadsheets store them and as people type them."""
 
 import re
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -53,6 +55,16 @@ def dates_from_numbers(numbers: pd.Series) -> pd.Series | None:
         dates = _parsed(numbers.astype("Int64").astype("str"), "%Y%m%d")
         return dates if dates.count() == len(known) else None
     return None
+
+
+def days_of(dates: Any) -> Any:
+    """One date or many as a model sees them: days since 1970."""
+    return (dates - pd.Timestamp(0, unit="s")) / pd.Timedelta(days=1)
+
+
+def dates_of(days: Any) -> Any:
+    """The inverse of `days_of`, to the second."""
+    return pd.to_datetime(np.round(days * 86_400), unit="s")
 
 
 def is_sorted(dates: pd.Series) -> bool:

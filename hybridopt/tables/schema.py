@@ -11,6 +11,7 @@ from hybridopt.errors import InputError
 from hybridopt.protocols import Indices
 from hybridopt.space import Floats
 from hybridopt.tables.cells import category_key
+from hybridopt.tables.dates import days_of
 from hybridopt.tables.table import Column
 
 _CLOCK_CHANGE = 1 / 24  # days: local time steps back by less than this when summer time ends
@@ -152,5 +153,5 @@ class Schema:
             found = [places.get(text, places.get(category_key(text), np.nan)) for text in texts]
             return np.array([*found, np.nan])[codes]
         if column.kind == "date":
-            values = (values - pd.Timestamp(0, unit="s")) / pd.Timedelta(days=1)
+            values = days_of(values)
         return values.to_numpy(dtype=float)

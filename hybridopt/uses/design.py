@@ -1,6 +1,7 @@
 """`design`: the inputs for which a trained model predicts the best outputs."""
 
 from collections.abc import Mapping
+from threading import Event
 from typing import Any
 
 import numpy as np
@@ -19,14 +20,8 @@ from hybridopt.uses.design_search import INPUTS_BROKEN, Search
 from hybridopt.uses.design_strategies import best_candidates, experiments, pareto_candidates
 
 EXPLORING_REACH = 1.5  # in units of remoteness, which is 1 at the edge of the training data
-_FURTHER = (
-    1,
-    1.25,
-    1.5,
-    2,
-    4,
-    np.inf,
-)  # the reach grows by these factors while the constraints cannot be met
+_SURVEY_PART = 6  # a sixth of the budget
+_FURTHER = 1, 1.25, 1.5, 2, 4, np.inf  # the reach grows by these while the constraints cannot be met
 
 
 def design(
@@ -34,6 +29,7 @@ def design(
     *,
     optimizer: str | Optimizer = DEFAULT_OPTIMIZER,
     settings: Mapping[str, Any] | None = None,
+    stop: Event | None = None,
     **options: Any,
 ) -> Design:
     """Search a model, or a model file, for the inputs that best meet one, two or three goals.
@@ -42,7 +38,8 @@ def design(
 
     The keywords are the fields of `DesignOptions`, and take the command's texts, singly or in a list.
     `match`, `fix` and `bound` also take a dict, as in ``bound={"cement": (150, 400)}``. `settings` are the
-    optimizer's. Raises InputError if nothing meets the constraints.
+    optimizer's. Setting the `stop` event ends the search with the best found so far. Raises InputError if
+    nothing meets the constraints.
     """
     asked = DesignOptions(**options)
     optimizer = resolve(
@@ -53,27 +50,30 @@ def design(
     strategy = experiments if asked.explore else pareto_candidates if goals > 1 else best_candidates
     count = asked.explore or asked.candidates or (12 if goals > 1 else 5)
     budget = asked.budget or (750 + 250 * min(free, 50)) * (1 + goals)
-    search = _surveyed(question, optimizer, budget // 6)
-    chosen = strategy(search, count, budget - budget // 6)
+    search = _surveyed(question, optimizer, budget, stop or Event())
+    chosen = strategy(search, count, budget - budget // _SURVEY_PART)
     if not len(chosen):
         raise InputError(_why_infeasible(search))
-    return describe(question, chosen, count, len(search.trials))
+    return describe(search, chosen, count)
 
 
-def _surveyed(question: Question, optimizer: Optimizer, count: int) -> Search:
+def _surveyed(question: Question, optimizer: Optimizer, budget: int, stop: Event) -> Search:
     """A search that stays as near to the training data as the user's limits on the inputs allow."""
     options = question.options
     anywhere = options.extrapolate or question.model.summary.fills_ranges
     for factor in (np.inf,) if anywhere else _FURTHER:
-        search = Search(question, optimizer, factor * (EXPLORING_REACH if options.explore else 1))
-        search.survey(count)
-        if search.trials.violations.min() < INPUTS_BROKEN:
+        reach = factor * (EXPLORING_REACH if options.explore else 1)
+        search = Search(question, optimizer, reach, budget, stop)
+        search.survey(budget // _SURVEY_PART)
+        if search.trials.violations.min() < INPUTS_BROKEN or stop.is_set():
             break
     return search
 
 
 def _why_infeasible(search: Search) -> str:
     question, trials = search.question, search.trials
+    if search.stop.is_set():
+        return "The search was stopped before a candidate met the constraints."
     if np.isinf(trials.violations).all():
         return "A goal or constraint cannot be computed for any inputs: it divides by 0, or overflows."
     nearest = trials.rows[[trials.violations.argmin()]]

@@ -12,18 +12,18 @@ _FEWEST = 10
 
 @dataclass(frozen=True, eq=False)
 class Narrowing:
-    """An optimizer whose starts are the points surveyed so far, best first, with their `costs` known."""
+    """An optimizer that sets out from the `points` surveyed so far, whose `costs` are known."""
 
+    points: Floats
     costs: Floats
     batches: int
 
     def search(self, problem: Problem, rng: np.random.Generator) -> Proposals:
         size = max(1, problem.budget // self.batches)
-        points, costs, spent = problem.starts, self.costs, 0
+        points, costs, spent = self.points, self.costs, 0
         while True:
-            kept = costs.argsort(kind="stable")[
-                : max(_FEWEST, round(size * (1 - 0.9 * spent / problem.budget)))
-            ]
+            survivors = max(_FEWEST, round(size * (1 - 0.9 * spent / problem.budget)))
+            kept = costs.argsort(kind="stable")[:survivors]
             points, costs = points[kept], costs[kept]
             parents = np.resize(rng.permutation(len(points)), size)
             base, (one, other) = points[parents], rng.choice(points, (2, size))

@@ -9,13 +9,15 @@ import pandas as pd
 
 from hybridopt.errors import InputError, unknown_name
 from hybridopt.space import Choice, Floats, Integer, Real, Space, Variable
+from hybridopt.tables.cells import LONG_CODE, text_of
+from hybridopt.tables.dates import dates_of, days_of
 from hybridopt.tables.names import find_name
 from hybridopt.tuning.trained import TrainedModel
 from hybridopt.uses.design_options import DesignOptions
 from hybridopt.uses.expressions import ColumnNames, plain
 
 MAX_FREE_INPUTS = 200
-_EPOCH, _DAY = pd.Timestamp(0, unit="s"), pd.Timedelta(days=1)
+_CELLS_AT_ONCE = 50_000
 
 
 class Region:
@@ -83,7 +85,11 @@ class Region:
 
     def apart(self, X: Floats, row: Floats) -> Floats:
         """The largest difference from `row` in any input, as a share of its bounds; 1 for a category."""
-        return (abs(X - row)[:, self._free] / (2 * self._reach)).max(axis=1, initial=0).clip(max=1)
+        widths = np.full(len(row), np.nan)  # which fmax passes over
+        widths[self._free] = 2 * self._reach
+        blocks = np.array_split(X, 1 + X.size // _CELLS_AT_ONCE)
+        shares = [np.fmax.reduce(abs(block - row) / widths, axis=1, initial=0) for block in blocks]
+        return np.concatenate(shares).clip(max=1)
 
     def on_bound(self, row: Floats) -> dict[str, str]:
         """The inputs within 0.5% of their "lower" or "upper" bound."""
@@ -104,10 +110,12 @@ class Region:
             elif column.kind == "category":
                 values[column.name] = self._model.schema.categories[column.name][int(value)]
             elif column.kind == "date":
-                values[column.name] = str((_EPOCH + value * _DAY).round("s")).removesuffix(" 00:00:00")
+                values[column.name] = text_of(dates_of(value))
             else:
                 continuous = type(self.space.variables[column.name]) is Real
-                values[column.name] = value if continuous or value % 1 or abs(value) > 1e15 else int(value)
+                values[column.name] = (
+                    value if continuous or value % 1 or abs(value) >= LONG_CODE else int(value)
+                )
         return values
 
     def _input(self, typed: str) -> str:
@@ -148,9 +156,9 @@ class Region:
                 f"'{name}' is held at its latest date in the training data; --fix sets another."
             )
             return Choice([self._model.summary.high[place]])
-        if pd.isna(date := pd.to_datetime(fixed, format="ISO8601", errors="coerce")):
+        if pd.isna(date := pd.to_datetime(fixed, format="ISO8601", errors="coerce", utc=True)):
             raise InputError(f"'{name}' needs a date such as 2024-05-31, not '{fixed}'.")
-        return Choice([(date.tz_localize(None) - _EPOCH) / _DAY])
+        return Choice([days_of(date.tz_localize(None))])
 
     def _number(self, place: int, bound: str, whole: bool) -> Variable:
         name, summary = self._model.inputs[place], self._model.summary
@@ -173,7 +181,7 @@ class Region:
             self.notes.append(
                 f"'{name}' is kept within its training range, {span}; --extrapolate lifts that."
             )
-        if not whole or low == high:
+        if not whole or low == high or max(-low, high) >= LONG_CODE:  # there a float cannot count by one
             return Real(low, high)
         if math.ceil(low) > high:
             raise InputError(

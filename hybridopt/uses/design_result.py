@@ -8,7 +8,7 @@ import pandas as pd
 
 from hybridopt.space import Integer
 from hybridopt.uses.design_question import Goal, Question
-from hybridopt.uses.design_search import Trials
+from hybridopt.uses.design_search import Search, Trials
 
 _EDGE = 0.99  # remoteness
 
@@ -78,7 +78,8 @@ class Design:
         }
 
 
-def describe(question: Question, chosen: Trials, wanted: int, evaluations: int) -> Design:
+def describe(search: Search, chosen: Trials, wanted: int) -> Design:
+    question, evaluations = search.question, len(search.trials)
     model, summary, region = question.model, question.model.summary, question.region
     X, predicted = chosen.rows[:, : len(model.inputs)], chosen.rows[:, len(model.inputs) :]
     level = question.options.level or model.level
@@ -104,6 +105,8 @@ def describe(question: Question, chosen: Trials, wanted: int, evaluations: int) 
         for i in range(len(X))
     ]
     design = Design(candidates, question.goals, bool(question.options.explore), level, evaluations, [])
+    if search.stop.is_set():
+        design.notes.append(f"The search was stopped after {evaluations:,} predictions.")
     design.notes.extend(
         [*_about_the_question(question, level), *_about_the_answers(question, design, wanted)]
     )

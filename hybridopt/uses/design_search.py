@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
+from threading import Event
 from typing import Self
 
 import numpy as np
@@ -17,12 +18,12 @@ from hybridopt.uses.design_question import Question
 from hybridopt.uses.expressions import Comparison
 
 DISTINCT = 0.1  # two candidates differ by this share of the bounds of some input
-INPUTS_BROKEN = (
-    1.0  # a violation is at least this if the inputs break a rule, and less if only predictions do
-)
+INPUTS_BROKEN = 1.0  # the least violation if the inputs break a rule; less means that only predictions do
 _WITHIN = 0.12  # how far a search may go from its start, as a share of the bounds
 _BELOW_ZERO = -1e-200
 _REPAIRED_CELLS = 1_000_000  # a repair probes every input of every point at once
+_SURVEYED_AT_ONCE = 4096  # so that a stop is soon heeded
+_SPARE_TRIALS = 100  # each search makes at least one, however small its share of the budget
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,13 +42,20 @@ class Trials:
     def __getitem__(self, which: np.ndarray | slice) -> Self:
         return type(self)(*(getattr(self, part.name)[which] for part in fields(self)))
 
+    def __setitem__(self, which: slice, batch: Self) -> None:
+        for part in fields(self):
+            getattr(self, part.name)[which] = getattr(batch, part.name)
+
     @classmethod
-    def joined(cls, batches: Sequence[Self]) -> Self:
-        return cls(*(np.concatenate([getattr(b, part.name) for b in batches]) for part in fields(cls)))
+    def room_for(cls, count: int, question: Question) -> Self:
+        goals = len(question.goals)
+        widths = len(question.region.space.free), len(question.columns.names), goals, goals
+        points, rows, costs, doubts = (np.empty((count, width)) for width in widths)
+        return cls(points, rows, costs, doubts, np.empty(count))
 
     @property
-    def feasible(self) -> Self:
-        return self[self.violations == 0]
+    def feasible(self) -> np.ndarray:
+        return self.violations == 0
 
 
 Score = Callable[[Trials], Floats]  # lower is better
@@ -64,8 +72,10 @@ def _as_constraint(
 class Search:
     """Points are moved onto the constraints on inputs, and within `reach` of the data, then predicted."""
 
-    def __init__(self, question: Question, optimizer: Optimizer, reach: float) -> None:
-        self.question, self.optimizer, self.reach = question, optimizer, reach
+    def __init__(
+        self, question: Question, optimizer: Optimizer, reach: float, budget: int, stop: Event
+    ) -> None:
+        self.question, self.optimizer, self.reach, self.stop = question, optimizer, reach, stop
         region, summary, space = question.region, question.model.summary, question.region.space
         self.problem = Problem(space.lower, space.upper, 1, kinds=space.kinds, levels=space.levels)
         self._on_predictions = [c for c in question.conditions if question.needs_predictions(c.difference)]
@@ -79,19 +89,22 @@ class Search:
                 Constraint(lambda p: summary.remoteness(region.features(p))[:, None], high=reach, cheap=True)
             )
         self._constraints = Constraints(rules, self.problem)
-        self._batches: list[Trials] = []
+        self._room, self._count = Trials.room_for(budget + _SPARE_TRIALS, question), 0
 
     @property
     def trials(self) -> Trials:
-        self._batches = [Trials.joined(self._batches)]
-        return self._batches[0]
+        return self._room[: self._count]
 
     def survey(self, count: int) -> None:
         """Try points that are spread like the training rows, and some from anywhere."""
         question, rng = self.question, stream(self.question.options.seed, "survey")
+        count = count if self.problem.dimension else 1
         likely = question.region.points(question.model.summary.sample(rng, count - count // 4), rng)
         points = np.vstack([likely, self.problem.sample(rng, count // 4)])
-        self.evaluate(points if self.problem.dimension else points[:1])
+        for first in range(0, count, _SURVEYED_AT_ONCE):
+            self.evaluate(points[first : first + _SURVEYED_AT_ONCE])
+            if self.stop.is_set():
+                break
 
     def narrow(self, scores: Sequence[Score], budget: int, batches: int = 40) -> None:
         """Go on with the survey around each score's best trials, in a few large batches.
@@ -100,13 +113,12 @@ class Search:
         """
         if not self.problem.dimension:
             return
-        trials, each = self.trials, max(1, budget // len(scores))
-        rng, drivers = stream(self.question.options.seed, "narrow", len(trials)), {}
-        for score in scores:
-            costs = _ranked(trials, score)
-            order = costs.argsort(kind="stable")
-            problem = replace(self.problem, budget=each, starts=trials.points[order])
-            drivers[Driver(Narrowing(costs[order], batches), problem, rng)] = score
+        trials, problem = self.trials, replace(self.problem, budget=max(1, budget // len(scores)))
+        rng = stream(self.question.options.seed, "narrow", len(trials))
+        drivers = {
+            Driver(Narrowing(trials.points, ranked(trials, score), batches), problem, rng): score
+            for score in scores
+        }
         self._in_step(drivers)
 
     def evaluate(self, points: Floats) -> Trials:
@@ -119,8 +131,10 @@ class Search:
         costs, violations = question.costs(rows), self._violations(points, rows)
         violations[np.isnan(violations) | ~np.isfinite(np.hstack([costs, predicted])).all(axis=1)] = np.inf
         doubts = self._doubts(rows, disagreement) if question.options.explore else np.zeros_like(costs)
-        self._batches.append(Trials(points, rows, costs, doubts, violations))
-        return self._batches[-1]
+        batch = Trials(points, rows, costs, doubts, violations)
+        self._room[self._count : self._count + len(batch)] = batch
+        self._count += len(batch)
+        return batch
 
     def _violations(self, points: Floats, rows: Floats) -> Floats:
         missed = np.zeros(len(rows))
@@ -150,26 +164,23 @@ class Search:
         if not self.problem.dimension:
             return
         trials, seed = self.trials, self.question.options.seed
-        starts, each = (
-            itertools.cycle(trials.points[self.best(trials, scores, apart)]),
-            max(1, budget // len(scores)),
-        )
-        drivers = {
-            Driver(
-                self.optimizer, self._around(next(starts), each), stream(seed, "search", len(trials), i)
-            ): score
-            for i, score in enumerate(scores)
-        }
+        starts = itertools.cycle(trials.points[self.best(trials, scores, apart)])
+        drivers = {}
+        for number, score in enumerate(scores):
+            problem = self._around(next(starts), max(1, budget // len(scores)))
+            drivers[Driver(self.optimizer, problem, stream(seed, "search", len(trials), number))] = score
         self._in_step(drivers)
 
     def _in_step(self, drivers: dict[Driver, Score]) -> None:
         try:
             while running := [driver for driver in drivers if len(driver.costs) < driver.problem.budget]:
+                if self.stop.is_set():
+                    break
                 asked = [driver.ask() for driver in running]
                 batch, first = self.evaluate(np.concatenate(asked)), 0
                 for driver, points in zip(running, asked, strict=True):
                     own, first = batch[first : first + len(points)], first + len(points)
-                    driver.tell(_ranked(own, drivers[driver]))
+                    driver.tell(ranked(own, drivers[driver]))
         finally:
             for driver in drivers:
                 driver.close()
@@ -193,11 +204,12 @@ class Search:
         for score in scores:
             if not len(left):
                 break
-            chosen.append(left[_ranked(trials, score)[left].argmin()])
-            left = left[self.question.region.apart(trials.rows[left], trials.rows[chosen[-1]]) >= apart]
+            chosen.append(left[ranked(trials, score)[left].argmin()])
+            if apart:
+                left = left[self.question.region.apart(trials.rows, trials.rows[chosen[-1]])[left] >= apart]
         return np.array(chosen, dtype=np.intp)
 
 
-def _ranked(trials: Trials, score: Score) -> Floats:
+def ranked(trials: Trials, score: Score) -> Floats:
     with np.errstate(all="ignore"):
         return feasible_first(score(trials), trials.violations)

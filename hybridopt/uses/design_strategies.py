@@ -1,11 +1,12 @@
 """How the budget is spent and the candidates are picked: for one goal, for several, and for experiments."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 
 from hybridopt.space import Floats
-from hybridopt.uses.design_search import DISTINCT, Score, Search, Trials
+from hybridopt.uses.design_search import DISTINCT, Score, Search, Trials, ranked
 
 _SEARCHES = 6
 _NARROWING = 0.7  # of the budget
@@ -19,8 +20,8 @@ def best_candidates(search: Search, count: int, budget: int) -> Trials:
     score = _score(search.trials, np.ones(1))
     search.narrow([score], round(_NARROWING * budget))
     search.run([score] * _SEARCHES, round((1 - _NARROWING) * budget))
-    trials = search.trials.feasible
-    return trials[search.best(trials, [lambda each: each.costs[:, 0]] * count)]
+    best = search.trials[search.best(search.trials, [lambda each: each.costs[:, 0]] * count)]
+    return best[best.feasible]
 
 
 def pareto_candidates(search: Search, count: int, budget: int) -> Trials:
@@ -30,9 +31,9 @@ def pareto_candidates(search: Search, count: int, budget: int) -> Trials:
     scores = [_score(search.trials, weights) for weights in _directions(goals, min(count, _MOST_SEARCHES))]
     search.narrow(scores, budget - budget // 3 - budget // 10, batches=20)
     search.run(scores, budget // 10, apart=0)
-    front = search.trials.feasible
+    feasible = np.flatnonzero(search.trials.feasible)
+    front = search.trials[feasible[_undominated(search.trials.costs[feasible])]]
     if len(front):
-        front = front[_undominated(front.costs)]
         aimed = search.best(front, [_score(front, weights) for weights in _directions(goals, count)], apart=0)
         front = front[_spread_out(front.costs, list(dict.fromkeys(aimed)), count)]
     return front[front.costs[:, 0].argsort(kind="stable")]
@@ -47,18 +48,16 @@ def experiments(search: Search, count: int, budget: int) -> Trials:
     scores = [_score(search.trials, *aim) for aim in aims[:_MOST_SEARCHES]]
     search.narrow(scores, round(_NARROWING * budget))
     search.run(scores, round((1 - _NARROWING) * budget))
-    trials, chosen = search.trials.feasible, []
-    if not len(trials):
-        return trials
-    nearest = np.ones(len(trials))
+    trials, chosen = replace(search.trials, doubts=search.trials.doubts.copy()), []
+    nearest = np.where(trials.feasible, 1.0, 0.0)
     for score in [_score(trials, *aim) for aim in aims[:count]]:
         if nearest.max() < DISTINCT:
             break
-        chosen.append(np.where(nearest >= DISTINCT, score(trials), np.inf).argmin())
+        chosen.append(np.where(nearest >= DISTINCT, ranked(trials, score), np.inf).argmin())
         apart = search.question.region.apart(trials.rows, trials.rows[chosen[-1]])
         nearest = np.minimum(nearest, apart)
         trials.doubts[:] *= 1 - np.exp(-((apart[:, None] / _INFLUENCE) ** 2))
-    return trials[np.array(chosen)]
+    return trials[np.array(chosen, dtype=np.intp)]
 
 
 def _score(known: Trials, weights: Floats, boldness: float = 0.0) -> Score:
@@ -66,8 +65,8 @@ def _score(known: Trials, weights: Floats, boldness: float = 0.0) -> Score:
 
     Each goal is scaled to the front of the trials that are `known`, so its units do not matter.
     """
-    usable = known.feasible if (known.violations == 0).any() else known[np.isfinite(known.violations)]
-    costs = usable.costs - boldness * usable.doubts if len(usable) else np.zeros((1, len(weights)))
+    usable = known.feasible if known.feasible.any() else np.isfinite(known.violations)
+    costs = (known.costs - boldness * known.doubts)[usable] if usable.any() else np.zeros((1, len(weights)))
     ideal, span = costs.min(axis=0), np.ptp(costs[costs.argmin(axis=0)], axis=0)
     span = np.where(span > 0, span, np.ptp(costs, axis=0))
     span[span == 0] = 1
@@ -108,4 +107,4 @@ def _undominated(costs: Floats) -> np.ndarray:
     while len(left):
         front.append(left[0])
         left = left[(costs[left] < costs[left[0]]).any(axis=1)]
-    return np.array(front)
+    return np.array(front, dtype=np.intp)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from hybridopt.search.workers import Workers
 from hybridopt.space import Floats
+from hybridopt.tables.dates import dates_of
 from hybridopt.tuning.importance import features_by_input
 from hybridopt.tuning.trained import TrainedModel
 
@@ -120,7 +121,7 @@ class Effects:
             labels = self.model.schema.categories[name]
             return [None if np.isnan(value) else labels[int(value)] for value in values]
         if self.kinds[name] == "date":
-            return list(pd.to_datetime(np.round(values * 86_400), unit="s"))
+            return list(dates_of(values))
         return values.tolist()
 
     def _known(self, name: str) -> Floats:

@@ -1,4 +1,5 @@
 import json
+import threading
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -235,3 +236,42 @@ def test_the_command_gives_json_and_the_files_of_a_front(saved, tmp_path):
     }
     with pytest.raises(InputError, match="exists already"):
         CliRunner().invoke(command, arguments, catch_exceptions=False)
+
+
+@pytest.mark.parametrize("scale", [1e14, 1e17, 1e22])
+def test_inputs_so_large_that_every_value_is_whole(scale):
+    model = exact_model((SQUARE * scale).round(), lambda a, b: (a + 2 * b) / scale)
+    result = design(model, maximize="y", where=f"a + b = {1.2 * scale}", budget=600)
+    assert sum(result.best.inputs.values()) == pytest.approx(1.2 * scale)
+    assert result.best.predicted["y"] == pytest.approx(2.2, abs=0.01)
+
+
+def test_a_date_is_held_and_its_offset_counts_as_in_a_table():
+    days = pd.date_range("2024-01-01", periods=len(SQUARE))
+    frame = SQUARE.assign(day=days, y=SQUARE.a + np.arange(len(days)))
+    model = hybridopt.combine(frame, optimizer="random", model="ridge", inputs="1-3", budget=2, jobs=1).model
+    for fix, held in (None, "2024-08-27"), ("day=2024-03-01T09:30+08:00", "2024-03-01 01:30:00"):
+        assert design(model, maximize="y", fix=fix, budget=100).best.inputs["day"] == held
+
+
+@pytest.mark.parametrize("calls", [1, 10])
+@pytest.mark.parametrize("options", [{}, {"minimize": "a"}, {"explore": 3}])
+def test_a_stop_gives_the_best_so_far(slope, calls, options):
+    stop, sizes = threading.Event(), []
+
+    def predict(X):
+        sizes.append(len(X))
+        if len(sizes) == calls:
+            stop.set()
+        return X[:, :1] + 2 * X[:, 1:]
+
+    model = replace(slope, members=(SimpleNamespace(weight=1.0, replicate=0, predict=predict),))
+    result = design(model, maximize="y", budget=30_000, stop=stop, **options)
+    assert result.evaluations == sum(sizes[:calls]) and result.best.predicted["y"] > 2.8
+    assert result.notes[0] == f"The search was stopped after {result.evaluations:,} predictions."
+    with pytest.raises(InputError, match="stopped"):
+        design(model, maximize="y", where="y >= 9", stop=stop, **options)
+
+
+def test_the_least_budget_serves_the_most_searches(slope):
+    assert design(slope, maximize="y", minimize=["a", "b"], candidates=100, budget=100).evaluations <= 110
