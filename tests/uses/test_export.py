@@ -221,6 +221,7 @@ def test_python_export_takes_tables_in_every_usual_form(cases, tmp_path):
         rows.to_dict("list"),
         rows.to_dict("records"),
         rows.to_numpy(),
+        rows.assign(**{"cast on": rows["cast on"].dt.tz_localize("UTC").dt.tz_convert("Asia/Shanghai")}),
         rows.set_axis(range(4), axis=1),
     ):
         np.testing.assert_allclose(predict(data), expected, atol=1e-4)
