@@ -87,7 +87,7 @@ def run_plan(
         comparison = (
             compare_starts(workshop, task, fitted.start, fitted.search_seconds) if fitted.start else {}
         )
-        predictions = _predictions(task, fitted.model)
+        predictions = _predictions(task, fitted.model, options.jobs)
         importance = _importance(workshop, task, fitted.model)
     predicted = predictions[[f"{target}_pred" for target in task.schema.target_names]].to_numpy()
     history = monitor.history()
@@ -167,9 +167,9 @@ def _baselines(workshop: Workshop, task: Task, plan: Plan, notes: list[str]) -> 
     return baselines
 
 
-def _predictions(task: Task, model: TrainedModel) -> pd.DataFrame:
+def _predictions(task: Task, model: TrainedModel, jobs: int | None) -> pd.DataFrame:
     train, test = task.train, task.test
-    values = np.vstack([train.y, test.y]), *model.predict_interval(np.vstack([train.X, test.X]))
+    values = np.vstack([train.y, test.y]), *model.predict_interval(np.vstack([train.X, test.X]), jobs=jobs)
     columns = {
         f"{target}_{suffix}": matrix[:, place]
         for place, target in enumerate(model.targets)

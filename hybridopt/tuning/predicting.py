@@ -29,7 +29,7 @@ def predict_table(
     if next_steps:
         columns, frame = _extended(model, columns, frame)
     X, known = model.features(columns)
-    results = dict(zip(("pred", "low", "high"), model.predict_interval(X, level), strict=True))
+    results = dict(zip(("pred", "low", "high"), model.predict_interval(X, level, jobs=None), strict=True))
     added = {
         f"{target}_{suffix}": np.where(known, values[:, place], np.nan)
         for place, target in enumerate(model.targets)

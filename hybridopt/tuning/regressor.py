@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from hybridopt.errors import InputError
 from hybridopt.space import Floats
-from hybridopt.tables.roles import Roles
+from hybridopt.tables.roles import Roles, require_workable_sizes
 from hybridopt.tables.table import Kind, Table
 from hybridopt.tuning.combine import open_workshop
 from hybridopt.tuning.fitting import fit_plan
@@ -79,10 +79,12 @@ class HybridRegressor(RegressorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Rows that share a value of `groups` stay together in the search's folds."""
         options = self.get_params(deep=False)
-        seed, jobs = options.pop("random_state"), options.pop("n_jobs")
+        seed, _ = options.pop("random_state"), options.pop("n_jobs")
         seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31 - 1)
-        plan = make_plan(**options, seed=seed, jobs=None if jobs is None or jobs < 0 else jobs, test_size=0)
-        task = split_table(*self._training_table(X, y, groups), plan.options)
+        plan = make_plan(**options, seed=seed, jobs=self._jobs(), test_size=0)
+        table, roles = self._training_table(X, y, groups)
+        require_workable_sizes(table, roles)
+        task = split_table(table, roles, plan.options)
         monitor = Monitor(plan.options.time_limit)
         with open_workshop(task, plan) as workshop:
             fitted = fit_plan(workshop, plan, monitor)
@@ -94,13 +96,16 @@ class HybridRegressor(RegressorMixin, BaseEstimator):
     def predict(self, X: Any) -> Floats:
         """(rows,) predictions, or (rows, targets) if `y` had two dimensions."""
         features = self._features(X)
-        return self._like_y(self.model_.predict_features(features))
+        return self._like_y(self.model_.predict_features(features, self._jobs()))
 
     def predict_interval(self, X: Any, level: float | None = None) -> tuple[Floats, Floats]:
         """The lower and upper ends of the conformal intervals; NaN if `fit` had too few rows for `level`."""
         features = self._features(X)
-        _, low, high = self.model_.predict_interval(features, level)
+        _, low, high = self.model_.predict_interval(features, level, self._jobs())
         return self._like_y(low), self._like_y(high)
+
+    def _jobs(self) -> int | None:
+        return None if self.n_jobs is None or self.n_jobs < 0 else self.n_jobs
 
     def _like_y(self, values: Floats) -> Floats:
         return values[:, 0] if self._flat_y else values

@@ -12,6 +12,7 @@ import pandas as pd
 from hybridopt.errors import InputError
 from hybridopt.files import PathLike
 from hybridopt.options import ReadOptions
+from hybridopt.search.workers import Workers
 from hybridopt.space import Floats
 from hybridopt.tables.matching import match_columns
 from hybridopt.tables.reading import read_table
@@ -21,7 +22,7 @@ from hybridopt.tuning.intervals import Calibration, blend
 from hybridopt.tuning.member import Member
 from hybridopt.tuning.summary import TrainingSummary
 
-_ROWS_AT_ONCE = 32_768
+_ROWS_AT_ONCE = 8192
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,7 +54,7 @@ class TrainedModel:
         A row of a series that lacks its earlier target values gets NaN. `reading` holds `ReadOptions`.
         """
         X, known = self.features(self.columns(data, **reading))
-        predicted = self.predict_features(X)
+        predicted = self.predict_features(X, jobs=None)
         predicted[~known] = np.nan
         return predicted[:, 0] if len(self.targets) == 1 else predicted
 
@@ -87,17 +88,18 @@ class TrainedModel:
         step = -1 if self.schema.runs_backwards(columns) else 1
         return self.schema.matrix(columns[::step])[::step], self.schema.has_history(columns[::step])[::step]
 
-    def predict_features(self, X: Floats) -> Floats:
-        """(rows, targets) predictions for a feature matrix."""
-        return self.predict_with_disagreement(X)[0]
+    def predict_features(self, X: Floats, jobs: int | None = 1) -> Floats:
+        """(rows, targets) predictions for a feature matrix. A long one is shared among `jobs` threads."""
+        return self.predict_with_disagreement(X, jobs)[0]
 
-    def predict_with_disagreement(self, X: Floats) -> tuple[Floats, Floats]:
+    def predict_with_disagreement(self, X: Floats, jobs: int | None = 1) -> tuple[Floats, Floats]:
         """The predictions, and the spread among members that were trained on the same rows."""
         predicted, disagreement = np.zeros((2, len(X), len(self.targets)))
         replicates = [
             list(members) for _, members in groupby(self.members, key=lambda member: member.replicate)
         ]
-        for first in range(0, len(X), _ROWS_AT_ONCE):
+
+        def fill(first: int) -> None:
             rows = slice(first, first + _ROWS_AT_ONCE)
             block = np.ascontiguousarray(X[rows])
             for members in replicates:
@@ -105,14 +107,22 @@ class TrainedModel:
                 mean, spread = blend([member.predict(block) for member in members], weights)
                 predicted[rows] += sum(weights) * mean
                 disagreement[rows] += sum(weights) * spread
+
+        if len(X) <= _ROWS_AT_ONCE:  # opening a pool imports SciPy, which takes longer than this
+            fill(0)
+        else:
+            with Workers(jobs) as workers:
+                workers.map(fill, range(0, len(X), _ROWS_AT_ONCE))
         return predicted, disagreement
 
-    def predict_interval(self, X: Floats, level: float | None = None) -> tuple[Floats, Floats, Floats]:
+    def predict_interval(
+        self, X: Floats, level: float | None = None, jobs: int | None = 1
+    ) -> tuple[Floats, Floats, Floats]:
         """Predictions, lower ends and upper ends for a feature matrix. With too few rows the ends are NaN."""
         level = self.level if level is None else level
         if not 0 < level < 1:
             raise InputError(f"The level must lie between 0 and 1, as in 0.9, not {level}.")
-        predicted, disagreement = self.predict_with_disagreement(X)
+        predicted, disagreement = self.predict_with_disagreement(X, jobs)
         half_width = self.calibration.half_width(X, predicted, disagreement, level)
         return predicted, predicted - half_width, predicted + half_width
 

@@ -95,3 +95,19 @@ def test_intervals_and_the_saved_model_are_within_reach(table, tmp_path):
     assert_array_equal(saved[["c_low", "y_low"]], low)
     assert_array_equal(saved[["c_pred", "y_pred"]], regressor.predict(X))
     assert (regressor.predict_interval(X, 0.95)[1] > high).all()
+
+
+@pytest.mark.parametrize("size", [1e-200, 1e200])
+def test_a_target_whose_squares_a_float_cannot_hold_is_refused(table, size):
+    with pytest.raises(InputError, match="Use another unit"):
+        small().fit(table[["a", "b"]], table["y"] * size)
+
+
+def test_a_long_table_is_predicted_alike_on_any_number_of_threads(table):
+    regressor = small().fit(table[["a", "b"]], table["y"])
+    rows = table[["a", "b"]]
+    long = pd.concat([rows] * 250)
+    for jobs in 1, 3:
+        regressor.set_params(n_jobs=jobs)
+        assert_array_equal(regressor.predict(long), np.tile(regressor.predict(rows), 250))
+        assert_array_equal(regressor.predict_interval(long), np.tile(regressor.predict_interval(rows), 250))
