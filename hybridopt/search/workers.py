@@ -1,13 +1,11 @@
 """A thread pool for fits. The kernels release the GIL, and results keep the order of their tasks."""
 
 import os
-import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, Self, TypeVar
 
-from hybridopt.search.blas import blas_libraries
+from hybridopt.search.blas import ONE_BLAS_THREAD
 
 Result = TypeVar("Result")
 
@@ -19,29 +17,19 @@ def usable_cores() -> int:
 class Workers:
     """While any pool is open, BLAS has one thread: its sums would otherwise depend on the core count."""
 
-    _lock: ClassVar = threading.Lock()
-    _blas_limit: ClassVar = ExitStack()
-    _open: ClassVar[set["Workers"]] = set()
-
     def __init__(self, jobs: int | None) -> None:
         self.jobs = jobs or usable_cores()
         self._pool = ThreadPoolExecutor(self.jobs, thread_name_prefix="hybridopt")
 
     def __enter__(self) -> Self:
-        with self._lock:
-            if not self._open:
-                self._blas_limit.enter_context(blas_libraries().limit(limits=1))
-            self._open.add(self)
+        ONE_BLAS_THREAD.__enter__()
         return self
 
     def __exit__(self, *_: object) -> None:
         try:
             self._pool.shutdown(cancel_futures=True)
         finally:
-            with self._lock:
-                self._open.remove(self)
-                if not self._open:
-                    self._blas_limit.close()
+            ONE_BLAS_THREAD.__exit__()
 
     def map(self, function: Callable[[Any], Result], tasks: Iterable[Any]) -> list[Result]:
         tasks = list(tasks)

@@ -11,8 +11,8 @@ import numpy as np
 from hybridopt.errors import InputError, describe_exception
 from hybridopt.protocols import Optimizer
 from hybridopt.registry import resolve
+from hybridopt.search.blas import ONE_BLAS_THREAD
 from hybridopt.search.seeds import stream
-from hybridopt.search.workers import Workers
 from hybridopt.space import Floats
 from hybridopt.studies.options import StudyOptions
 
@@ -109,7 +109,7 @@ class Experiment:
 def execute(blocks: Sequence[Block], job: Job, stop: Event | None = None) -> Outcome:
     """Do one run. Whatever goes wrong in it costs only this run."""
     try:
-        with Workers(1):  # holds BLAS to one thread, wherever this runs
+        with ONE_BLAS_THREAD:
             return blocks[job.block].run(job, stop)
     except (Exception, SystemExit) as error:
         return {"error": describe_exception(error), "wrong_input": isinstance(error, InputError)}
