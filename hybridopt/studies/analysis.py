@@ -4,7 +4,6 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from scipy import stats
 
 from hybridopt.studies import statistics
 from hybridopt.studies.comparison import Comparison, Contrast, Ranking, Result
@@ -26,7 +25,7 @@ def analyse(board: Scoreboard, notes: list[str]) -> Comparison:
     mean_ranks, ranking = {}, None
     if labels := board.whole_arms():
         table = np.array([[board.centre(block, label) for label in labels] for block in experiment.judged])
-        ranks = stats.rankdata(table, axis=1).mean(axis=0).tolist()
+        ranks = statistics.mean_ranks(table).tolist()
         mean_ranks = dict(sorted(zip(labels, ranks, strict=True), key=lambda entry: entry[1]))
         if min(table.shape) > 1:
             gap = statistics.critical_difference(len(labels), len(table))
@@ -92,6 +91,7 @@ def _within(board: Scoreboard, block: int, a: str, b: str) -> Contrast:
         high=found.high,
         relative=found.effect / reference if board.experiment.on_data else None,
         p_raw=found.p,
+        finding=_direction(found),
     )
 
 
@@ -115,19 +115,22 @@ def _across(board: Scoreboard, a: str, b: str) -> Contrast:
         high=high,
         relative=ratio - 1,
         p_raw=found.p,
+        finding=_direction(found),
     )
+
+
+def _direction(found: statistics.Finding) -> str:
+    """It stands only if it survives `_corrected`."""
+    return "better" if found.favours_a else "worse"
 
 
 def _corrected(family: list[Contrast], enough: int) -> list[Contrast]:
     judged = []
     for contrast, p in zip(family, statistics.holm([one.p_raw for one in family]), strict=True):
         significant, finding = p is not None and p < statistics.ALPHA, contrast.finding
-        if significant:
-            finding = "better" if (contrast.relative or contrast.effect or 0) < 0 else "worse"
-        elif contrast.count >= enough:
-            finding = "no difference found"
-        elif contrast.count:
-            finding = "too few runs" if contrast.problem else "too few problems"
+        if contrast.count and not significant:
+            too_few = "too few runs" if contrast.problem else "too few problems"
+            finding = "no difference found" if contrast.count >= enough else too_few
         judged.append(replace(contrast, p=p, significant=significant, finding=finding))
     return judged
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from hybridopt.space import Floats
 from hybridopt.studies.experiment import Experiment, Outcome
@@ -63,7 +63,7 @@ class Scoreboard:
             findings = {label: self.test(blocks[0], label, leader)[1] for label in labels}
         else:
             scores = [[self.scores(block, label) for block in blocks] for label in labels]
-            ranks = stats.rankdata(scores, axis=0).mean(axis=1)  # per arm and run
+            ranks = scipy.stats.rankdata(scores, axis=0).mean(axis=1)  # per arm and run
             best = ranks[ranks.mean(axis=1).argmin()]
             findings = {
                 label: self._test_series(own, best)[1] for label, own in zip(labels, ranks, strict=True)

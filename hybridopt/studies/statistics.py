@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+import scipy  # its submodules load on first use, and a comparison on one table never needs scipy.stats
 
 from hybridopt.space import Floats
 
@@ -20,6 +20,11 @@ class Finding:
     low: float | None = None
     high: float | None = None
     p: float | None = None
+    lean: float = 0  # a rank test's own sign, which ties cannot bring to 0 as they can the effect
+
+    @property
+    def favours_a(self) -> bool:
+        return (self.lean or self.effect) < 0
 
 
 def corrected_t_test(a: Floats, b: Floats, overlap: float) -> Finding:
@@ -58,32 +63,35 @@ def _t_test(mean: float, variance: float, freedom: float) -> Finding:
     if not variance:
         return Finding(mean, mean, mean, 0.0 if mean else 1.0)
     error = math.sqrt(variance)
-    reach = error * float(stats.t.isf(ALPHA / 2, freedom))
-    return Finding(mean, mean - reach, mean + reach, 2 * float(stats.t.sf(abs(mean) / error, freedom)))
+    reach = -error * float(scipy.special.stdtrit(freedom, ALPHA / 2))
+    tail = float(scipy.special.stdtr(freedom, -abs(mean) / error))
+    return Finding(mean, mean - reach, mean + reach, 2 * tail)
 
 
 def rank_sum_test(a: Floats, b: Floats) -> Finding:
     """Wilcoxon's rank-sum test, for independent runs. The effect is the Hodges-Lehmann median difference."""
     m, n = len(a), len(b)
-    p = None if min(m, n) < 2 else float(stats.mannwhitneyu(a, b).pvalue) if np.ptp([*a, *b]) else 1.0
-    return _median_with_interval(np.subtract.outer(a, b).ravel(), m * n * (m + n + 1) / 12, p)
+    p = None if min(m, n) < 2 else float(scipy.stats.mannwhitneyu(a, b).pvalue) if np.ptp([*a, *b]) else 1.0
+    gaps = np.subtract.outer(a, b).ravel()
+    return _median_with_interval(gaps, m * n * (m + n + 1) / 12, p, np.sign(gaps).sum())
 
 
 def signed_rank_test(differences: Floats) -> Finding:
     """Wilcoxon's signed-rank test, for independent blocks. The effect is the Hodges-Lehmann median."""
     n, untied = len(differences), differences[differences != 0]
     averages = np.add.outer(differences, differences)[np.triu_indices(n)] / 2
-    p = float(stats.wilcoxon(untied).pvalue) if len(untied) else 1.0
-    return _median_with_interval(averages, n * (n + 1) * (2 * n + 1) / 24, p)
+    p = float(scipy.stats.wilcoxon(untied).pvalue) if len(untied) else 1.0
+    lean = np.sign(untied) @ scipy.stats.rankdata(abs(untied))
+    return _median_with_interval(averages, n * (n + 1) * (2 * n + 1) / 24, p, lean)
 
 
-def _median_with_interval(values: Floats, variance: float, p: float | None) -> Finding:
+def _median_with_interval(values: Floats, variance: float, p: float | None, lean: float) -> Finding:
     """The interval inverts the rank test, by the normal approximation to its statistic of this `variance`."""
     values, median = np.sort(values), float(np.median(values))
-    outside = math.floor(len(values) / 2 - 0.5 - stats.norm.isf(ALPHA / 2) * math.sqrt(variance))
+    outside = math.floor(len(values) / 2 - 0.5 + scipy.special.ndtri(ALPHA / 2) * math.sqrt(variance))
     if outside < 0:
-        return Finding(median, p=p)
-    return Finding(median, float(values[outside]), float(values[-1 - outside]), p)
+        return Finding(median, p=p, lean=lean)
+    return Finding(median, float(values[outside]), float(values[-1 - outside]), p, lean)
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:
@@ -94,14 +102,19 @@ def holm(p_values: Sequence[float | None]) -> list[float | None]:
     return [None if raw is None else float(value) for raw, value in zip(p_values, adjusted, strict=True)]
 
 
+def mean_ranks(table: Floats) -> Floats:
+    """Each column's mean rank within the rows, from 1 for the lowest; ties share their mean."""
+    return (np.sign(table[:, :, None] - table[:, None]).sum(axis=2).mean(axis=0) + table.shape[1] + 1) / 2
+
+
 def friedman_test(table: Floats) -> float | None:
     """The p-value of "all columns rank alike" over the independent rows; None for under three columns."""
     if table.shape[1] < 3:
         return None
-    return float(stats.friedmanchisquare(*table.T).pvalue) if np.ptp(table, axis=1).any() else 1.0
+    return float(scipy.stats.friedmanchisquare(*table.T).pvalue) if np.ptp(table, axis=1).any() else 1.0
 
 
 def critical_difference(methods: int, blocks: int) -> float:
     """Nemenyi's least significant gap in mean rank (Demšar, 2006, JMLR 7, 1-30)."""
-    quantile = float(stats.studentized_range.ppf(1 - ALPHA, methods, np.inf))
+    quantile = float(scipy.stats.studentized_range.ppf(1 - ALPHA, methods, np.inf))
     return quantile * math.sqrt(methods * (methods + 1) / (12 * blocks))

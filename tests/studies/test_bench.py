@@ -24,6 +24,25 @@ def test_dbo_beats_idbo_on_the_shifted_sphere_and_the_unshifted_one_shows_why():
     assert medians["F1 sphere (unshifted)", "idbo"] < 1e-8 < 100 < medians["F1 sphere", "idbo"]
 
 
+class OftenExact:
+    """Finds the BBOB sphere's optimum, but for the runs that it is told to miss."""
+
+    def __init__(self, misses):
+        self.misses, self.runs = misses, 0
+
+    def search(self, problem, rng):
+        self.runs += 1
+        yield ioh.get_problem(1, 1, 2).optimum.x[None] * (0.5 if self.runs in self.misses else 1)
+
+
+def test_a_winner_among_many_ties_is_not_called_worse():
+    # Most runs tie at the floor, so the median difference is 0 although the test finds the gap.
+    rivals = {"often": OftenExact(range(1, 11)), "always": OftenExact(())}
+    comparison = hybridopt.bench(rivals, "bbob", functions=1, instances=1, dim=2, budget=1, runs=24, jobs=1)
+    found = contrast(comparison, "always", "often")
+    assert (found.effect, found.significant, found.finding) == (0, True, "better")
+
+
 class Scripted:
     """On the BBOB sphere, its errors are 1.1, 0.011, 0.011 and 0, for a quarter of the budget each."""
 

@@ -71,6 +71,17 @@ def test_rank_intervals_match_the_tables():
     assert statistics.signed_rank_test(np.arange(1.0, 7)).p == pytest.approx(2 / 64)
 
 
+def test_among_many_ties_the_direction_is_the_rank_tests_own():
+    differences = np.array([0.0] * 20 + [-1, -2, -3, -4, -5, -6, -7])
+    found, reversed_ = statistics.signed_rank_test(differences), statistics.signed_rank_test(-differences)
+    assert found.effect == 0 and found.p < 0.05 and found.favours_a and not reversed_.favours_a
+
+
+def test_mean_ranks_are_scipys():
+    table = np.random.default_rng(5).integers(0, 4, (7, 5)).astype(float)
+    assert statistics.mean_ranks(table) == pytest.approx(stats.rankdata(table, axis=1).mean(axis=0))
+
+
 def test_holm_worked_by_hand():
     assert statistics.holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
     assert statistics.holm([0.02, None]) == [0.04, None]
