@@ -13,7 +13,6 @@ from hybridopt.studies.experiment import Experiment, Job
 from hybridopt.studies.provenance import as_computed, version_notes
 from hybridopt.studies.scoreboard import Scoreboard
 from hybridopt.studies.session import Session, StudyProgress, open_session
-from hybridopt.studies.tuner import tune_optimizers
 
 RUNS_BEFORE_RACING = 4
 
@@ -27,7 +26,11 @@ def conduct(
     """Do the runs that the study lacks, and judge them all. The caller holds the folder's lock."""
     began, notes = time.perf_counter(), list(experiment.notes)
     with open_session(experiment, folder, progress, stop) as session:
-        tunings = tune_optimizers(session, notes) if experiment.options.tune else []
+        tunings = []
+        if experiment.options.tune:
+            from hybridopt.studies.tuner import tune_optimizers
+
+            tunings = tune_optimizers(session, notes)
         board = _run(session, {tuning.method: tuning.settings for tuning in tunings})
     _require_results(board)
     analysed, used = time.perf_counter(), session.ledger.used.values()

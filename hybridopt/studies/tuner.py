@@ -13,8 +13,8 @@ from hybridopt.search.seeds import stream
 from hybridopt.settings import settings_of
 from hybridopt.space import Choice, Integer, Variable
 from hybridopt.studies.experiment import Arm, Job
-from hybridopt.studies.ledger import create_study
 from hybridopt.studies.session import Session
+from hybridopt.studies.store import create_study
 
 _RUNS_PER_TRIAL = 3  # at least; shared out over the blocks
 _TRIALS_FOR_IMPORTANCE = 5
@@ -34,7 +34,8 @@ class _Tuner:
 
     def __init__(self, arm: Arm, ranges: dict[str, BaseDistribution], session: Session) -> None:
         self.arm, self.ranges = arm, ranges
-        self._stored = self._waiting = session.ledger.settings_tried(arm.label)
+        tried = session.ledger.settings_tried(arm.label)
+        self._stored = self._waiting = [settings for settings in tried if settings.keys() == ranges.keys()]
         trials, seed = session.experiment.options.tune, session.experiment.identity["seed"]
         sampler = optuna.samplers.TPESampler(
             n_startup_trials=min(10, max(3, trials // 3)), seed=int(stream(seed, "tuner").integers(2**31))
