@@ -12,7 +12,6 @@ from hybridopt.files import PathLike
 from hybridopt.options import ReadOptions
 from hybridopt.search.seeds import stream
 from hybridopt.search.workers import Workers
-from hybridopt.settings import setting
 from hybridopt.space import Floats
 from hybridopt.tables.reading import read_table
 from hybridopt.tables.table import Table
@@ -20,29 +19,12 @@ from hybridopt.tuning.importance import permutation_importance, sample_rows
 from hybridopt.tuning.model_file import load
 from hybridopt.tuning.trained import TrainedModel
 from hybridopt.uses.effects import Effects
+from hybridopt.uses.explain_options import ExplainOptions
 from hybridopt.uses.shapley import require_shap, shapley_values
 
 _FEWEST_ROWS, _FEW_ROWS = 3, 30
 _LARGE_MODEL = 800_000  # stored numbers
 _CURVE_ROWS, _SURFACE_ROWS = 80, 40  # per 1,000 of `rows`
-
-
-class ExplainOptions(ReadOptions):
-    """How much `explain` computes."""
-
-    rows: int | None = setting(
-        default=None,
-        ge=10,
-        le=100_000,
-        description="Most rows to use, drawn at random. Default: 100 to 2,000, by the model's size.",
-    )
-    repeats: int = setting(default=5, ge=2, le=100, description="Shuffles of each input.")
-    shapley: bool = setting(default=False, description="Add Shapley values per row. Needs the shap package.")
-    shapley_rows: int = setting(default=100, ge=1, le=100_000, description="Most rows to get Shapley values.")
-    seed: int = setting(default=0, ge=0, description="The same model, data and seed give the same result.")
-    jobs: int | None = setting(
-        default=None, ge=1, le=1024, description="Cores to use; the result is the same. Default: all."
-    )
 
 
 @dataclass(frozen=True, eq=False)
