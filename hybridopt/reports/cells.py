@@ -1,11 +1,17 @@
 """How a value looks in a table, on a page or in the terminal."""
 
 import math
+from collections.abc import Sequence
 from numbers import Integral, Real
 
 
 def is_number(value: object) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def numeric_columns(rows: Sequence[Sequence[object]], count: int) -> list[bool]:
+    """Which of the `count` columns hold only numbers, and so are set to the right."""
+    return [all(row[place] is None or is_number(row[place]) for row in rows) for place in range(count)]
 
 
 def format_cell(value: object) -> str:

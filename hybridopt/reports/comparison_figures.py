@@ -1,7 +1,7 @@
 """A comparison's figures. An optimizer has the same colour in all of them."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,36 +9,29 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from hybridopt.reports.figures import BLACK, COLOURS, GREY, canvas, shortened
+from hybridopt.reports.figures import BLACK, COLOURS, GREY, NamedFigure, canvas, shortened
 from hybridopt.studies.comparison import Comparison, Ranking, Result
 from hybridopt.studies.experiment import RANDOM, UNTUNED, checkpoints
 
 _DASHES = "-", "--", "-.", ":"
 _SMALL_PANEL = 2.9, 2.1
 
-
-class ComparisonFigure(NamedTuple):
-    name: str
-    caption: str
-    figure: Figure
-
-
 _Panels = dict[str, list[Result]]  # by title
 
 
-def comparison_figures(comparison: Comparison) -> Iterator[ComparisonFigure]:
+def comparison_figures(comparison: Comparison) -> Iterator[NamedFigure]:
     experiment, problems = comparison.experiment, comparison.problems
     if comparison.ranking:
         caption = "Mean ranks. Methods joined by a bar are not told apart by Nemenyi's test at the 5% level."
-        yield ComparisonFigure("critical_difference", caption, critical_difference(comparison.ranking))
+        yield NamedFigure("critical_difference", caption, critical_difference(comparison.ranking))
     by_problem = {problem: comparison.results_on(problem) for problem in problems}
     caption = (
         f"The {experiment.measure} of every run. A box spans the middle half, and its line is the median."
     )
-    yield ComparisonFigure("box_plots", caption, box_plots(comparison, by_problem))
+    yield NamedFigure("box_plots", caption, box_plots(comparison, by_problem))
     caption = "The best cost so far: the median of the runs, and a band over their middle half."
     if not experiment.on_data:
-        yield ComparisonFigure("convergence", caption, convergence(comparison, by_problem))
+        yield NamedFigure("convergence", caption, convergence(comparison, by_problem))
         return
     for place, problem in enumerate(problems, 1):
         number = f"_{place}" if len(problems) > 1 else ""
@@ -46,14 +39,14 @@ def comparison_figures(comparison: Comparison) -> Iterator[ComparisonFigure]:
         for result in by_problem[problem]:
             by_model.setdefault(result.model or "", []).append(result)
         about = f"{problem}. {caption} This is the search's own cost, not the test error."
-        yield ComparisonFigure(f"convergence{number}", about, convergence(comparison, by_model))
+        yield NamedFigure(f"convergence{number}", about, convergence(comparison, by_model))
         shown = next((r.outcomes[0] for r in by_problem[problem] if "actual" in r.outcomes[0]), None)
         for column, target in enumerate(list(shown["metrics"])[: len(shown["actual"])] if shown else ()):
             about = (
                 f"{problem}. Predictions and errors for {target} on the first run's test rows (200 at most)."
             )
             figure = predictions(comparison, by_model, target, column)
-            yield ComparisonFigure(
+            yield NamedFigure(
                 f"predictions{number}{f'_target_{column + 1}' if column else ''}", about, figure
             )
 

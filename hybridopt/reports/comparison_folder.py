@@ -35,8 +35,8 @@ def write_comparison(
     metrics = [grid for problem in comparison.problems for grid in tables.metric_tables(comparison, problem)]
     write_text(latex, latex_tables([*metrics, *tables.headline_tables(comparison)]))
     pictures = [
-        save_figure(figure, path / "figures" / f"comparison_{name}", caption)
-        for name, caption, figure in comparison_figures(comparison)
+        save_figure(one.figure, path / "figures" / f"comparison_{one.name}", one.caption)
+        for one in comparison_figures(comparison)
     ]
     sections = _sections(comparison, metrics, pictures, command)
     title = "Comparison" if comparison.experiment.on_data else "Benchmark"

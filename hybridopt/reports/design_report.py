@@ -14,12 +14,21 @@ from hybridopt.uses.design_result import Design
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+FRONT_CAPTION = (
+    "No candidate beats another in every goal. Numbers are those of the table; bars are intervals."
+)
 _TABLE, _FIGURE, _PAGE = "candidates.xlsx", "pareto", "design.html"
 
 
 def design_files(folder: PathLike) -> list[Path]:
     """Every file that `write_design` may replace or remove."""
     return [Path(folder) / name for name in (_TABLE, _PAGE, f"{_FIGURE}.png", f"{_FIGURE}.svg")]
+
+
+def side_by_side(design: Design) -> list[tuple[str, list[object]]]:
+    """Each input and result, with its value in every candidate. The notes tell of bounds and support."""
+    grid = Grid(design.table().iloc[:, :-2])
+    return [(str(name), list(values)) for name, *values in zip(grid.frame, *grid.rows, strict=True)]
 
 
 def write_design(design: Design, folder: PathLike, command: str = "") -> Path:
@@ -36,10 +45,7 @@ def write_design(design: Design, folder: PathLike, command: str = "") -> Path:
     if design.is_front:
         from hybridopt.reports.figures import save_figure
 
-        caption = (
-            "No candidate beats another in every goal. Numbers are rows of the table; bars are intervals."
-        )
-        blocks.insert(1, save_figure(pareto_figure(design), folder / _FIGURE, caption))
+        blocks.insert(1, save_figure(pareto_figure(design), folder / _FIGURE, FRONT_CAPTION))
     sections = [Section("Candidates", blocks), Section("Command", [Code(command)] if command else [])]
     write_page(folder / _PAGE, design.title, sections)
     return workbook

@@ -17,7 +17,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from unicodedata import east_asian_width
 
 import matplotlib
@@ -64,6 +64,13 @@ _STYLE: dict[str, Any] = {
     "svg.hashsalt": "hybridopt",  # the same figure gives the same file
 }
 _turn = threading.RLock()
+
+
+class NamedFigure(NamedTuple):
+    name: str  # of its files, without their endings
+    caption: str
+    figure: Figure
+    target: str | None = None  # if it is one of a series, with a figure for each target
 
 
 @cache

@@ -8,11 +8,12 @@ write_page(folder / "report.html", "Title", [
 import base64
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hybridopt.files import PathLike, write_text
-from hybridopt.reports.cells import format_cell, is_number
+from hybridopt.reports.cells import format_cell, numeric_columns
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,18 +41,13 @@ class Grid:
     caption: str = ""
     bold: Collection[int] = ()
 
-    @property
+    @cached_property
     def rows(self) -> list[list[object]]:
         return self.frame.astype(object).where(self.frame.notna(), None).to_numpy().tolist()
 
     @property
     def numeric(self) -> list[bool]:
-        """Which columns hold only numbers, and so are set to the right."""
-        rows = self.rows
-        return [
-            all(row[place] is None or is_number(row[place]) for row in rows)
-            for place in range(self.frame.shape[1])
-        ]
+        return numeric_columns(self.rows, self.frame.shape[1])
 
 
 @dataclass(frozen=True)
@@ -61,6 +57,11 @@ class Picture:
     svg: bytes
     caption: str = ""
     inches: float = 4.6
+
+    @property
+    def pixels(self) -> int:
+        """Its width on a page."""
+        return round(104 * self.inches)
 
     @property
     def address(self) -> str:

@@ -1,7 +1,6 @@
 """A run's figures. Each is a function of the `Run`, and `figures.render` turns it into a file's bytes."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from hybridopt.reports.cells import format_cell
-from hybridopt.reports.figures import BLACK, BLUE, COLOURS, GREY, RED, canvas, shortened, thinned
+from hybridopt.reports.figures import BLACK, BLUE, COLOURS, GREY, RED, NamedFigure, canvas, shortened, thinned
 from hybridopt.reports.importance import importance_figure
 from hybridopt.reports.run_tables import cost_name
 from hybridopt.space import Floats
@@ -22,32 +21,24 @@ _MOST_READABLE_SAMPLES = 250
 _PART_NAMES = {"train": "Training", "test": "Test"}
 
 
-class RunFigure(NamedTuple):
-    name: str  # of its files, without their endings
-    target: str | None
-    caption: str
-    figure: Figure
-
-
-def run_figures(run: Run) -> Iterator[RunFigure]:
-    """Every figure of the run, drawn one at a time."""
-    targets = run.model.targets[:MOST_TARGETS]
+def run_figures(run: Run, targets: Sequence[str] = ()) -> Iterator[NamedFigure]:
+    """The figures of `targets`, by default the first few, and of the search. They are drawn one at a time."""
+    targets = targets or run.model.targets[:MOST_TARGETS]
     rows = f"{_PART_NAMES[_shown_part(run)].lower()} rows"
     for number, target in enumerate(targets, 1):
+        ending = f"-{number}" if len(targets) > 1 else ""
         for name, draw, caption in (
             ("predicted_vs_actual", predicted_vs_actual, "Predicted against actual values."),
             ("series", series, f"Actual and predicted values of the {rows}."),
             ("errors", errors, f"Absolute and relative errors of the {rows}: predicted minus actual."),
         ):
-            yield RunFigure(
-                f"{name}-{number}" if len(targets) > 1 else name, target, caption, draw(run, target)
-            )
+            yield NamedFigure(name + ending, caption, draw(run, target), target)
     if run.history["cost"].notna().any():
-        yield RunFigure("convergence", None, "The search's own score, which is optimistic.", convergence(run))
+        yield NamedFigure("convergence", "The search's own score, which is optimistic.", convergence(run))
     if not run.importance.empty:
         caption = f"How much the model leans on each input, measured on {rows}. This does not show a cause."
         figure = importance_figure(run.importance[run.importance["target"].isin(targets)])
-        yield RunFigure("importance", None, caption, figure)
+        yield NamedFigure("importance", caption, figure)
 
 
 def convergence(run: Run) -> Figure:

@@ -4,6 +4,7 @@ import json
 import logging
 import re
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +23,7 @@ from hybridopt.files import (
 from hybridopt.reports.page import Picture
 from hybridopt.reports.run_page import run_page
 from hybridopt.reports.run_tables import workbook_sheets
-from hybridopt.tables.writing import write_table, write_workbook
+from hybridopt.reports.run_workbook import write_sheets, writer_for
 from hybridopt.tuning.combine import run_plan
 from hybridopt.tuning.model_file import RUN_MODEL
 from hybridopt.tuning.monitor import Progress
@@ -32,7 +33,6 @@ from hybridopt.tuning.task import Task
 
 MODEL, WORKBOOK, REPORT, RECORD = RUN_MODEL, "results.xlsx", "report.html", "run.json"
 FIGURES, JOURNAL = "figures", "journal.sqlite"
-MOST_SHEET_ROWS = 100_000  # a longer table goes to a CSV file, which is many times quicker to write
 
 _TABLES = ("predictions.csv", "history.csv", "starting_weights.csv")
 _FIGURE_FILE = re.compile(r"(predicted_vs_actual|series|errors|convergence|importance)(-\d)?\.(png|svg)")
@@ -121,10 +121,10 @@ class RunFolder:
         """Write the results, and return their names. The model goes first and run.json, the seal, last."""
         written = self._replace_model(run)
         try:
-            written += [*self._write_tables(run), *self._write_report(run, command)]
+            written += self._write_tables_and_report(run, command)
             record = {**run.summary(), "seed": run.settings["seed"], "command": command, "files": written}
             write_text(self.path / RECORD, json.dumps(record, indent=2, ensure_ascii=False) + "\n")
-        except OSError as error:
+        except (OSError, BrokenExecutor) as error:
             saved = f"The model is saved in {self.path}, but the" if MODEL in written else "The"
             again = " Mend that, and run the command again with this --out." if self.unfinished else ""
             raise HybridoptError(f"{saved} other results could not be written: {error}.{again}") from error
@@ -144,14 +144,15 @@ class RunFolder:
                     file.unlink()
         return written
 
-    def _write_tables(self, run: Run) -> list[str]:
+    def _write_tables_and_report(self, run: Run, command: str | None) -> list[str]:
         sheets = workbook_sheets(run)
-        long = [name for name, sheet in sheets.items() if len(sheet) > MOST_SHEET_ROWS]
-        written = [write_table(sheets.pop(name), self.path / f"{name}.csv").name for name in long]
-        workbook = write_workbook(sheets, self.path / WORKBOOK).name
-        if workbook != WORKBOOK:
-            _log.warning("The old %s is open in another program, so the new one is %s.", WORKBOOK, workbook)
-        return [workbook, *written]
+        with writer_for(sheets) as writer:
+            writing = writer.submit(write_sheets, sheets, self.path / WORKBOOK)
+            report = self._write_report(run, command)
+            tables = writing.result()
+        if tables[0] != WORKBOOK:
+            _log.warning("The old %s is open in another program, so the new one is %s.", WORKBOOK, tables[0])
+        return [*tables, *report]
 
     def _write_report(self, run: Run, command: str | None) -> list[str]:
         from hybridopt.reports.figures import FORMATS, save_figure
@@ -159,7 +160,7 @@ class RunFolder:
 
         written = [REPORT]
         pictures: dict[str, list[Picture]] = {}
-        for name, target, caption, figure in run_figures(run):
+        for name, caption, figure, target in run_figures(run):
             picture = save_figure(figure, self.path / FIGURES / name, caption)
             pictures.setdefault(name if target is None else f"target {target}", []).append(picture)
             written += [f"{FIGURES}/{name}.{form}" for form in FORMATS]

@@ -35,8 +35,7 @@ def run_page(run: Run, pictures: Mapping[str, Sequence[Picture]], command: str |
 
 
 def _target_section(run: Run, target: str, pictures: Sequence[Picture]) -> Section:
-    part = run_tables.judged_part(run)
-    headline = run_tables.score_cells(run.metrics[target][part], ("r2", "rmse", "mae"))
+    part, headline = run_tables.headline_scores(run, target)
     facts: dict[str, object] = {f"{name} ({part})": value for name, value in headline.items()}
     if (coverage := run.coverage[target]) is not None:
         facts[f"Inside the {run.model.level * 100:g}% interval"] = f"{coverage:.1%}"

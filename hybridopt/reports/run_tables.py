@@ -26,6 +26,12 @@ def judged_part(run: Run) -> str:
     return "test" if "test" in run.metrics[run.model.targets[0]] else "cv"
 
 
+def headline_scores(run: Run, target: str) -> tuple[str, dict[str, float]]:
+    """The `judged_part`, and the main scores on it."""
+    part = judged_part(run)
+    return part, score_cells(run.metrics[target][part], ("r2", "rmse", "mae"))
+
+
 def metrics_table(run: Run, target: str, names: Sequence[str] = HEADLINE) -> pd.DataFrame:
     """One row per model (the tuned one, then each baseline) and part (train, cv, test)."""
     return pd.DataFrame(

@@ -1,4 +1,5 @@
 import json
+import multiprocessing
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -9,7 +10,7 @@ import pytest
 from sklearn import metrics
 
 import hybridopt
-from hybridopt.reports import run_figures, run_folder
+from hybridopt.reports import run_figures, run_workbook
 from hybridopt.reports.run_folder import write_run
 
 TARGETS = ["=1+1", "<script>强度 $x_{$"]
@@ -96,10 +97,23 @@ def test_a_tiny_run_without_test_rows_intervals_or_history_is_reported(frame, tm
     assert "R² (cv)" in page and "intervals are blank" in page and "nothing to search" in page
 
 
-def test_a_long_table_goes_to_a_csv_file(run, tmp_path, monkeypatch):
+@pytest.fixture
+def long_run(run, monkeypatch):
     monkeypatch.setattr(run_figures, "run_figures", lambda run: ())
-    long = replace(run, predictions=pd.concat([run.predictions] * 3))
-    monkeypatch.setattr(run_folder, "MOST_SHEET_ROWS", 149)
-    write_run(long, tmp_path)
-    assert len(pd.read_csv(tmp_path / "predictions.csv")) == 150
+    return replace(run, predictions=pd.concat([run.predictions] * 2001))
+
+
+def test_a_long_table_goes_to_a_csv_file_from_a_second_process(long_run, tmp_path, monkeypatch):
+    monkeypatch.setattr(run_workbook, "write_table", lambda *_: pytest.fail("This process wrote it."))
+    write_run(long_run, tmp_path)
+    np.testing.assert_allclose(
+        pd.read_csv(tmp_path / "predictions.csv")["'=1+1_pred"], long_run.predictions["=1+1_pred"]
+    )
     assert "predictions" not in pd.ExcelFile(tmp_path / "results.xlsx", engine="openpyxl").sheet_names
+    assert "predictions.csv" in json.loads((tmp_path / "run.json").read_text(encoding="utf-8"))["files"]
+
+
+def test_a_pools_worker_which_may_start_no_process_writes_it_itself(long_run, tmp_path, monkeypatch):
+    monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
+    write_run(long_run, tmp_path)
+    assert len(pd.read_csv(tmp_path / "predictions.csv")) == 100_050

@@ -1,0 +1,35 @@
+"""Writing a run's tables. Long ones are written by a second process, so this module imports little."""
+
+import multiprocessing
+from collections.abc import Mapping
+from concurrent.futures import Executor, ThreadPoolExecutor
+from pathlib import Path
+
+import pandas as pd
+
+from hybridopt.tables.writing import write_table, write_workbook
+
+MOST_SHEET_ROWS = 100_000  # a longer table goes to a CSV file, which is many times quicker to write
+_CELLS_WORTH_A_PROCESS = 60_000  # they take about as long to write as a process takes to start
+_IDLE_SECONDS = 5  # after which the process ends by itself, even if its parent was killed
+
+
+def write_sheets(sheets: Mapping[str, pd.DataFrame], workbook: Path) -> list[str]:
+    """Returns the names of the files, with the workbook's first."""
+    short = {name: sheet for name, sheet in sheets.items() if len(sheet) <= MOST_SHEET_ROWS}
+    long = [
+        write_table(sheets[name], workbook.with_name(f"{name}.csv")) for name in sheets if name not in short
+    ]
+    return [file.name for file in (write_workbook(short, workbook), *long)]
+
+
+def writer_for(sheets: Mapping[str, pd.DataFrame]) -> Executor:
+    """Where to run `write_sheets` while the figures are drawn. Both hold the GIL, so only a process gains."""
+    may_have_children = not multiprocessing.current_process().daemon
+    if may_have_children and sum(sheet.size for sheet in sheets.values()) > _CELLS_WORTH_A_PROCESS:
+        from loky import (
+            ProcessPoolExecutor,  # which, unlike Python's own, does not run the user's script again
+        )
+
+        return ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, env={"OPENBLAS_NUM_THREADS": "1"})
+    return ThreadPoolExecutor(1)
