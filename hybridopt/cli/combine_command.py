@@ -15,12 +15,15 @@ from hybridopt.cli.shared import (
     set_option,
 )
 from hybridopt.options import RunOptions
+from hybridopt.reports.repeating import pinned_choices
 
 if TYPE_CHECKING:
     from hybridopt.reports.run_folder import RunFolder
     from hybridopt.tuning.plan import Plan
     from hybridopt.tuning.run import Run
     from hybridopt.tuning.task import Task
+
+_NOT_REPEATED = dict.fromkeys(("out", "overwrite", "as_json", "jobs"))
 
 
 @click.command()
@@ -68,7 +71,7 @@ def command(
         display.tell(f"The results go to {folder.path}")
         try:
             run = _train(folder, task, plan)
-            repeat = _repeating_command(context, plan, run)
+            repeat = command_line(context, **pinned_choices(plan, run), **_NOT_REPEATED)
             files = folder.write(run, repeat)
         except KeyboardInterrupt:
             display.tell(f"To go on from here, run: {command_line(context, out=folder.path)}")
@@ -95,16 +98,6 @@ def _train(folder: "RunFolder", task: "Task", plan: "Plan") -> "Run":
             update(step.done, step.total, f"{step.stage}{best}")
 
         return folder.train(task, plan, report)
-
-
-def _repeating_command(context: click.Context, plan: "Plan", run: "Run") -> str:
-    """A time limit would end elsewhere another time, so the count of evaluations takes its place."""
-    stated: dict[str, Any] = {"seed": plan.options.seed, "time_limit": None}
-    if not plan.recipe:
-        stated |= {"optimizer": plan.optimizer_name, "model": plan.model_name}
-    if run.stop_reason == "time limit":
-        stated["stop_after"] = run.evaluations
-    return command_line(context, **stated, out=None, overwrite=None, as_json=None, jobs=None)
 
 
 def _show_scores(run: "Run") -> None:

@@ -1,8 +1,6 @@
 """What `compare` and `bench` do alike: run in a folder, show progress, and show the result."""
 
-import sys
 from collections.abc import Callable
-from contextlib import redirect_stdout
 from typing import TYPE_CHECKING
 
 import click
@@ -35,7 +33,7 @@ def run_and_show(
     with locked_folder(out or new_run_folder(str(context.info_name))) as folder:
         display.tell(f"The results go to {folder}")
         try:
-            with display.progress_bar("Runs") as update, redirect_stdout(sys.stderr):
+            with display.progress_bar("Runs") as update:
                 comparison = run(
                     experiment, folder, lambda step: update(step.done, step.total, _detail(step))
                 )

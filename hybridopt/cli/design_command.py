@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from hybridopt.cli.shared import (
+    as_folder,
     command_line,
     given,
     json_option,
@@ -72,7 +73,7 @@ def command(
         trained = load(model)
     just_table = Path(out or "").suffix.lower() in (".csv", ".xlsx")
     if out:
-        for path in [Path(out)] if just_table else design_files(out):
+        for path in [Path(out)] if just_table else design_files(as_folder(out)):
             require_free(path, overwrite, inputs=[model])
     result = design(trained, settings=settings | given({"population": population}), **given(options))
     if out and just_table:
@@ -93,13 +94,12 @@ for _parameter in command.params:
 
 def _show(result: "Design") -> None:
     from hybridopt.cli import display
+    from hybridopt.reports.design_report import side_by_side
 
-    table = result.table().iloc[:, :-2]  # the notes tell of bounds and support
-    table = table.astype(object).where(table.notna(), None)
+    rows, headings = side_by_side(result), [f"#{place + 1}" for place in range(len(result.candidates))]
     display.show(result.title, "bold")
-    for first in range(0, len(table), _SIDE_BY_SIDE):
-        part = table.iloc[first : first + _SIDE_BY_SIDE]
-        rows = [[name, *values] for name, values in part.items()]
-        display.show_table(["", *(f"#{number + 1}" for number in part.index)], rows)
+    for first in range(0, len(headings), _SIDE_BY_SIDE):
+        part = slice(first, first + _SIDE_BY_SIDE)
+        display.show_table(["", *headings[part]], ([name, *values[part]] for name, values in rows))
         display.show()
     display.show(f"Each _low to _high is a {result.level * 100:g}% interval.")

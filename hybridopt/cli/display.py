@@ -1,7 +1,6 @@
 """What commands show in a terminal. Results go to standard output; notes and progress to standard error.
 
-Every string is shown as text, never as markup or escape codes. Under `--json`, skip the calls that write
-to standard output (`show`, `show_paragraph`, `show_table` and `show_frame`).
+Every string is shown as text, never as markup or escape codes.
 """
 
 import logging
@@ -17,7 +16,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from hybridopt.reports.cells import format_cell, is_number
+from hybridopt.reports.cells import format_cell, numeric_columns
+from hybridopt.reports.page import Grid
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -68,8 +68,7 @@ def show_table(
     )
     if _output.options.ascii_only:
         table.box = box.Box("    \n    \n -  \n    \n    \n    \n    \n    \n", ascii=True)
-    for place, name in enumerate(header):
-        numeric = all(row[place] is None or is_number(row[place]) for row in rows)
+    for name, numeric in zip(header, numeric_columns(rows, len(header)), strict=True):
         table.add_column(_plain(str(name), _output), justify="right" if numeric else "left", overflow="fold")
     for place, row in enumerate(rows):
         cells = (_plain(format_cell(value), _output) for value in row)
@@ -84,7 +83,7 @@ def show_table(
 
 def show_frame(frame: "pd.DataFrame", title: str = "", bold: Collection[int] = ()) -> None:
     """`show_table` for a DataFrame, without its index."""
-    show_table(list(frame), frame.astype(object).where(frame.notna(), None).to_numpy().tolist(), title, bold)
+    show_table(list(frame), Grid(frame).rows, title, bold)
 
 
 class _LogLines(logging.Handler):

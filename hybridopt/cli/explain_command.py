@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from hybridopt.cli.shared import folder_option, given, json_option, options_from, print_json
-from hybridopt.uses.explain import ExplainOptions, explain
+from hybridopt.cli.shared import folder_option, given, json_option, options_from, print_json, quick_start
+from hybridopt.uses.explain_options import ExplainOptions
 
 _MOST_SHOWN = 20
 
@@ -23,8 +23,10 @@ def command(model: str, data: str, out: str | None, overwrite: bool, as_json: bo
     Writes a page, a workbook and figures: permutation importance, mean impact values (MIV), effect curves,
     a response surface and, with --shapley, Shapley values.
     """
-    from hybridopt.cli import display
-    from hybridopt.reports.explanation import PAGE, ranking_table, require_room, write_explanation
+    with quick_start():
+        from hybridopt.cli import display
+        from hybridopt.reports.explanation import PAGE, ranking_table, require_room, write_explanation
+        from hybridopt.uses.explain import explain
 
     if out:
         require_room(out, overwrite, inputs=(model, data))

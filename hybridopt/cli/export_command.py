@@ -2,7 +2,7 @@
 
 import click
 
-from hybridopt.cli.shared import json_option, print_json
+from hybridopt.cli.shared import json_option, print_json, quick_start
 
 
 @click.command()
@@ -16,6 +16,7 @@ from hybridopt.cli.shared import json_option, print_json
 @click.option("--out", metavar="FILE", help="An .onnx, .py, .m or .xlsx file. Default: predict_model.*")
 @click.option("--overwrite", is_flag=True, help="Replace --out if it exists.")
 @json_option
+@quick_start()
 def command(model: str, form: str | None, out: str | None, overwrite: bool, as_json: bool) -> None:
     """Write MODEL, a model file or the folder of a run, as one file that predicts without hybridopt.
 

@@ -1,14 +1,14 @@
-"""hybridopt inspect: how a file is read."""
+"""`hybridopt inspect`."""
 
 from typing import Any
 
 import click
 
-from hybridopt.cli.shared import given, json_option, options_from, print_json
+from hybridopt.cli.shared import given, json_option, options_from, print_json, quick_start
 from hybridopt.options import DataOptions
 
 
-@click.command("inspect")
+@click.command()
 @click.argument("data")
 @options_from(DataOptions, without=("split", "test_size", "test_sheet", "seed"))
 @json_option
@@ -17,7 +17,8 @@ def command(data: str, as_json: bool, **options: Any) -> None:
 
     It takes the reading options of combine, and trains nothing.
     """
-    from hybridopt.tables.inspection import inspect_table
+    with quick_start():
+        from hybridopt.tables.inspection import inspect_table
 
     found = inspect_table(data, DataOptions(**given(options)))
     if as_json:

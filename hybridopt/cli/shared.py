@@ -2,10 +2,10 @@
 
 import gc
 import json
-import os
-import shlex
+import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,11 +13,28 @@ import click
 
 from hybridopt.errors import InputError
 from hybridopt.files import TABLE_ENDINGS
+from hybridopt.reports.repeating import shell_line
 
 if TYPE_CHECKING:
     from hybridopt.settings import Settings
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object and nothing else.")
+
+def json_option(command: Callable[..., Any]) -> Callable[..., Any]:
+    """With --json, standard output is `print_json`'s alone: what a plugin prints goes to standard error."""
+
+    @click.option("--json", "as_json", is_flag=True, help="Print one JSON object and nothing else.")
+    @wraps(command)
+    def guarded(**parameters: Any) -> Any:
+        click.get_current_context().meta["stdout"] = sys.stdout
+        with redirect_stdout(sys.stderr if parameters["as_json"] else sys.stdout):
+            return command(**parameters)
+
+    return guarded
+
+
+def print_json(document: Mapping[str, Any]) -> None:
+    """ASCII only, so that any console and any pipe carries it unchanged."""
+    click.echo(json.dumps(document, indent=2, allow_nan=False), click.get_current_context().meta["stdout"])
 
 
 def _as_settings(context: click.Context, option: click.Parameter, pairs: Iterable[str]) -> dict[str, str]:
@@ -40,8 +57,9 @@ set_option = click.option(
 )
 
 
-def _as_folder(context: click.Context, option: click.Parameter, out: str | None) -> str | None:
-    path = Path(out or "")
+def as_folder(out: str) -> str:
+    """Refuse an --out that was meant as the name of a file."""
+    path = Path(out)
     if path.suffix.lower() in (*TABLE_ENDINGS, ".hybridopt", ".html") and not path.is_dir():
         raise InputError(f"--out names a folder here, for several files. Try --out {path.with_suffix('')}")
     return out
@@ -50,14 +68,9 @@ def _as_folder(context: click.Context, option: click.Parameter, out: str | None)
 folder_option = click.option(
     "--out",
     metavar="FOLDER",
-    callback=_as_folder,
+    callback=lambda context, option, out: out and as_folder(out),
     help="Where the results go. Default: a new folder under runs/.",
 )
-
-
-def print_json(document: Mapping[str, Any]) -> None:
-    """ASCII only, so that any console and any pipe carries it unchanged."""
-    click.echo(json.dumps(document, indent=2, allow_nan=False))
 
 
 def options_from(record: "type[Settings]", without: Collection[str] = ()) -> Callable[[Any], Any]:
@@ -104,8 +117,6 @@ def quick_start() -> Iterator[None]:
 
 def command_line(context: click.Context, **changes: Any) -> str:
     """The running command as one would type it, with `changes` to its parameters; None drops one."""
-    from subprocess import list2cmdline
-
     values = given({**context.params, **changes})
     words = ["hybridopt", str(context.info_name)]
     for parameter in context.command.params:
@@ -118,4 +129,4 @@ def command_line(context: click.Context, **changes: Any) -> str:
         flag = parameter.opts[:1] if isinstance(parameter, click.Option) else []
         for item in value if isinstance(value, tuple) else [value]:
             words += [*flag, str(item)]
-    return list2cmdline(words) if os.name == "nt" else shlex.join(words)
+    return shell_line(words)

@@ -19,7 +19,8 @@ from click.testing import CliRunner
 
 from hybridopt.cli import main
 from hybridopt.files import locked_folder
-from hybridopt.reports import run_figures, run_folder
+from hybridopt.registry import plugin_class
+from hybridopt.reports import run_figures, run_folder, run_workbook
 from hybridopt.search.journal import Journal
 
 QUICK = "combine data.csv --model ridge --budget 6 --jobs 1"
@@ -147,7 +148,7 @@ def test_a_full_disk_keeps_the_model_and_the_same_command_finishes(monkeypatch):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(run_folder, "write_workbook", no_space)
+        patch.setattr(run_workbook, "write_workbook", no_space)
         assert "The model is saved" in invoke(f"{QUICK} --out o", 1).stderr
     model = contents("o")["model.hybridopt"]
     invoke(f"{QUICK} --out o")
@@ -255,3 +256,17 @@ def test_no_folder_is_made_under_the_name_of_a_file(line):
 )
 def test_a_slip_is_answered_with_what_was_meant(line, message):
     assert message in invoke(line, 2).stderr
+
+
+def test_a_plugin_that_prints_does_not_spoil_the_json(monkeypatch):
+    ridge = plugin_class("model", "ridge")
+    monkeypatch.setattr(ridge, "fit", lambda *given, fit=ridge.fit: print("fitting") or fit(*given))
+    for line in QUICK, "plugin check ridge":
+        result = invoke(f"{line} --json")
+        assert json.loads(result.stdout) and "fitting" in result.stderr
+
+
+def test_a_design_is_not_written_to_a_folder_under_the_name_of_a_file():
+    invoke(f"{QUICK} --out o")
+    assert "Try --out best" in invoke("design o --maximize y --out best.xls", 2).stderr
+    assert not Path("best.xls").exists()
