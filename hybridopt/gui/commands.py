@@ -1,13 +1,11 @@
 """The command that repeats what was done on the page."""
 
-import os
-import shlex
 from collections.abc import Mapping
-from subprocess import list2cmdline
 from typing import Any
 
 from hybridopt.gui.forms import declared
 from hybridopt.gui.scratch import Upload
+from hybridopt.reports.repeating import shell_line
 
 
 def repeating_command(
@@ -25,8 +23,8 @@ def repeating_command(
         if (info := declared(record).get(name)) and info.type == "boolean":
             if (value == "true") != info.default:
                 words.append(f"--{flag}" if value == "true" else f"--no-{flag}")
-        elif name != "jobs":
+        elif name != "jobs" and value is not None:
             texts = [f"{key}={text}" for key, text in value.items()] if isinstance(value, dict) else value
             for text in texts if isinstance(texts, list) else [texts]:
                 words += [f"--{flag}", str(text)]
-    return list2cmdline(words) if os.name == "nt" else shlex.join(words)
+    return shell_line(words)

@@ -1,60 +1,48 @@
 """The library's figures for the page: drawn once per language, with their labels translated."""
 
 import secrets
+import threading
 from collections.abc import Callable, Collection, Iterable
-from typing import TYPE_CHECKING, NamedTuple
+
+from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from hybridopt.gui.language import message
 from hybridopt.gui.tabs import Tab
-from hybridopt.reports.figures import render, shortened
+from hybridopt.reports.figures import NamedFigure, render, shortened
 from hybridopt.reports.page import Picture
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-_PIXELS_PER_INCH = 104
-
-
-class Shown(NamedTuple):
-    address: str
-    caption: str
-    width: int
-    subject: str | None
 
 
 class Gallery:
-    """`draw` gives each figure after its subject and its caption. `names` are the user's, and stay."""
+    """`names` are the user's, and stay as they are."""
 
-    def __init__(
-        self, draw: "Callable[[], Iterable[tuple[str | None, str, Figure]]]", names: Collection[str]
-    ) -> None:
+    def __init__(self, draw: Callable[[], Iterable[NamedFigure]], names: Collection[str] = ()) -> None:
         self._draw, self._key = draw, secrets.token_urlsafe(8)
         self._names = {shortened(name) for name in names}
-        self._subjects: list[str | None] = []
+        self._drawing = threading.Lock()
         self.drawn: dict[str, list[Picture]] = {}
 
     def pictures(self, language: str) -> list[Picture]:
-        if language not in self.drawn:
-            pictures, subjects = [], []
-            for subject, caption, figure in self._draw():
-                if language != "en":
-                    self._translate(figure, language)
-                pictures.append(Picture(render(figure), caption, float(figure.get_figwidth())))
-                subjects.append(subject)
-            self._subjects, self.drawn[language] = subjects, pictures
+        with self._drawing:
+            if language not in self.drawn:
+                self.drawn[language] = [self._picture(one, language) for one in self._draw()]
         return self.drawn[language]
 
-    def shown_in(self, tab: Tab) -> list[Shown]:
+    def draw_ahead(self, language: str) -> None:
+        threading.Thread(target=self.pictures, args=(language,), daemon=True).start()
+
+    def shown_in(self, tab: Tab) -> dict[str, Picture]:
+        """The pictures by their addresses."""
         tab.galleries[self._key] = self
-        address, pictures = f"/{tab.key}/figure/{self._key}/{tab.language}", self.pictures(tab.language)
-        return [
-            Shown(f"{address}/{number}", picture.caption, round(picture.inches * _PIXELS_PER_INCH), subject)
-            for number, (picture, subject) in enumerate(zip(pictures, self._subjects, strict=True))
-        ]
+        folder = f"/{tab.key}/figure/{self._key}/{tab.language}"
+        return {f"{folder}/{number}": one for number, one in enumerate(self.pictures(tab.language))}
 
-    def _translate(self, figure: "Figure", language: str) -> None:
-        from matplotlib.text import Text
+    def _picture(self, drawn: NamedFigure, language: str) -> Picture:
+        if language != "en":
+            self._translate(drawn.figure, language)
+        return Picture(render(drawn.figure), drawn.caption, float(drawn.figure.get_figwidth()))
 
+    def _translate(self, figure: Figure, language: str) -> None:
         for label in figure.findobj(Text):
             if label.get_text() not in self._names:
                 label.set_text(message(language, label.get_text()))

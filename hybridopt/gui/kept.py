@@ -3,6 +3,7 @@
 import secrets
 import shutil
 import time
+from functools import partial
 from pathlib import Path
 
 from hybridopt.files import LOCK_FILE
@@ -23,10 +24,10 @@ class KeptModel(Scratch):
         super().__init__(root)
         self.trained, self.run, self.command = trained, run, command
         self.key, self.title = secrets.token_urlsafe(8), f"{time.strftime('%H:%M:%S')} · {title}"
-        self.gallery = Gallery(
-            lambda: ((one.target, one.caption, one.figure) for one in (run_figures(run) if run else ())),
-            [*trained.inputs, *trained.targets],
-        )
+        names = [*trained.inputs, *trained.targets]
+        self.galleries = {
+            target: Gallery(partial(run_figures, run, [target]), names) for target in trained.targets if run
+        }
         self._written = False
 
     def results_folder(self) -> Path:

@@ -42,8 +42,8 @@ def _module(view: str) -> ModuleType:
 
 def load_ahead() -> None:
     """Import what the first clicks need, while the user is still looking for a file."""
-    for view in "data", "optimize":
-        _module(view)
+    _module("data")
+    _module("optimize").load_ahead()
 
 
 def enter(tab: Tab, view: str, name: str, values: list[str]) -> None:

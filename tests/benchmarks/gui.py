@@ -1,64 +1,97 @@
-"""How soon the page is up, and how long the example takes there and from the command line.
+"""How long each step takes on the page, from the click to what it shows. Medians over new servers.
 
-python tests/benchmarks/gui.py [ROUNDS] [EFFORT]
+python tests/benchmarks/gui.py [TABLE.csv] [ROUNDS]
 
-Each round starts a new server and a new command. Chromium must be on PATH.
+The default table is the bundled example. The run is a short one, with the default blend left out, so that
+the page's own share shows. Chromium must be on PATH.
 """
 
-import json
 import shutil
+import statistics
 import subprocess
 import sys
-import tempfile
 import time
+from collections import defaultdict
+from contextlib import contextmanager
+from importlib.resources import files
 
+from harness import heading, row
 from playwright.sync_api import sync_playwright
 
-HYBRIDOPT = sys.executable, "-m", "hybridopt"
+EXAMPLE = str(files("hybridopt") / "data" / "concrete.csv")
+GUI = sys.executable, "-m", "hybridopt", "gui", "--no-browser"
 QUIET = (
     "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync"
 )
+SECONDS_TO_CHOOSE_A_FILE = 3
+FIGURES_LOADED = "() => document.querySelector('#figures') && [...document.images].every(i => i.naturalWidth)"
 
 
-def on_the_page(page, effort):
-    began = time.perf_counter()
-    with subprocess.Popen([*HYBRIDOPT, "gui", "--no-browser"], stdout=subprocess.PIPE, text=True) as server:
+def visit(page, table, seconds):
+    @contextmanager
+    def step(name, shown=""):
+        began = time.perf_counter()
+        yield
+        page.wait_for_function("shown => document.querySelector(shown)", arg=f"html:not(.busy) {shown}")
+        seconds[name].append(time.perf_counter() - began)
+
+    def click(selector):
+        page.dispatch_event(selector, "click")  # without Playwright's own waits
+
+    def download(name, selector):
+        with step(name), page.expect_download():
+            click(selector)
+
+    with subprocess.Popen(GUI, stdout=subprocess.PIPE, text=True) as server:
         try:
-            page.goto(server.stdout.readline().split()[-1])
-            up = time.perf_counter() - began
-            page.click("[data-do=example]")
-            page.click("#file a[href=optimize]")
-            page.select_option("[name=effort]", effort)
-            began = time.perf_counter()
-            page.click("[data-do=start]")
-            page.wait_for_selector("#finished", timeout=0)
-            result = time.perf_counter() - began
-            run = float(page.inner_text("#finished .soft").split()[-2])
-            page.click("#finished a[href=results]")
-            page.wait_for_selector("#figures")
-            return up, run, result, time.perf_counter() - began
+            with step("From the command to the first page"):
+                page.goto(server.stdout.readline().split()[-1])
+            time.sleep(SECONDS_TO_CHOOSE_A_FILE)
+            with step("Upload, to the preview", "#rows"):
+                page.set_input_files("[data-upload=data] input", table)
+            with step("The preview's next page"):
+                click("[data-do=page][value='1']")
+            with step("Unticking an input"):
+                click("[name=inputs]")
+            with step("Opening Optimize", "#choices"):
+                click("a[href=optimize]")
+            page.select_option("[name=model]", "bp")
+            page.evaluate("document.querySelector('details').open = true")
+            page.fill("[name=budget]", "4")
+            page.press("[name=budget]", "Tab")
+            page.select_option("[name=effort]", "quick")
+            page.wait_for_selector("html:not(.busy)")
+            with step("Start to the scores", "#finished"):
+                click("[data-do=start]")
+            seconds["Of that, the run itself"].append(float(page.inner_text("#finished .soft").split()[-2]))
+            with step("Opening Results, with its figures", "#figures"):
+                click("#finished a[href=results]")
+                page.wait_for_function(FIGURES_LOADED)
+            with step("Opening Predict, with a typed row", "#typed"):
+                click("a[href=predict]")
+            with step("Predicting the whole table", "#from-file .sheet"):
+                page.set_input_files("[data-upload=file] input", table)
+            download("Its predictions as CSV", "[data-do=download][value=csv]")
+            download("Its predictions as a workbook", "[data-do=download][value=xlsx]")
+            click("a[href=save]")
+            download("The run's report, workbook and figures", "[data-do=everything]")
         finally:
             server.terminate()
 
 
-def from_the_command(effort):
-    with tempfile.TemporaryDirectory() as folder:
-        began = time.perf_counter()
-        words = [*HYBRIDOPT, "combine", "--effort", effort, "--json"]
-        done = subprocess.run(words, cwd=folder, check=True, capture_output=True)
-        return json.loads(done.stdout)["seconds"], time.perf_counter() - began
-
-
-def main(rounds="3", effort="normal"):
+def main(table=EXAMPLE, rounds="3"):
+    seconds = defaultdict(list)
     with sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET.split())
-        page = browser.new_page(locale="en")
         for _ in range(int(rounds)):
-            line = "page: up {:.2f} s, run {:.1f} s, Start to scores {:.1f} s, to figures {:.1f} s"
-            print(line.format(*on_the_page(page, effort)), flush=True)
-            page.goto("about:blank")
-            print("command: run {:.1f} s, in all {:.1f} s".format(*from_the_command(effort)), flush=True)
+            page = browser.new_page(locale="en")
+            page.set_default_timeout(120_000)
+            visit(page, table, seconds)
+            page.close()
+    heading("Step", "Seconds")
+    for name, times in seconds.items():
+        row(name, f"{statistics.median(times):.2f}")
 
 
 if __name__ == "__main__":

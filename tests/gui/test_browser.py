@@ -218,6 +218,26 @@ def test_a_design_search_keeps_its_limits(user):
     assert best["wear_pred"] < 4  # on the constraint, wear is 5 - load
 
 
+def test_a_design_search_can_be_stopped_and_keeps_the_best(user):
+    user.train()
+    user.go("results", "design")
+    user.enter({"budget": 1_000_000, "optimizer": "nrbo"})
+    user.press("start")
+    user.press("stop")
+    assert "The search was stopped after" in user.wait("#candidates").inner_text()
+
+
+def test_each_target_has_figures_of_its_own(user):
+    user.tick("target", "speed")
+    user.train()
+    user.go("results")
+    for target, other in ("wear", "speed"), ("speed", "wear"):
+        user.enter({"target": target})
+        addresses = user.page.eval_on_selector_all("figure img", "all => all.map(one => one.src)")
+        drawn = "".join(user.page.request.get(address).text() for address in addresses)
+        assert len(addresses) == 5 and f"Actual {target}" in drawn and f"Actual {other}" not in drawn
+
+
 def test_a_comparison_equals_the_librarys(user, wear):
     user.go("results", "compare")
     for name, value in ("optimizer", "nrbo"), ("optimizer", "dbo"), ("model", "bp"), ("model", "ridge"):

@@ -7,12 +7,14 @@ from typing import Any
 
 from hybridopt.gui.forms import Field, Form, as_choices, half_width, stated, typed
 from hybridopt.gui.gallery import Gallery
+from hybridopt.gui.jobs import Job
 from hybridopt.gui.kept import KeptModel
 from hybridopt.gui.tabs import Tab
 from hybridopt.gui.views.optimize import summaries
 from hybridopt.gui.views.predict import number_text
 from hybridopt.gui.views.results import model_of
-from hybridopt.reports.design_report import pareto_figure
+from hybridopt.reports.design_report import FRONT_CAPTION, pareto_figure, side_by_side
+from hybridopt.reports.figures import NamedFigure
 from hybridopt.search.minimize import DEFAULT_OPTIMIZER
 from hybridopt.tables.writing import write_table
 from hybridopt.tuning.trained import TrainedModel
@@ -24,15 +26,15 @@ from hybridopt.uses.design_result import Design
 _OPTIONS = "candidates", "explore", "extrapolate", "level", "budget", "seed"
 _AIMS = as_choices(("maximize", "minimize", "match"))
 _STEPS = {"": "auto", "integer": "whole numbers", "continuous": "fractions"}
-_FRONT = "No candidate beats another in every goal. Numbers are those of the table; bars are intervals."
 
 
 class Designed:
     def __init__(self, kept: KeptModel, result: Design) -> None:
         self.kept, self.result = kept, result
-        table = result.table().iloc[:, :-2]  # the notes tell of bounds and support
-        self.rows = list(table.astype(object).where(table.notna(), None).items())
-        self.gallery = Gallery(lambda: [(None, _FRONT, pareto_figure(result))] if result.is_front else [], ())
+        self.rows = side_by_side(result)
+        self.gallery = Gallery(
+            lambda: [NamedFigure("pareto", FRONT_CAPTION, pareto_figure(result))] if result.is_front else []
+        )
 
 
 def show(tab: Tab, form: Form) -> dict[str, Any]:
@@ -117,9 +119,11 @@ def _keywords(form: Form, model: TrainedModel) -> dict[str, Any]:
 def _start(tab: Tab, _: str) -> None:
     kept = model_of(tab)
     keywords = _keywords(Form(tab.entries["design"]), kept.trained)
-    tab.start(
-        "design", lambda job: tab.answers.update(design=Designed(kept, design(kept.trained, **keywords)))
-    )
+
+    def work(job: Job) -> None:
+        tab.answers["design"] = Designed(kept, design(kept.trained, stop=job.stop, **keywords))
+
+    tab.start("design", work)
 
 
 def _download(tab: Tab, _: str) -> Path:

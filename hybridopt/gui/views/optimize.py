@@ -1,5 +1,6 @@
 """The Optimize view: the choice of plugins and their settings, the run, and what it found."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,12 @@ from hybridopt.gui.forms import Form, as_choices, declared, stated, typed
 from hybridopt.gui.jobs import Job
 from hybridopt.gui.kept import KeptModel
 from hybridopt.gui.tabs import Tab
-from hybridopt.gui.views.results import headline
 from hybridopt.options import DataOptions, RunOptions
 from hybridopt.registry import KINDS, Kind, installed, name_of
 from hybridopt.reports import run_tables
 from hybridopt.reports.figures import thinned
 from hybridopt.reports.page import Grid
+from hybridopt.reports.repeating import pinned_choices
 from hybridopt.settings import format_value
 from hybridopt.tuning.combine import run_plan
 from hybridopt.tuning.monitor import Progress
@@ -29,6 +30,12 @@ _OPTIONS = [name for name in RunOptions.model_fields if name not in DataOptions.
 _PLAIN_OPTIONS = "search", "effort"
 _PREFIXES: dict[Kind, str] = {"optimizer": "opt", "model": "model", "fitness": "fitness"}
 _MOST_WEIGHTS_SHOWN = 40  # rows, and columns
+
+
+def load_ahead() -> None:
+    """The default plugins are imported when a plan first names them."""
+    with suppress(HybridoptError):  # the view reports it
+        make_plan()
 
 
 def summaries(kind: Kind) -> dict[str, str]:
@@ -51,9 +58,8 @@ def _plugins(plan: Plan) -> dict[Kind, object]:
 def _own_settings(kind: Kind, plugin: Any) -> tuple[list[str], str]:
     """Their names, without those that the run's options set, and the prefix of their fields."""
     covered = {"optimizer": "population", "fitness": "folds"}.get(kind)
-    return [
-        name for name in declared(plugin.__class__) if name != covered
-    ], f"{kind}.{name_of(kind, plugin)}."
+    names = [name for name in declared(plugin.__class__) if name != covered]
+    return names, f"{kind}.{name_of(kind, plugin)}."
 
 
 def _keywords(tab: Tab) -> dict[str, Any]:
@@ -119,7 +125,7 @@ def _found(run: Run) -> dict[str, Any]:
     steps = history[["stage", "evaluation", "best", "mean"]].itertuples(index=False)
     found = {
         "curves": curves([Progress(stage, done, run.evaluations, *costs) for stage, done, *costs in steps]),
-        "headlines": {target: headline(run, target) for target in run.metrics},
+        "headlines": {target: run_tables.headline_scores(run, target) for target in run.metrics},
         "chosen": Grid(run_tables.chosen_table(run)),
         "search": run_tables.search_sentence(run),
         "weights": {name: (values.shape, values[:most, :most].tolist()) for name, values in weights.items()},
@@ -139,20 +145,13 @@ def _start(tab: Tab, _: str) -> None:
 
     def work(job: Job) -> None:
         run = run_plan(task, plan, progress=job.report, stop=job.stop)
-        command = repeating_command("combine", *files, RunOptions, _repeating(keywords, plan, run))
+        command = repeating_command("combine", *files, RunOptions, keywords | pinned_choices(plan, run))
         kept = KeptModel(tab.root, run.model, f"{run.label} · {run.source}", run, command)
         tab.keep(kept)
         tab.answers["optimize"] = kept
+        kept.galleries[run.model.targets[0]].draw_ahead(tab.language)  # while the user reads the scores
 
     tab.start("optimize", work)
-
-
-def _repeating(keywords: dict[str, Any], plan: Plan, run: Run) -> dict[str, Any]:
-    """A stop or a time limit would come elsewhere another time, so the count of evaluations stands in."""
-    repeating = {} if plan.recipe else {"optimizer": plan.optimizer_name, "model": plan.model_name}
-    repeating |= {name: value for name, value in keywords.items() if name != "time_limit"}
-    stopped = {"stop_after": run.evaluations} if run.stop_reason in ("stopped", "time limit") else {}
-    return {**repeating, "seed": plan.options.seed, **stopped}
 
 
 ACTIONS = {"start": _start, "defaults": lambda tab, _: tab.entries["optimize"].clear()}

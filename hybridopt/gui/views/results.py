@@ -8,19 +8,12 @@ from hybridopt.gui.kept import KeptModel
 from hybridopt.gui.tabs import Tab
 from hybridopt.reports import run_tables
 from hybridopt.reports.page import Grid
-from hybridopt.tuning.run import Run
 
 
 def model_of(tab: Tab) -> KeptModel:
     if tab.model is None:
         raise InputError("There is no model yet.")
     return tab.model
-
-
-def headline(run: Run, target: str) -> tuple[str, dict[str, float]]:
-    """The rows that say most about new data, and the main scores on them."""
-    part = run_tables.judged_part(run)
-    return part, run_tables.score_cells(run.metrics[target][part], ("r2", "rmse", "mae"))
 
 
 def show(tab: Tab, form: Form) -> dict[str, Any]:
@@ -34,9 +27,9 @@ def show(tab: Tab, form: Form) -> dict[str, Any]:
     return {
         "run": run,
         "target": target,
-        "scores": headline(run, target),
+        "scores": run_tables.headline_scores(run, target),
         "table": Grid(table, bold=compared),
         "coverage": run_tables.coverage_sentence(run, target),
-        "figures": [one for one in kept.gallery.shown_in(tab) if one.subject in (None, target)],
+        "figures": kept.galleries[target].shown_in(tab),
         "settings": Grid(run_tables.settings_table(run)),
     }
