@@ -1,5 +1,7 @@
 """Bayesian optimization, for budgets too small for gradients or generations."""
 
+from statistics import median
+
 import numpy as np
 from scipy.special import ndtr
 
@@ -35,10 +37,10 @@ def _tamed(costs: Floats) -> Floats:
     usable = costs < (INFEASIBLE if costs.min() < INFEASIBLE else np.inf)
     gaps = costs[usable] - costs.min()
     values = np.zeros(len(costs))
-    if (gaps > 0).any():
-        values[usable] = np.log1p(np.fmin(gaps / np.median(gaps[gaps > 0]), 30))
-    refused = costs[~usable]
-    values[~usable] = values.max() + (1 + np.sort(refused).searchsorted(refused)) / len(costs)
+    if len(rises := gaps[gaps > 0]):
+        values[usable] = np.log1p(np.fmin(gaps / median(rises.tolist()), 30))
+    if len(refused := costs[~usable]):
+        values[~usable] = values.max() + (1 + np.sort(refused).searchsorted(refused)) / len(costs)
     return values
 
 
@@ -49,12 +51,15 @@ def _neighbours(ledger: Ledger, parents: Floats, rng: np.random.Generator) -> Fl
     moved[np.arange(count), rng.integers(0, n, count)] = True
     sigmas = np.maximum(10 ** rng.uniform(-2, -0.4, (count, 1)), ledger.cell / 2)
     points = parents + moved * sigmas * rng.standard_normal((count, n))
-    choices = ledger.choices
-    points[:, choices] = np.where(moved[:, choices], rng.random((count, len(choices))), parents[:, choices])
+    if len(choices := ledger.choices):
+        drawn = rng.random((count, len(choices)))
+        points[:, choices] = np.where(moved[:, choices], drawn, parents[:, choices])
     return points.clip(0, 1)
 
 
 def _first_new(ledger: Ledger, candidates: Floats, points: Floats) -> Floats:
     """The first candidate that differs from every known point by a level or a real variable, if any does."""
-    known, asked = (np.where(ledger.levels, ledger.level_of(each), each) for each in (points, candidates))
+    known, asked = points, candidates
+    if len(ledger.discrete):
+        known, asked = (np.where(ledger.levels, ledger.level_of(each), each) for each in (known, asked))
     return candidates[next((i for i, row in enumerate(asked) if (known != row).any(axis=1).all()), 0)]

@@ -29,10 +29,10 @@ class Process:
     def fit(self, points: Floats, values: Floats) -> None:
         self._climb()
         self._known = known = self._features(points)
-        distances = _distances(known, known)
-        decay, noise = np.exp(-distances), np.exp(self._logs[-1]) + 1e-8
-        factor = dpotrf((1 + distances) * decay + noise * np.eye(len(known)), lower=True)[0]
-        self._whitener = dtrtri(factor, lower=True)[0]
+        (gram, decay), noise = _matern(known, known), np.exp(self._logs[-1]) + 1e-8
+        gram.flat[:: len(gram) + 1] += noise
+        factor = dpotrf(gram, lower=True)[0]
+        self._whitener = dtrtri(factor, lower=True, overwrite_c=True)[0]
         inverse = self._whitener.T @ self._whitener
         self._mean = (inverse @ values).sum() / inverse.sum()
         self._weights = inverse @ (values - self._mean)
@@ -40,7 +40,9 @@ class Process:
         self.lowest = (values - noise * self._weights).min()  # of the fitted values, so not a lucky draw
 
         # The slope of the log posterior is trace(pull @ dK) / 2 (Rasmussen & Williams 2006, eq. 5.9).
-        pull = np.outer(self._weights, self._weights) / self._variance - inverse
+        pull = self._weights[:, None] * self._weights
+        pull /= self._variance
+        pull -= inverse
         pairs = pull * decay
         by_feature = -1.5 * (pairs.sum(axis=1) @ known**2 - (known * (pairs @ known)).sum(axis=0))
         self._slope = np.append(np.bincount(self._owner, by_feature), noise * pull.trace() / 2)
@@ -48,22 +50,33 @@ class Process:
 
     def predict(self, points: Floats) -> tuple[Floats, Floats]:
         """The mean and the standard deviation."""
-        distances = _distances(self._features(points), self._known)
-        cross = (1 + distances) * np.exp(-distances)
-        unexplained = 1 - ((cross @ self._whitener.T) ** 2).sum(axis=1)
+        cross = _matern(self._features(points), self._known)[0]
+        white = cross @ self._whitener.T
+        unexplained = 1 - np.square(white, out=white).sum(axis=1)
         return self._mean + cross @ self._weights, np.sqrt(self._variance * np.maximum(unexplained, 1e-12))
 
     def _climb(self) -> None:
         """One step of Rprop, up the slope that the last fit left."""
-        signs = np.sign(np.nan_to_num(self._slope))
+        signs = np.where(np.isnan(self._slope), 0, np.sign(self._slope))
         self._strides = (self._strides * np.where(signs * self._last_signs >= 0, 1.2, 0.5)).clip(0.05, 0.7)
         self._logs, self._last_signs = self._logs + self._strides * signs, signs
 
     def _features(self, points: Floats) -> Floats:
-        taken = self._ledger.level_of(points)[:, self._owner] == self._option
-        features = np.where(self._is_option, taken * OPTION_DISTANCE / np.sqrt(2), points[:, self._owner])
+        features = points[:, self._owner]
+        if len(self._ledger.choices):
+            taken = self._ledger.level_of(points)[:, self._owner] == self._option
+            features = np.where(self._is_option, taken * OPTION_DISTANCE / np.sqrt(2), features)
         return features * np.exp(self._logs[self._owner] / 2)
 
 
-def _distances(a: Floats, b: Floats) -> Floats:
-    return np.sqrt(3 * np.maximum((a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * a @ b.T, 0))
+def _matern(a: Floats, b: Floats) -> tuple[Floats, Floats]:
+    """(1 + r) exp(-r) and exp(-r), where r is sqrt(3) times the distance. In place, to stay in the cache."""
+    r, decay = (a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1), 2 * a @ b.T
+    r -= decay
+    r[r < 0] = 0
+    r *= 3
+    np.sqrt(r, out=r)
+    np.exp(np.negative(r, out=decay), out=decay)
+    r += 1
+    r *= decay
+    return r, decay
