@@ -66,7 +66,7 @@ class Store:
     ) -> None:
         """The rows that `Study.add_trial` would write. It takes longer than many a run on a test function."""
         study, end = self._ids[for_tuning], datetime.now(UTC).replace(tzinfo=None)
-        trial = {
+        trial: dict[str, Any] = {
             "study_id": study,
             "state": "FAIL" if score is None else "COMPLETE",
             "datetime_start": end - timedelta(seconds=seconds + 0.001),
@@ -87,7 +87,7 @@ class Store:
         tables, trials = self._schema.tables, self._schema.tables["trials"]
         with self._writing(), self._engine.begin() as connection:
             trial["number"] = connection.scalar(select(func.count()).where(trials.c.study_id == study))
-            trial_id = connection.execute(trials.insert(), trial).inserted_primary_key[0]
+            [trial_id] = connection.execute(trials.insert(), trial).inserted_primary_key or ()
             for table, rows in details.items():
                 if rows:
                     connection.execute(tables[table].insert(), [{"trial_id": trial_id} | row for row in rows])

@@ -17,17 +17,24 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from harness import heading, row
 from scipy import stats
 
 import hybridopt
 from hybridopt.reports.cells import format_cell
 
 OPTIMIZERS, MODELS = "woa,nrbo,dbo,idbo,ga-sa", "dbn,bp,wnn"
+SMALL = (
+    "bench --opt woa --functions 1 --runs 3",
+    "bench --opt woa,dbo --runs 5 --budget 1000",
+    "compare --opt woa --runs 3 --budget 4 --effort quick",
+)
 
 
 def markdown(header, rows):
-    for row in header, ["---"] * len(header), *rows:
-        print(f"| {' | '.join(map(format_cell, row))} |")
+    heading(*header)
+    for cells in rows:
+        row(*map(format_cell, cells))
     print(flush=True)
 
 
@@ -35,10 +42,10 @@ def concrete_rows():
     return pd.read_csv(files("hybridopt") / "data" / "concrete.csv")
 
 
-def run_command(*words):
+def run_command(*words, verb="compare"):
     """The JSON of a whole command, from a cold process to the finished report, and its wall time."""
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "hybridopt", "compare", *map(str, words), "--out", folder, "--json"]
+        command = [sys.executable, "-m", "hybridopt", verb, *map(str, words), "--out", folder, "--json"]
         began = time.perf_counter()
         output = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
         return json.loads(output), time.perf_counter() - began
@@ -97,6 +104,17 @@ def concrete(options):
     show_result(summary)
 
 
+def small(options):
+    """Where the time goes when the runs are short. The median of three processes, by their wall time."""
+    print("## Small studies")
+    heading("Command", "Runs", "Seconds in all", "In the study", "Of which storage")
+    for line in SMALL:
+        verb, *words = line.split()
+        summary, wall = sorted((run_command(*words, verb=verb) for _ in range(3)), key=lambda one: one[1])[1]
+        seconds = wall, summary["seconds"]["total"], summary["seconds"]["storage"]
+        row(f"`{line}`", summary["fresh_runs"], *(f"{one:.1f}" for one in seconds))
+
+
 class Reseeded:
     """The same optimizer under other seeds."""
 
@@ -150,13 +168,19 @@ def true_differences(options):
     )
 
 
-PARTS = {"speed": speed, "concrete": concrete, "null": false_positives, "power": true_differences}
+PARTS = {
+    "speed": speed,
+    "concrete": concrete,
+    "null": false_positives,
+    "power": true_differences,
+    "small": small,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("table", type=Path)
+    parser.add_argument("table", type=Path, nargs="?", help="for speed")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--runs", type=int, default=10, help="of speed and concrete")
     parser.add_argument("--budget", type=int, help="of speed and concrete, in place of the default")
@@ -165,5 +189,7 @@ if __name__ == "__main__":
     parser.add_argument("--concrete-model", default="bp")
     parser.add_argument("--comparisons", type=int, default=200, help="of null")
     arguments = parser.parse_args()
+    if "speed" in arguments.only and not arguments.table:
+        parser.error("speed needs a TABLE")
     for part in arguments.only:
         PARTS[part](arguments)

@@ -1,4 +1,4 @@
-"""Time per evaluation of the published optimizers, beside mealpy, pygmo and pymoo, and of weight scoring.
+"""Time per evaluation of every installed optimizer, of some beside their peers, and of weight scoring.
 
 The peers get an environment of their own, because mealpy needs an older NumPy. The first run makes it with
 pip. pygmo has wheels for Linux only.
@@ -15,7 +15,7 @@ import sys
 import time
 from functools import partial
 
-from harness import peer_python
+from harness import heading, peer_python, row
 
 DIMENSION, POPULATION, ITERATIONS, REACH = 30, 30, 500, 100.0
 PEERS = ["mealpy==3.0.3", "pygmo==2.20.0", "pymoo==0.6.2"]
@@ -28,6 +28,7 @@ TARGETS = [  # ours, the yardstick, and the largest allowed ratio of their times
     ("nrbo", "pymoo NRBO", 1 / 20),
     ("weights", "NumPy loop", 1 / 5),
 ]
+VARIABLES, BUDGET, SMALLER_BUDGETS = (4, 30, 200), 1500, {"tpe": 100}  # of the table of all optimizers
 ROWS, SIZES = 824, (8, 10, 1)  # the training rows and inputs of the bundled example
 
 
@@ -57,6 +58,20 @@ def time_ours():
     return {
         name: microseconds(partial(run, name), 15) for name in ("woa", "dbo", "idbo", "ga", "ga-sa", "nrbo")
     }
+
+
+def show_every_optimizer():
+    from hybridopt import minimize
+    from hybridopt.registry import installed
+
+    def run(name, variables, seed):
+        bounds, budget = [(-REACH, REACH)] * variables, SMALLER_BUDGETS.get(name, BUDGET)
+        return minimize(sphere, bounds, name, budget=budget, seed=seed, vectorized=True).nfev
+
+    heading("Microseconds per evaluation", *(f"{variables} variables" for variables in VARIABLES))
+    for name in (plugin.name for plugin in installed().plugins("optimizer")):
+        row(f"`{name}`", *(f"{microseconds(partial(run, name, n), 3):,.1f}" for n in VARIABLES))
+    print()
 
 
 def time_weight_scoring():
@@ -124,12 +139,16 @@ def time_peers():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--as-peer", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--no-peers", action="store_true", help="only the table of every optimizer")
     arguments = parser.parse_args()
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
     if arguments.as_peer:
         print(json.dumps(time_peers()))
         return 0
 
+    show_every_optimizer()
+    if arguments.no_peers:
+        return 0
     answer = subprocess.check_output([peer_python("optimizers", *PEERS), __file__, "--as-peer"])
     times = time_ours() | time_weight_scoring() | json.loads(answer.splitlines()[-1])
     for name, value in times.items():
