@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import optuna
 from optuna.distributions import BaseDistribution, distribution_to_json
@@ -87,7 +87,7 @@ class Store:
         tables, trials = self._schema.tables, self._schema.tables["trials"]
         with self._writing(), self._engine.begin() as connection:
             trial["number"] = connection.scalar(select(func.count()).where(trials.c.study_id == study))
-            [trial_id] = connection.execute(trials.insert(), trial).inserted_primary_key or ()
+            trial_id = cast(Any, connection.execute(trials.insert(), trial).inserted_primary_key)[0]
             for table, rows in details.items():
                 if rows:
                     connection.execute(tables[table].insert(), [{"trial_id": trial_id} | row for row in rows])
