@@ -1,18 +1,16 @@
 """A study's database: Optuna's, with one trial per run, written whole when the run has finished."""
 
-import json
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import optuna
-from optuna.distributions import BaseDistribution, distribution_to_json
+from optuna.distributions import BaseDistribution
 from optuna.storages import RDBStorage
-from optuna.trial import TrialState
-from sqlalchemy import MetaData, func, select
+from optuna.trial import TrialState, create_trial
 from sqlalchemy.exc import SQLAlchemyError
 
 from hybridopt.errors import HybridoptError, InputError
@@ -20,7 +18,6 @@ from hybridopt.errors import HybridoptError, InputError
 STUDY_FILE = "study.db"
 _NAME = "comparison"
 _DATABASE_ERRORS = SQLAlchemyError, sqlite3.Error, optuna.exceptions.StorageInternalError
-_WRITTEN = "trials", "trial_values", "trial_params", "trial_user_attributes"
 
 
 def create_study(**details: Any) -> optuna.Study:
@@ -37,24 +34,20 @@ class Store:
     """A trial is never stored as running, so a kill leaves nothing to clean up."""
 
     def __init__(self, storage: RDBStorage, name: str, place: object, tuning: bool) -> None:
-        self.place, self._engine = place, storage.engine
+        self.place = place
         names = {False: name} | ({True: f"{name} tuning"} if tuning else {})
-        studies = {kind: create_study(storage=storage, study_name=name) for kind, name in names.items()}
-        self._study = studies[False]
-        self._ids = {kind: storage.get_study_id_from_name(name) for kind, name in names.items()}
-        self.header: dict[str, Any] = self._study.user_attrs.get("hybridopt", {})
+        self._studies = {kind: create_study(storage=storage, study_name=name) for kind, name in names.items()}
+        self.header: dict[str, Any] = self._studies[False].user_attrs.get("hybridopt", {})
         # As found on opening: whether it was for tuning, whether it succeeded, and its attributes.
         self.trials = [
             (kind, trial.state == TrialState.COMPLETE, trial.user_attrs)
-            for kind, study in studies.items()
+            for kind, study in self._studies.items()
             for trial in study.get_trials(deepcopy=False)
         ]
-        self._schema = MetaData()
-        self._schema.reflect(self._engine, only=_WRITTEN)
 
     def set_header(self, header: dict[str, Any]) -> None:
         with self._writing():
-            self._study.set_user_attr("hybridopt", header)
+            self._studies[False].set_user_attr("hybridopt", header)
 
     def add(
         self,
@@ -64,33 +57,16 @@ class Store:
         params: Mapping[str, tuple[Any, BaseDistribution]],
         attributes: Mapping[str, Any],
     ) -> None:
-        """The rows that `Study.add_trial` would write. It takes longer than many a run on a test function."""
-        study, end = self._ids[for_tuning], datetime.now(UTC).replace(tzinfo=None)
-        trial: dict[str, Any] = {
-            "study_id": study,
-            "state": "FAIL" if score is None else "COMPLETE",
-            "datetime_start": end - timedelta(seconds=seconds + 0.001),
-            "datetime_complete": end,
-        }
-        details: dict[str, list[dict[str, Any]]] = {
-            "trial_values": [{"objective": 0, "value": score, "value_type": "FINITE"}] * (score is not None),
-            "trial_params": [
-                {
-                    "param_name": name,
-                    "param_value": kind.to_internal_repr(value),
-                    "distribution_json": distribution_to_json(kind),
-                }
-                for name, (value, kind) in params.items()
-            ],
-            "trial_user_attributes": [{"key": k, "value_json": json.dumps(v)} for k, v in attributes.items()],
-        }
-        tables, trials = self._schema.tables, self._schema.tables["trials"]
-        with self._writing(), self._engine.begin() as connection:
-            trial["number"] = connection.scalar(select(func.count()).where(trials.c.study_id == study))
-            trial_id = cast(Any, connection.execute(trials.insert(), trial).inserted_primary_key)[0]
-            for table, rows in details.items():
-                if rows:
-                    connection.execute(tables[table].insert(), [{"trial_id": trial_id} | row for row in rows])
+        trial = create_trial(
+            state=TrialState.FAIL if score is None else TrialState.COMPLETE,
+            value=score,
+            params={name: value for name, (value, _) in params.items()},
+            distributions={name: kind for name, (_, kind) in params.items()},
+            user_attrs=dict(attributes),
+        )
+        trial.datetime_start = datetime.now() - timedelta(seconds=seconds + 0.001)
+        with self._writing():
+            self._studies[for_tuning].add_trial(trial)
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
