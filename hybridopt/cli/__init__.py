@@ -1,12 +1,14 @@
 """The `hybridopt` command. Each subcommand is a module, NAME_command, imported only when it runs."""
 
 import io
+import os
 import sys
 from importlib import import_module
 from typing import Any
 
 import click
 
+from hybridopt.cli.shared import quick_start
 from hybridopt.errors import HybridoptError, InputError, unknown_name
 
 COMMANDS = {
@@ -23,6 +25,7 @@ COMMANDS = {
     "info": "Show a plugin's settings.",
     "plugin": "Start or check a plugin of your own.",
 }
+_SAFE_PATH = "PYTHONSAFEPATH"
 
 
 class _Commands(click.Group):
@@ -31,7 +34,8 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in COMMANDS:
-            return import_module(f"hybridopt.cli.{cmd_name}_command").command
+            with quick_start():
+                return import_module(f"hybridopt.cli.{cmd_name}_command").command
         if ctx.resilient_parsing:  # a shell is completing a word
             return None
         raise unknown_name("command", cmd_name, COMMANDS)
@@ -44,6 +48,9 @@ class _Commands(click.Group):
         for stream in sys.stdout, sys.stderr:
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(errors="backslashreplace")  # a legacy code page must not cost a run
+        if _SAFE_PATH not in os.environ:  # or a worker process takes a random.py in this folder for Python's
+            os.environ[_SAFE_PATH] = "1"
+            ctx.call_on_close(lambda: os.environ.pop(_SAFE_PATH))
         try:
             return super().invoke(ctx)
         except BrokenPipeError:

@@ -12,6 +12,7 @@ from hybridopt.tables.writing import write_table, write_workbook
 MOST_SHEET_ROWS = 100_000  # a longer table goes to a CSV file, which is many times quicker to write
 _CELLS_WORTH_A_PROCESS = 60_000  # they take about as long to write as a process takes to start
 _IDLE_SECONDS = 5  # after which the process ends by itself, even if its parent was killed
+_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "PYTHONSAFEPATH": "1"}  # imports nothing from the working folder
 
 
 def write_sheets(sheets: Mapping[str, pd.DataFrame], workbook: Path) -> list[str]:
@@ -27,9 +28,7 @@ def writer_for(sheets: Mapping[str, pd.DataFrame]) -> Executor:
     """Where to run `write_sheets` while the figures are drawn. Both hold the GIL, so only a process gains."""
     may_have_children = not multiprocessing.current_process().daemon
     if may_have_children and sum(sheet.size for sheet in sheets.values()) > _CELLS_WORTH_A_PROCESS:
-        from loky import (
-            ProcessPoolExecutor,  # which, unlike Python's own, does not run the user's script again
-        )
+        import loky  # unlike Python's own pool, it does not run the user's script again
 
-        return ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, env={"OPENBLAS_NUM_THREADS": "1"})
+        return loky.ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, env=_ENVIRONMENT)
     return ThreadPoolExecutor(1)

@@ -32,6 +32,15 @@ def test_list_imports_nothing_heavy():
     assert done.returncode == 0, done.stderr
 
 
+def test_no_commands_help_imports_numpy():
+    script = (
+        "import sys; from hybridopt.cli import COMMANDS, main;"
+        "[main([name, '--help'], standalone_mode=False) for name in COMMANDS];"
+        "sys.exit('numpy' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 0
+
+
 def test_info_describes_every_plugin_and_recipe():
     for name in ["auto", *RECIPES, *(name for _, name in installed().offers)]:
         assert json.loads(invoke("info", name, "--json").stdout)["name"] == name

@@ -266,6 +266,13 @@ def test_a_plugin_that_prints_does_not_spoil_the_json(monkeypatch):
         assert json.loads(result.stdout) and "fitting" in result.stderr
 
 
+def test_a_script_in_the_working_folder_is_not_taken_for_a_library(monkeypatch):
+    monkeypatch.setattr(run_workbook, "_CELLS_WORTH_A_PROCESS", 0)
+    Path("random.py").write_text("open('ran', 'w')")
+    invoke(f"{QUICK} --out o")
+    assert Path("o/results.xlsx").exists() and not Path("ran").exists()
+
+
 def test_a_design_is_not_written_to_a_folder_under_the_name_of_a_file():
     invoke(f"{QUICK} --out o")
     assert "Try --out best" in invoke("design o --maximize y --out best.xls", 2).stderr
