@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 GROUP = "hybridopt"
 Kind = Literal["optimizer", "model", "fitness"]
 KINDS: tuple[Kind, ...] = ("optimizer", "model", "fitness")
+PREFIXES: dict[Kind, str] = {"optimizer": "opt", "model": "model", "fitness": "fitness"}  # in --set and flags
 
 hookimpl = pluggy.HookimplMarker(GROUP)
 

@@ -57,7 +57,7 @@ def command(
         from hybridopt.cli import display
         from hybridopt.reports.run_folder import MODEL, REPORT, open_run_folder
         from hybridopt.tuning.plan import make_plan
-        from hybridopt.tuning.task import prepare
+        from hybridopt.tuning.preparing import prepare
 
     display.show_log()
     plan = make_plan(**given(choices))

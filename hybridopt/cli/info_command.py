@@ -9,11 +9,9 @@ import click
 from hybridopt.cli.display import show, show_paragraph, show_table
 from hybridopt.cli.shared import json_option, print_json
 from hybridopt.errors import PluginError, unknown_name
-from hybridopt.registry import Kind, installed, plugin_class
+from hybridopt.registry import PREFIXES, Kind, installed, plugin_class
 from hybridopt.settings import describe_settings, format_value
 from hybridopt.tuning.recipes import RECIPES
-
-_FLAGS = {"optimizer": "opt", "model": "model", "fitness": "fitness"}
 
 
 @click.command()
@@ -63,10 +61,10 @@ def _plugin(kind: Kind, name: str) -> dict[str, Any]:
 
 def _recipe(name: str) -> dict[str, Any]:
     recipe = RECIPES[name]
-    settings = {f"--{flag}": getattr(recipe, kind)[0] for kind, flag in _FLAGS.items()}
+    settings = {f"--{flag}": getattr(recipe, kind)[0] for kind, flag in PREFIXES.items()}
     options = {"population": recipe.population, **recipe.options}
     settings |= {f"--{key.replace('_', '-')}": value for key, value in options.items() if value is not None}
-    for kind, flag in _FLAGS.items():
+    for kind, flag in PREFIXES.items():
         settings |= {f"{flag}.{key}": value for key, value in getattr(recipe, kind)[1].items()}
     summary = f"An article's pipeline: hybridopt combine DATA --recipe {name}. Other options override it."
     return {"name": name, "kind": "recipe", "summary": summary, "settings": settings}
@@ -94,6 +92,6 @@ def _show_plugin(entry: dict[str, Any]) -> None:
     ]
     if rows:
         show_table(["Setting", "Default", "Meaning"], rows)
-        show(f"Change one with --set {_FLAGS[entry['kind']]}.NAME=VALUE.")
+        show(f"Change one with --set {PREFIXES[entry['kind']]}.NAME=VALUE.")
     else:
         show("It has no settings.")

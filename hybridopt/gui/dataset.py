@@ -7,8 +7,9 @@ from hybridopt.gui.forms import stated, typed
 from hybridopt.gui.tabs import Tab
 from hybridopt.options import DataOptions, ReadOptions
 from hybridopt.tables.table import Table
+from hybridopt.tuning.preparing import prepare, read_data
 from hybridopt.tuning.recipes import RECIPES
-from hybridopt.tuning.task import Task, prepare, read_data
+from hybridopt.tuning.task import Task
 
 COLUMN_LISTS = "target", "inputs", "ignore"
 

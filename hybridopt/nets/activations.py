@@ -5,7 +5,8 @@ from typing import Any, get_args
 
 from hybridopt.compiling import subroutine
 from hybridopt.graph import MORLET_FREQUENCY, ActivationName
-from hybridopt.nets.simd import Cell, Lanes, fill, lanewise
+from hybridopt.nets.lanes import Lanes
+from hybridopt.nets.simd import Cell, fill, lanewise
 
 NAMES: tuple[ActivationName, ...] = get_args(ActivationName)
 LINEAR, TANH, SIGMOID, RELU, SILU, MORLET = map(

@@ -7,9 +7,10 @@ import numpy as np
 
 from hybridopt.compiling import kernel, subroutine
 from hybridopt.nets.architecture import BLOCK, Architecture, layout_of
+from hybridopt.nets.lanes import Lanes
 from hybridopt.nets.passes import backward, fold_wavelet, forward, sum_gradient, unfold_wavelet
 from hybridopt.nets.sampling import fetch_ahead, first_counter, gather, shuffle
-from hybridopt.nets.simd import Cell, Lanes, at, lanewise, start_of, whole_vectors, with_slack
+from hybridopt.nets.simd import Cell, at, lanewise, start_of, whole_vectors, with_slack
 from hybridopt.space import Floats
 
 ADAM_SQUARE_MEMORY = 0.999

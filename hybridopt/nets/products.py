@@ -11,7 +11,8 @@ from numba import types
 from numba.core import cgutils
 
 from hybridopt.compiling import subroutine
-from hybridopt.nets.simd import REGISTERS, Lanes, Unit, at, kernel_only, lane_count
+from hybridopt.nets.lanes import REGISTERS, Lanes, Unit
+from hybridopt.nets.simd import at, kernel_only, lane_count
 
 # Rows of a tile that is 1, 2, 3 and 4 vectors wide. Its sums must stay in registers.
 _HEIGHTS = (8, 6, 6, 5) if REGISTERS == 32 else (9, 6, 4, 3)

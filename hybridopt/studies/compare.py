@@ -24,7 +24,8 @@ from hybridopt.studies.pairing import Pairing, recipes_named
 from hybridopt.studies.session import StudyProgress
 from hybridopt.studies.winner import add_winner_models
 from hybridopt.tables.roles import choose_roles
-from hybridopt.tuning.task import Task, read_data, read_test, split_table
+from hybridopt.tuning.preparing import read_data, read_test, split_table
+from hybridopt.tuning.task import Task
 from hybridopt.tuning.versions import versions_in_use
 
 _ONE_SPLIT = "All runs share one split: other training rows, or another period, could give another result."

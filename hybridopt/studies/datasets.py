@@ -20,7 +20,8 @@ from hybridopt.tuning.combine import open_workshop
 from hybridopt.tuning.fitting import Chosen, fit_chosen, fit_plan
 from hybridopt.tuning.monitor import Monitor
 from hybridopt.tuning.plan import Plan
-from hybridopt.tuning.task import MIN_TRAINING_ROWS, Task, split_table
+from hybridopt.tuning.preparing import MIN_TRAINING_ROWS, split_table
+from hybridopt.tuning.task import Task
 from hybridopt.tuning.trained import TrainedModel
 
 TUNING_SHARE = 1 / 3

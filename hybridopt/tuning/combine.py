@@ -25,9 +25,10 @@ from hybridopt.tuning.fitting import Fitted, fit_plan
 from hybridopt.tuning.importance import permutation_importance
 from hybridopt.tuning.monitor import Monitor, Progress
 from hybridopt.tuning.plan import Plan, make_plan
+from hybridopt.tuning.preparing import prepare
 from hybridopt.tuning.remarks import remarks_on
 from hybridopt.tuning.run import Metrics, Run
-from hybridopt.tuning.task import Task, prepare
+from hybridopt.tuning.task import Task
 from hybridopt.tuning.trained import TrainedModel
 from hybridopt.tuning.versions import defaults_in_use, versions_in_use
 from hybridopt.tuning.workshop import Workshop

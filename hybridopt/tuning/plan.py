@@ -8,14 +8,14 @@ from typing import Any
 from hybridopt.errors import InputError, PluginError
 from hybridopt.options import RunOptions
 from hybridopt.protocols import Fitness, Optimizer, SearchableWeights, SurrogateModel
-from hybridopt.registry import Kind, installed, name_of, plugin_class, resolve
+from hybridopt.registry import PREFIXES, installed, name_of, plugin_class, resolve
 from hybridopt.search.minimize import DEFAULT_OPTIMIZER
 from hybridopt.settings import settings_of
 from hybridopt.tuning.member import PlainModel
 from hybridopt.tuning.recipes import RECIPES, recipe_name
 
 AUTO = "auto"
-_PREFIXES: dict[str, Kind] = {"opt": "optimizer", "model": "model", "fitness": "fitness"}
+_KIND_OF = {prefix: kind for kind, prefix in PREFIXES.items()}
 
 
 @dataclass(frozen=True)
@@ -123,14 +123,14 @@ def make_plan(
 
 
 def _by_kind(settings: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    values: dict[str, dict[str, Any]] = {kind: {} for kind in _PREFIXES.values()}
+    values: dict[str, dict[str, Any]] = {kind: {} for kind in PREFIXES}
     for key, value in settings.items():
         prefix, _, name = key.partition(".")
-        if prefix not in _PREFIXES or not name:
+        if prefix not in _KIND_OF or not name:
             raise InputError(
                 f"The setting '{key}' must start with opt., model. or fitness., as in model.epochs."
             )
-        values[_PREFIXES[prefix]][name.replace("-", "_")] = value
+        values[_KIND_OF[prefix]][name.replace("-", "_")] = value
     return values
 
 

@@ -18,7 +18,7 @@ from hybridopt.tuning.combine import open_workshop
 from hybridopt.tuning.fitting import fit_plan
 from hybridopt.tuning.monitor import Monitor
 from hybridopt.tuning.plan import make_plan
-from hybridopt.tuning.task import MIN_TRAINING_ROWS, split_table
+from hybridopt.tuning.preparing import MIN_TRAINING_ROWS, split_table
 
 
 class HybridRegressor(RegressorMixin, BaseEstimator):

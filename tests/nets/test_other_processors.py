@@ -11,7 +11,7 @@ import sys, numba, pytest
 width, features, *arguments = sys.argv[1:]
 numba.core.registry.cpu_target.target_context  # settles the processor that is compiled for
 actual, numba.config.CPU_FEATURES = numba.config.CPU_FEATURES, features
-from hybridopt.nets.simd import VECTOR_BYTES
+from hybridopt.nets.lanes import VECTOR_BYTES
 numba.config.CPU_FEATURES = actual
 assert VECTOR_BYTES == int(width), VECTOR_BYTES
 sys.exit(pytest.main(arguments))

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from hybridopt import InputError
 from hybridopt.options import DataOptions
-from hybridopt.tuning.task import prepare
+from hybridopt.tuning.preparing import prepare
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from hybridopt.linear import Plane
 from hybridopt.search.journal import open_journal
 from hybridopt.tuning.combine import run_plan
 from hybridopt.tuning.plan import make_plan
-from hybridopt.tuning.task import prepare
+from hybridopt.tuning.preparing import prepare
 
 
 class Brittle(Model):

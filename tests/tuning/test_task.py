@@ -6,8 +6,8 @@ import pytest
 
 from hybridopt import InputError
 from hybridopt.options import DataOptions
-from hybridopt.tuning import task as task_module
-from hybridopt.tuning.task import prepare
+from hybridopt.tuning import preparing
+from hybridopt.tuning.preparing import prepare
 
 
 def task_of(data, test=None, **options):
@@ -87,7 +87,7 @@ def test_too_few_rows_are_refused(table):
 
 
 def test_lags_and_categories_past_the_limit_are_refused(table, monkeypatch):
-    monkeypatch.setattr(task_module, "MAX_FEATURE_CELLS", 1000)
+    monkeypatch.setattr(preparing, "MAX_FEATURE_CELLS", 1000)
     with pytest.raises(InputError, match="fewer lags"):
         task_of(table, lags=10)
     table.insert(0, "part", [f"p{row % 20}" for row in range(len(table))])

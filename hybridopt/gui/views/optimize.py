@@ -14,7 +14,7 @@ from hybridopt.gui.jobs import Job
 from hybridopt.gui.kept import KeptModel
 from hybridopt.gui.tabs import Tab
 from hybridopt.options import DataOptions, RunOptions
-from hybridopt.registry import KINDS, Kind, installed, name_of
+from hybridopt.registry import KINDS, PREFIXES, Kind, installed, name_of
 from hybridopt.reports import run_tables
 from hybridopt.reports.figures import thinned
 from hybridopt.reports.page import Grid
@@ -28,7 +28,7 @@ from hybridopt.tuning.run import Run
 
 _OPTIONS = [name for name in RunOptions.model_fields if name not in DataOptions.model_fields]
 _PLAIN_OPTIONS = "search", "effort"
-_PREFIXES: dict[Kind, str] = {"optimizer": "opt", "model": "model", "fitness": "fitness"}
+
 _MOST_WEIGHTS_SHOWN = 40  # rows, and columns
 
 
@@ -66,7 +66,7 @@ def _keywords(tab: Tab) -> dict[str, Any]:
     entries, settings = tab.entries["optimize"], dict[str, str]()
     for kind, plugin in _plugins(make_plan(**_choices(tab))).items():
         texts = stated(entries, type(plugin), *_own_settings(kind, plugin))
-        settings |= {f"{_PREFIXES[kind]}.{name}": text for name, text in texts.items()}
+        settings |= {f"{PREFIXES[kind]}.{name}": text for name, text in texts.items()}
     return {**_choices(tab), **stated(entries, RunOptions, _OPTIONS), "settings": settings}
 
 
