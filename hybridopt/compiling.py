@@ -67,7 +67,7 @@ class _CompileNotice(event.Listener):
     def on_start(self, started: event.Event) -> None:
         if not self.said:
             self.said = True
-            logging.getLogger("hybridopt").info("Compiling for this processor; later runs skip this step.")
+            logging.getLogger("hybridopt").info("Compiling what this run needs; each part is compiled once.")
 
     def on_end(self, ended: event.Event) -> None:
         """Nothing to add."""

@@ -84,7 +84,7 @@ def command(
         print_json({**result.as_json(), "out": str(path)})
     else:
         _show(result)
-        display.show(f"Wrote {path}")
+        display.show(f"Wrote {path}" if just_table else f"Wrote {path} and {design_files(path.parent)[1]}")
     display.show_notes(result.notes)
 
 

@@ -24,6 +24,7 @@ def importance_figure(importance: pd.DataFrame, measure: str = "Rise in RMSE whe
             axes.barh(places, top["importance"], 0.68, xerr=top.get("spread"), color=BLUE, error_kw=whiskers)
             axes.set_yticks(places, [shortened(str(name), 26) for name in top["input"]])
             axes.tick_params(axis="y", length=0)
+            axes.locator_params(axis="x", nbins=4)  # long names leave little room
             axes.grid(axis="x")
             part = f" (top {len(top)} of {len(rows)})" if len(top) < len(rows) else ""
             axes.set(xlabel=measure, title=shortened(str(target), 32) + part, ylim=(len(top) - 0.4, -0.6))

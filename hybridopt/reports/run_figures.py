@@ -76,7 +76,7 @@ def _draw_stage(axes: Axes, rows: pd.DataFrame, name: str, colour: str) -> None:
 def _frame_costs(axes: Axes, history: pd.DataFrame) -> None:
     """A few dreadful candidates must not flatten the curve."""
     low = history["best"].min()
-    high = max(history["best"].max(), history["cost"].quantile(0.9))
+    high = max(history["best"].max(), history["cost"].quantile(0.9, "lower"))
     if low > 0 and high > 10 * low:
         axes.set(yscale="log", ylim=(low / 1.2, high * 1.5))
     elif high > low:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from hybridopt.errors import InputError
+from hybridopt.registry import PREFIXES
 from hybridopt.settings import Settings, settings_of
 
 DISTRIBUTION = "hybridopt-toolkit"
@@ -21,12 +22,14 @@ def at_default(record: object, prefix: str = "") -> set[str]:
 def changes(earlier: Mapping[str, Any], now: Mapping[str, Any], defaults: Collection[str] = ()) -> list[str]:
     """Each difference, in words. A setting that was unknown earlier makes none while it is in `defaults`."""
     now = json.loads(json.dumps(now))
+    swapped = tuple(f"{prefix}." for kind, prefix in PREFIXES.items() if earlier.get(kind) != now.get(kind))
     return [
         "the data has changed"
         if name == "data"
         else f"{name} was {earlier.get(name)} and is now {now.get(name)}"
         for name in {**earlier, **now}
-        if (name in earlier or name not in defaults)
+        if not name.startswith(swapped)  # another plugin has other settings, of course
+        and (name in earlier or name not in defaults)
         and _without_release(earlier.get(name)) != _without_release(now.get(name))
     ]
 

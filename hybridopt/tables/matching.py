@@ -102,6 +102,8 @@ def _by_position(table: Table, wanted: Sequence[Column], columns: Sequence[Colum
     names = listed([column.name for column in sorted(wanted, key=lambda column: column.position)], 20)
     problem = "can be matched in more than one way" if len(best) > 1 else "do not fit the model"
     hint = " One sample is a row: [[a, b, c]]." * (len(at) == 1 and len(table.frame) == len(wanted))
+    if len(at) > len(layout) and len(table.frame) in (len(wanted), len(layout)):
+        hint = " If each sample is a column, add --transpose."
     raise InputError(
         f"The {len(at)} columns of {table.source} {problem}. Give exactly these {len(wanted)}, in this "
         f"order: {names}; or all {len(layout)} columns, as in the training file.{hint}"

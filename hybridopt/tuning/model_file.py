@@ -67,7 +67,8 @@ def load(path: PathLike) -> TrainedModel:
     if not Path(path).is_file():
         inside = (Path(path) / name for name in (RUN_MODEL, "winner.hybridopt"))
         if not (found := next(filter(Path.is_file, inside), None)):
-            raise InputError(f"There is no model file at '{path}'. {_WHAT_TO_GIVE}")
+            unfinished = " An unfinished run has none: run its command again." * Path(path).is_dir()
+            raise InputError(f"There is no model file at '{path}'. {_WHAT_TO_GIVE}{unfinished}")
         path = found
     try:
         model = _build(*read_archive(path), path)

@@ -216,13 +216,19 @@ def test_a_design_search_keeps_its_limits(user):
     best = pd.read_excel(user.download("download"), engine="calamine").iloc[0]
     assert best["oil"] == "dry" and best["load"] >= 3 and best["speed"] <= 2 * best["load"]
     assert best["wear_pred"] < 4  # on the constraint, wear is 5 - load
+    assert not user.page.locator("#stale").count()
+    user.enter({"where": "load > 9000"})
+    user.press("start")
+    assert "previous search" in user.wait("#stale").inner_text()
 
 
 def test_a_design_search_can_be_stopped_and_keeps_the_best(user):
     user.train()
     user.go("results", "design")
     user.enter({"budget": 1_000_000, "optimizer": "nrbo"})
+    user.page.set_viewport_size({"width": 1366, "height": 300})
     user.press("start")
+    assert 0 < user.wait("#running [data-do=stop]").bounding_box()["y"] < 300
     user.press("stop")
     assert "The search was stopped after" in user.wait("#candidates").inner_text()
 

@@ -6,7 +6,7 @@ import pytest
 import hybridopt
 from hybridopt import InputError, Settings, setting
 from hybridopt.search.journal import open_journal
-from hybridopt.search.resuming import at_default
+from hybridopt.search.resuming import at_default, changes
 
 
 def versions(ours="1.0", numpy="2.0", plugin="theirs 1.0"):
@@ -76,3 +76,8 @@ def test_a_new_setting_is_no_change_to_a_study_while_it_has_its_default(tmp_path
         fresh_runs(sampler(old=1, new=2)(new=3))
     with pytest.raises(InputError, match=r"opt\.old was 1 and is now 4"):
         fresh_runs(sampler(old=4)())
+
+
+def test_another_plugin_is_named_without_its_settings():
+    earlier, now = {"optimizer": "dbo", "opt.light": 0.3}, {"optimizer": "woa", "opt.greedy": False}
+    assert changes(earlier, now) == ["optimizer was dbo and is now woa"]

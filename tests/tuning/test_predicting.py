@@ -71,3 +71,9 @@ def test_a_mistyped_cell_is_named_in_the_log(model, rows, tmp_path, caplog):
     typed.to_csv(tmp_path / "new.csv", index=False)
     assert len(model.predict(tmp_path / "new.csv")) == len(rows)
     assert "#DIV/0!" in caplog.text
+
+
+def test_a_table_that_lies_on_its_side_gets_a_hint(tune, table):
+    model = tune(table.to_numpy(), model="ridge").model
+    with pytest.raises(hybridopt.InputError, match="add --transpose"):
+        model.predict(table.to_numpy().T)

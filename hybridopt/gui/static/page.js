@@ -77,7 +77,7 @@ function post(path, body, extras) {
 }
 
 function reveal() {
-  document.querySelector(".error:not([hidden])")?.scrollIntoView({ block: "nearest" });
+  document.querySelector(".error:not([hidden]), #running")?.scrollIntoView({ block: "nearest" });
 }
 
 function upload(control, file) {

@@ -76,7 +76,8 @@ def _graph_of(member: Member) -> list[Operation]:
     if not hasattr(member.predictor, "graph"):
         raise InputError(
             f"No format can hold this model: its {type(member.model).__name__} members do not describe "
-            "themselves as layers or trees. Train with --model auto, dbn, bp, wnn, gbdt, forest or ridge, "
+            "themselves as layers or trees, by a graph() method. "
+            "Train with --model auto, dbn, bp, wnn, gbdt, forest or ridge, "
             "or keep the model file and use `hybridopt predict`."
         )
     return list(member.predictor.graph())
