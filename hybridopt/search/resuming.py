@@ -22,15 +22,19 @@ def at_default(record: object, prefix: str = "") -> set[str]:
 def changes(earlier: Mapping[str, Any], now: Mapping[str, Any], defaults: Collection[str] = ()) -> list[str]:
     """Each difference, in words. A setting that was unknown earlier makes none while it is in `defaults`."""
     now = json.loads(json.dumps(now))
-    swapped = tuple(f"{prefix}." for kind, prefix in PREFIXES.items() if earlier.get(kind) != now.get(kind))
+    changed = [
+        name
+        for name in {**earlier, **now}
+        if (name in earlier or name not in defaults)
+        and _without_release(earlier.get(name)) != _without_release(now.get(name))
+    ]
+    of_other_plugins = tuple(f"{prefix}." for kind, prefix in PREFIXES.items() if kind in changed)
     return [
         "the data has changed"
         if name == "data"
         else f"{name} was {earlier.get(name)} and is now {now.get(name)}"
-        for name in {**earlier, **now}
-        if not name.startswith(swapped)  # another plugin has other settings, of course
-        and (name in earlier or name not in defaults)
-        and _without_release(earlier.get(name)) != _without_release(now.get(name))
+        for name in changed
+        if not name.startswith(of_other_plugins)
     ]
 
 

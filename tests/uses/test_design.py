@@ -223,7 +223,7 @@ def test_the_command_gives_json_and_the_files_of_a_front(saved, tmp_path):
         str(tmp_path),
     ]
     answer = json.loads(CliRunner().invoke(command, [*arguments, "--json"], catch_exceptions=False).stdout)
-    table = pd.read_excel(answer["out"])
+    table = pd.read_excel(answer["out"], engine="calamine")
     assert [each["predicted"]["y"] for each in answer["candidates"]] == pytest.approx(table.y_pred.tolist())
     assert [sum(each["inputs"].values()) for each in answer["candidates"]] == pytest.approx(
         table.cost.tolist()

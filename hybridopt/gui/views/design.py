@@ -41,7 +41,8 @@ def show(tab: Tab, form: Form) -> dict[str, Any]:
     kept = model_of(tab)
     shown = _fields(form, kept.trained)
     if (answer := tab.answers.get("design")) and answer.kept is kept:
-        shown |= {"answer": answer, "figures": answer.gallery.shown_in(tab)}
+        stale = tab.problems.get("design", ("",))[0] == "start"
+        shown |= {"answer": answer, "figures": answer.gallery.shown_in(tab), "stale": stale}
     return shown
 
 
