@@ -9,8 +9,9 @@ from hybridopt.compiling import kernel, subroutine
 from hybridopt.nets.architecture import BLOCK, Architecture, layout_of
 from hybridopt.nets.lanes import Lanes
 from hybridopt.nets.passes import backward, fold_wavelet, forward, sum_gradient, unfold_wavelet
+from hybridopt.nets.products import dot
 from hybridopt.nets.sampling import fetch_ahead, first_counter, gather, shuffle
-from hybridopt.nets.simd import Cell, at, lanewise, start_of, whole_vectors, with_slack
+from hybridopt.nets.simd import Cell, at, lanewise, scale, start_of, whole_vectors, with_slack
 from hybridopt.space import Floats
 
 ADAM_SQUARE_MEMORY = 0.999
@@ -68,7 +69,7 @@ def _batch_gradient(
     X, y = data
     last, inputs = layers[len(layers) - 1], layers[0].inputs
     batch, deltas = at(scratch, spare[1]), at(scratch, last.deltas)
-    squares, share = 0.0, np.float32(1 / rows)
+    squares, share = 0.0, 1 / rows
     fold_wavelet(layers[0], weights)
     for first in range(0, rows, BLOCK):
         count = min(BLOCK, rows - first)
@@ -76,10 +77,11 @@ def _batch_gradient(
         gather(batch, inputs, X, inputs, at(picks, first), count)
         outputs = forward(layers, weights, scratch, spare, count)
         for target in range(last.outputs):
+            errors = at(deltas, target * line)
             for row in range(count):
-                error = outputs[target * line + row] - y[picks[first + row] * last.outputs + target]
-                deltas[target * line + row] = error * share
-                squares += error * error
+                errors[row] = outputs[target * line + row] - y[picks[first + row] * last.outputs + target]
+            squares += dot(errors, errors, count)
+            scale(count, (errors, share))
         backward(layers, weights, scratch, spare, count)
         sum_gradient(layers, gradient, scratch, spare, (0, count, count, min(first, 1)))
     unfold_wavelet(layers[0], weights, gradient)

@@ -16,52 +16,53 @@ from hybridopt.nets.simd import at, kernel_only, lane_count
 
 # Rows of a tile that is 1, 2, 3 and 4 vectors wide. Its sums must stay in registers.
 _HEIGHTS = (8, 6, 6, 5) if REGISTERS == 32 else (9, 6, 4, 3)
+_SHORT_HEIGHTS = 4, 4, 2, 2  # of a last tile; with fewer sums, each would only wait for its previous step
+
+
+def _emit_tile(unit: Unit, pointers: Any, sizes: Any, top: ir.Value, height: int, vectors: int) -> None:
+    builder, index = unit.builder, top.type
+    (a, b, base, c), (rows, depth, a_row, a_step, base_row, stride) = pointers, sizes
+
+    def place(row: ir.Value, row_stride: ir.Value, vector: int) -> ir.Value:
+        return builder.add(builder.mul(row, row_stride), index(vector * unit.lanes))
+
+    # A tile that overhangs the end repeats the last row.
+    last, tile = builder.sub(rows, index(1)), [builder.add(top, index(r)) for r in range(height)]
+    tile = [builder.select(builder.icmp_signed("<", row, last), row, last) for row in tile]
+    # The shorter side's factors are held in registers while the longer side's pass by.
+    order = sorted(product(range(height), range(vectors)), key=itemgetter(height < vectors))
+    sums = {
+        (r, v): cgutils.alloca_once_value(builder, unit.load(base, place(tile[r], base_row, v)).value)
+        for r, v in order
+    }
+    with cgutils.for_range(builder, depth) as step:
+        column, left, right = builder.gep(a, [builder.mul(step.index, a_step)]), {}, {}
+        for (r, v), total in sums.items():
+            if r not in left:
+                left[r] = unit.splat(builder.load(builder.gep(column, [builder.mul(tile[r], a_row)])))
+            if v not in right:
+                right[v] = unit.load(b, place(step.index, stride, v))
+            builder.store((left[r] * right[v] + Lanes(unit, builder.load(total))).value, total)
+    for (r, v), total in sorted(sums.items()):
+        unit.store(c, place(tile[r], stride, v), Lanes(unit, builder.load(total)))
 
 
 def _panel_product(vectors: int) -> Any:
     """The part of `multiply` that fills a panel `vectors` wide."""
-    height = _HEIGHTS[vectors - 1]
-    # The shorter side's factors are held in registers while the longer side's pass by.
-    order = sorted(product(range(height), range(vectors)), key=itemgetter(height < vectors))
+    height, short = _HEIGHTS[vectors - 1], _SHORT_HEIGHTS[vectors - 1]
 
     @kernel_only
     def panel(typing_context: Any, pointers: Any, sizes: Any) -> Any:
         def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
-            unit = Unit(builder, pointers[0].dtype)
-            a, b, base, c = cgutils.unpack_tuple(builder, arguments[0])
-            rows, depth, a_row, a_step, base_row, stride = cgutils.unpack_tuple(builder, arguments[1])
-            index = rows.type
-            last = builder.sub(rows, index(1))
-
-            def place(row: ir.Value, row_stride: ir.Value, vector: int) -> ir.Value:
-                return builder.add(builder.mul(row, row_stride), index(vector * unit.lanes))
-
-            with cgutils.for_range_slice(builder, index(0), rows, index(height)) as (top, _):
-                # A tile that overhangs the end repeats the last row, so no remainder loop is needed.
-                tile = [builder.add(top, index(r)) for r in range(height)]
-                tile = [builder.select(builder.icmp_signed("<", row, last), row, last) for row in tile]
-                sums = [
-                    [
-                        cgutils.alloca_once_value(builder, unit.load(base, place(row, base_row, v)).value)
-                        for v in range(vectors)
-                    ]
-                    for row in tile
-                ]
-                with cgutils.for_range(builder, depth) as step:
-                    column = builder.gep(a, [builder.mul(step.index, a_step)])
-                    left, right = {}, {}
-                    for r, v in order:
-                        if r not in left:
-                            left[r] = unit.splat(
-                                builder.load(builder.gep(column, [builder.mul(tile[r], a_row)]))
-                            )
-                        if v not in right:
-                            right[v] = unit.load(b, place(step.index, stride, v))
-                        total = left[r] * right[v] + Lanes(unit, builder.load(sums[r][v]))
-                        builder.store(total.value, sums[r][v])
-                for row, totals in zip(tile, sums, strict=True):
-                    for v, total in enumerate(totals):
-                        unit.store(c, place(row, stride, v), Lanes(unit, builder.load(total)))
+            places, counts = (cgutils.unpack_tuple(builder, argument) for argument in arguments)
+            tile, rows = partial(_emit_tile, Unit(builder, pointers[0].dtype), places, counts), counts[0]
+            tall_end = builder.sub(rows, rows.type(short))
+            reached = cgutils.alloca_once_value(builder, rows.type(0))
+            with cgutils.for_range_slice(builder, rows.type(0), tall_end, rows.type(height)) as (top, _):
+                tile(top, height, vectors)
+                builder.store(builder.add(top, rows.type(height)), reached)
+            with builder.if_then(builder.icmp_signed("<", top := builder.load(reached), rows)):
+                tile(top, short, vectors)
 
         return types.void(pointers, types.UniTuple(types.intp, 6)), emit
 
