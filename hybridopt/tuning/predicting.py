@@ -49,7 +49,8 @@ def predict_table(
     notes = [*table.notes, *(f"{text}: {rows.sum():,}." for text, rows in counts.items() if rows.any())]
     if not model.calibration.supports(level or model.level):
         notes.append(model.calibration.why_blank(level or model.level))
-    frame = frame.rename(columns=lambda name: _unused(name, added, frame)).assign(**added)
+    kept = frame.rename(columns=lambda name: _unused(name, added, frame))
+    frame = pd.concat([kept, pd.DataFrame(added, frame.index)], axis=1)
     return Predictions(frame, notes, _scores(model, columns, results["pred"], known))
 
 

@@ -77,3 +77,10 @@ def test_a_table_that_lies_on_its_side_gets_a_hint(tune, table):
     model = tune(table.to_numpy(), model="ridge").model
     with pytest.raises(InputError, match="add --transpose"):
         model.predict(table.to_numpy().T)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_wide_table_is_predicted_without_warnings(tune, tmp_path):
+    values = np.random.default_rng(0).random((130, 120))
+    pd.DataFrame(values).add_prefix("x").to_csv(path := tmp_path / "wide.csv", index=False)
+    assert tune(path, model="ridge", budget=1).model.predict_table(path).shape == (130, 124)
