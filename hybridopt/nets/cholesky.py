@@ -4,7 +4,7 @@ Its Python wrappers hold the GIL, which would stall every other fit, so its C fu
 """
 
 import ctypes
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -24,12 +24,15 @@ def _routine(name: str, arguments: int) -> Any:
 def _lapack(name: str, *arguments: bytes | int | Floats) -> bool:
     """Run a routine in place on contiguous doubles, and say whether it succeeded."""
     status = ctypes.c_int()
-    pointers = [
-        ctypes.byref(ctypes.c_int(x)) if isinstance(x, int) else x if isinstance(x, bytes) else x.ctypes.data
-        for x in arguments
-    ]
-    _routine(name, len(pointers) + 1)(*pointers, ctypes.byref(status))
+    _routine(name, len(arguments) + 1)(*map(_pointer, arguments), ctypes.byref(status))
     return status.value == 0
+
+
+def _pointer(value: Any) -> Any:
+    if isinstance(value, bytes):
+        return value
+    # from_buffer is several times quicker than an array's own `ctypes`, which small networks feel.
+    return ctypes.byref(ctypes.c_int(value) if isinstance(value, int) else ctypes.c_char.from_buffer(value))
 
 
 def damped_factor(lower: Floats, damping: float) -> Floats | None:
@@ -38,7 +41,7 @@ def damped_factor(lower: Floats, damping: float) -> Floats | None:
     What lies above the diagonal is arbitrary, in both.
     """
     factor, size = np.array(lower, float, order="C"), len(lower)
-    factor.flat[:: size + 1] += damping
+    factor.reshape(-1)[:: size + 1] += damping
     return factor if _lapack("dpotrf", _UPPER, size, factor, size) else None
 
 
@@ -49,8 +52,13 @@ def solve(factor: Floats, right: Floats) -> Floats:
     return solution
 
 
+@lru_cache(maxsize=8)
+def _lower_triangle(size: int) -> np.ndarray:
+    return np.tri(size, dtype=bool)
+
+
 def trace_of_inverse(factor: Floats) -> float:
     """The trace of (L Lᵀ)⁻¹, which is the sum of the squares of L⁻¹."""
-    inverse, size = np.tril(factor), len(factor)
+    inverse, size = np.where(_lower_triangle(len(factor)), factor, 0.0), len(factor)
     _lapack("dtrtri", _UPPER, b"N", size, inverse, size)
     return float(np.vdot(inverse, inverse))

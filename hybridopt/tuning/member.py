@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from hybridopt.errors import InputError, PluginError
 from hybridopt.protocols import Predictor, SurrogateModel
 from hybridopt.registry import resolve
+from hybridopt.search.blas import ONE_BLAS_THREAD
 from hybridopt.space import Floats
 from hybridopt.tables.pipeline import Pipeline
 
@@ -63,7 +64,8 @@ class PlainModel:
         if np.isinf(X).any() or not np.isfinite(y).all():
             raise InputError("X must hold no infinite value, and y neither an infinite nor a missing one.")
         pipeline = Pipeline.fit(X, y, self.plugin.preparation())
-        return Member.fit(self.plugin, pipeline, X, y, np.random.default_rng(rng))
+        with ONE_BLAS_THREAD:  # as in a run; more threads round differently, and slow small products down
+            return Member.fit(self.plugin, pipeline, X, y, np.random.default_rng(rng))
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "plugin":
