@@ -104,7 +104,7 @@ class Layout:
     slots: Indices  # where each entry of the weight vector sits in the padded weights
     padded_size: int
     scratch_size: int
-    spare: tuple[int, int]  # in the scratch array: zeros, and a block of input rows
+    batch: int  # where the scratch array has a block of input rows; all before it stays zero
 
     def pad(self, vector: Floats) -> Floats:
         weights = self.zeros()
@@ -138,4 +138,4 @@ def layout_of(architecture: Architecture, dtype: Any) -> Layout:
         records.append((inputs, outputs, width, activation, stored, weights, below, *buffers))
         below = buffers[0]
     layers = np.array(records, dtype=LAYER)
-    return Layout(dtype, layers, np.concatenate(slots), end, scratch_end, (0, batch))
+    return Layout(dtype, layers, np.concatenate(slots), end, scratch_end, batch)

@@ -62,35 +62,35 @@ def _update(layers: Any, state: Any, adam: bool, rate: float, keep: float, memor
 
 @subroutine
 def _batch_gradient(
-    layers: Any, spare: Any, state: Any, scratch: Any, data: Any, picks: Any, rows: int
+    layers: Any, batch: int, state: Any, scratch: Any, data: Any, picks: Any, rows: int
 ) -> float:
     """Fill the gradient for one batch, and return its sum of squared errors."""
     weights, gradient = state[0], state[1]
     X, y = data
     last, inputs = layers[len(layers) - 1], layers[0].inputs
-    batch, deltas = at(scratch, spare[1]), at(scratch, last.deltas)
+    block, deltas = at(scratch, batch), at(scratch, last.deltas)
     squares, share = 0.0, 1 / rows
     fold_wavelet(layers[0], weights)
     for first in range(0, rows, BLOCK):
         count = min(BLOCK, rows - first)
         line = whole_vectors(scratch, count)
-        gather(batch, inputs, X, inputs, at(picks, first), count)
-        outputs = forward(layers, weights, scratch, spare, count)
+        gather(block, inputs, X, inputs, at(picks, first), count)
+        outputs = forward(layers, weights, scratch, batch, count)
         for target in range(last.outputs):
             errors = at(deltas, target * line)
             for row in range(count):
                 errors[row] = outputs[target * line + row] - y[picks[first + row] * last.outputs + target]
             squares += dot(errors, errors, count)
             scale(count, (errors, share))
-        backward(layers, weights, scratch, spare, count)
-        sum_gradient(layers, gradient, scratch, spare, (0, count, count, min(first, 1)))
+        backward(layers, weights, scratch, count)
+        sum_gradient(layers, gradient, scratch, (0, count, count, min(first, 1)))
     unfold_wavelet(layers[0], weights, gradient)
     return squares
 
 
 @kernel
 def _descend(
-    layers: Any, spare: Any, arrays: Any, order: Any, rates: Any, losses: Any, plan: Any, rule: Any
+    layers: Any, batch: int, arrays: Any, order: Any, rates: Any, losses: Any, plan: Any, rule: Any
 ) -> None:
     state = (start_of(arrays[0]), start_of(arrays[1]), start_of(arrays[2]), start_of(arrays[3]))
     scratch, data = start_of(arrays[4]), (start_of(arrays[5]), start_of(arrays[6]))
@@ -107,7 +107,7 @@ def _descend(
             count = min(batch_size, rows - first)
             fetch_ahead(data[0], layers[0].inputs, start_of(order), (first, count, rows))
             fetch_ahead(data[1], layers[len(layers) - 1].outputs, start_of(order), (first, count, rows))
-            squares += _batch_gradient(layers, spare, state, scratch, data, at(start_of(order), first), count)
+            squares += _batch_gradient(layers, batch, state, scratch, data, at(start_of(order), first), count)
             rate = rates[epoch] + (rates[epoch + 1] - rates[epoch]) * first / rows
             keep = 1 - rate * decay
             if adam:
@@ -168,7 +168,7 @@ class Descent:
         plan = self._epoch, stop, *self._plan
         _descend(
             layout.layers,
-            layout.spare,
+            layout.batch,
             self._arrays,
             self._order,
             self._rates,

@@ -9,9 +9,9 @@ from hybridopt.errors import InputError
 from hybridopt.nets.architecture import BLOCK, MIN_DILATION, Architecture, layout_of
 from hybridopt.nets.cholesky import damped_factor, solve, trace_of_inverse
 from hybridopt.nets.network import predict_population
-from hybridopt.nets.passes import backward, fold_wavelet, forward, sum_gradient, unfold_wavelet
+from hybridopt.nets.passes import backward, fold_wavelet, forward_from, sum_gradient, unfold_wavelet
 from hybridopt.nets.products import multiply
-from hybridopt.nets.simd import aligned_zeros, at, copy_exactly, fill, padded, start_of, whole_vectors
+from hybridopt.nets.simd import aligned_zeros, at, fill, padded, start_of, whole_vectors
 from hybridopt.space import Floats
 
 MAX_LM_WEIGHTS = 3000
@@ -21,7 +21,7 @@ _FIRST_PENALTY = 0.01
 
 
 @kernel
-def _normal_equations(layers: Any, spare: Any, slots: Any, arrays: Any, X: Any, y: Any, product: Any) -> None:
+def _normal_equations(layers: Any, batch: int, slots: Any, arrays: Any, X: Any, y: Any, product: Any) -> None:
     """Add the lower triangle of [J e]ᵀ[J e] to `product`, a block of Jacobian rows at a time."""
     weights, gradient = start_of(arrays[0]), start_of(arrays[1])
     scratch, jacobian = start_of(arrays[2]), start_of(arrays[3])
@@ -31,14 +31,14 @@ def _normal_equations(layers: Any, spare: Any, slots: Any, arrays: Any, X: Any, 
     fold_wavelet(layers[0], weights)
     for first in range(0, rows, BLOCK):
         count = min(BLOCK, rows - first)
-        copy_exactly(at(scratch, spare[1]), at(start_of(X), first * inputs), count * inputs)
-        outputs, line = forward(layers, weights, scratch, spare, count), whole_vectors(scratch, count)
+        block, line = at(start_of(X), first * inputs), whole_vectors(scratch, count)
+        outputs = forward_from(layers, weights, scratch, batch, block, count)
         for target in range(last.outputs):
             fill(last.outputs * line, (deltas, 0.0))
             fill(line, (at(deltas, target * line), 1.0))
-            backward(layers, weights, scratch, spare, count)
+            backward(layers, weights, scratch, count)
             for row in range(count):
-                sum_gradient(layers, gradient, scratch, spare, (row, 1, count, 0))
+                sum_gradient(layers, gradient, scratch, (row, 1, count, 0))
                 unfold_wavelet(layers[0], weights, gradient)
                 slopes = at(jacobian, row * width)
                 for i in range(size - 1):
@@ -59,7 +59,7 @@ def normal_equations(
     product = aligned_zeros(size * width, np.float64).reshape(size, width)
     arrays = layout.pad(vector), layout.zeros(), layout.scratch(), aligned_zeros(BLOCK * width, np.float64)
     X, y = np.require(X, float, ["C", "W"]), np.require(y, float, ["C", "W"])
-    _normal_equations(layout.layers, layout.spare, layout.slots, arrays, X, y, product)
+    _normal_equations(layout.layers, layout.batch, layout.slots, arrays, X, y, product)
     return product[:-1, : size - 1], product[-1, : size - 1]
 
 

@@ -10,14 +10,14 @@ from hybridopt.errors import InputError
 from hybridopt.graph import Activation, Affine, Operation
 from hybridopt.nets.activations import NAMES
 from hybridopt.nets.architecture import BLOCK, MIN_DILATION, Architecture, layout_of
-from hybridopt.nets.passes import fold_wavelet, forward
-from hybridopt.nets.simd import at, copy_exactly, start_of, whole_vectors
+from hybridopt.nets.passes import fold_wavelet, forward_from
+from hybridopt.nets.simd import at, start_of, whole_vectors
 from hybridopt.protocols import Arrays
 from hybridopt.space import Floats
 
 
 @kernel
-def _predict(layers: Any, spare: Any, slots: Any, vectors: Any, X: Any, out: Any, arrays: Any) -> None:
+def _predict(layers: Any, batch: int, slots: Any, vectors: Any, X: Any, out: Any, arrays: Any) -> None:
     weights, scratch = start_of(arrays[0]), start_of(arrays[1])
     (rows, inputs), targets = X.shape, layers[len(layers) - 1].outputs
     for member in range(len(vectors)):
@@ -26,8 +26,8 @@ def _predict(layers: Any, spare: Any, slots: Any, vectors: Any, X: Any, out: Any
         fold_wavelet(layers[0], weights)
         for first in range(0, rows, BLOCK):
             count = min(BLOCK, rows - first)
-            copy_exactly(at(scratch, spare[1]), at(start_of(X), first * inputs), count * inputs)
-            outputs, line = forward(layers, weights, scratch, spare, count), whole_vectors(scratch, count)
+            block, line = at(start_of(X), first * inputs), whole_vectors(scratch, count)
+            outputs = forward_from(layers, weights, scratch, batch, block, count)
             answers = at(start_of(out), (member * rows + first) * targets)
             for target in range(targets):
                 for row in range(count):
@@ -44,7 +44,7 @@ def predict_population(architecture: Architecture, vectors: Floats, X: Floats) -
             f"not arrays of shape {X.shape} and {vectors.shape}."
         )
     out = np.empty((len(vectors), len(X), architecture.sizes[-1]))
-    _predict(layout.layers, layout.spare, layout.slots, vectors, X, out, (layout.zeros(), layout.scratch()))
+    _predict(layout.layers, layout.batch, layout.slots, vectors, X, out, (layout.zeros(), layout.scratch()))
     return out
 
 

@@ -1,6 +1,6 @@
 """The forward and backward passes that every trainer and every prediction share.
 
-`layers` holds `architecture.LAYER` records and `spare` is `Layout.spare`; the other arrays are pointers.
+`layers` holds `architecture.LAYER` records and `batch` is `Layout.batch`; the other arrays are pointers.
 A block of rows lies across the vectors' lanes: each unit has a line, with its value for every row. So a
 narrow layer wastes no lanes, and the backward pass reads the weights as they are stored.
 """
@@ -17,10 +17,10 @@ _NARROW = 2  # up to this many units, a gradient is quicker as dot products than
 
 
 @subroutine
-def forward(layers: Any, weights: Any, scratch: Any, spare: Any, rows: int) -> Any:
+def forward(layers: Any, weights: Any, scratch: Any, batch: int, rows: int) -> Any:
     """Pass the block of input rows through the network, and return a pointer to the outputs' lines."""
-    zeros, line = at(scratch, spare[0]), whole_vectors(scratch, rows)
-    transpose(at(scratch, layers[0].below), at(scratch, spare[1]), rows, layers[0].inputs, line)
+    zeros, line = scratch, whole_vectors(scratch, rows)
+    transpose(at(scratch, layers[0].below), at(scratch, batch), rows, layers[0].inputs, line)
     for number in range(len(layers)):
         layer = layers[number]
         below, units = at(scratch, layer.below), at(scratch, layer.units)
@@ -31,15 +31,24 @@ def forward(layers: Any, weights: Any, scratch: Any, spare: Any, rows: int) -> A
     return units
 
 
+@subroutine
+def forward_from(layers: Any, weights: Any, scratch: Any, batch: int, source: Any, rows: int) -> Any:
+    """`forward`, for consecutive rows of a matrix that has no slack."""
+    block = at(scratch, batch)
+    for i in range(rows * layers[0].inputs):
+        block[i] = source[i]
+    return forward(layers, weights, scratch, batch, rows)
+
+
 @lanewise
 def _times(target: Cell, factor: Cell) -> None:
     target.set(target.get() * factor.get())
 
 
 @subroutine
-def backward(layers: Any, weights: Any, scratch: Any, spare: Any, rows: int) -> None:
+def backward(layers: Any, weights: Any, scratch: Any, rows: int) -> None:
     """Turn the last layer's deltas, set to dE/d(output), into dE/dz for every layer."""
-    zeros, line = at(scratch, spare[0]), whole_vectors(scratch, rows)
+    zeros, line = scratch, whole_vectors(scratch, rows)
     for number in range(len(layers) - 1, -1, -1):
         layer = layers[number]
         deltas = at(scratch, layer.deltas)
@@ -52,13 +61,13 @@ def backward(layers: Any, weights: Any, scratch: Any, spare: Any, rows: int) -> 
 
 
 @subroutine
-def sum_gradient(layers: Any, gradient: Any, scratch: Any, spare: Any, span: Any) -> None:
+def sum_gradient(layers: Any, gradient: Any, scratch: Any, span: Any) -> None:
     """Sum the gradient over some rows of the block that `backward` has just finished.
 
     `span` is (first row, rows, the rows in the block, 1 to add to `gradient` or 0 to overwrite it).
     """
     first, rows, block, keep = span
-    zeros, line = at(scratch, spare[0]), whole_vectors(scratch, block)
+    zeros, line = scratch, whole_vectors(scratch, block)
     for number in range(len(layers)):
         layer = layers[number]
         width, matrix = layer.width, at(gradient, layer.weights)

@@ -141,13 +141,6 @@ def copy(target: Cell, source: Cell) -> None:
     target.set(source.get())
 
 
-@subroutine
-def copy_exactly(target: Any, source: Any, count: int) -> None:
-    """`copy`, from an array that has no slack."""
-    for i in range(count):
-        target[i] = source[i]
-
-
 @lanewise
 def scale(target: Cell, factor: Lanes) -> None:
     target.set(target.get() * factor)
