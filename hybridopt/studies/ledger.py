@@ -69,10 +69,14 @@ class Ledger:
         began, key, label = time.perf_counter(), self._experiment.key(job), job.arm.label
         outcome = outcome | {"versions": self._experiment.versions}
         if self._store:
-            params = {f"{label}.{k}": (value, ranges[k]) for k, value in job.tuned.items() if k in ranges}
-            attributes = {"method": label, "key": key, "outcome": outcome}
+            shown = {f"{label}.{name}": name for name in job.tuned if name in ranges}
             self._store.add(
-                job.for_tuning, outcome.get("score"), outcome.get("seconds", 0), params, attributes
+                job.for_tuning,
+                outcome.get("score"),
+                outcome.get("seconds", 0),
+                params={full: job.tuned[name] for full, name in shown.items()},
+                ranges={full: ranges[name] for full, name in shown.items()},
+                attributes={"method": label, "key": key, "outcome": outcome},
             )
         self._outcomes[job.for_tuning, key] = outcome
         self.seconds += time.perf_counter() - began

@@ -1,7 +1,7 @@
 """A study's database: Optuna's, with one trial per run, written whole when the run has finished."""
 
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -54,15 +54,16 @@ class Store:
         for_tuning: bool,
         score: float | None,
         seconds: float,
-        params: Mapping[str, tuple[Any, BaseDistribution]],
-        attributes: Mapping[str, Any],
+        params: dict[str, Any],
+        ranges: dict[str, BaseDistribution],
+        attributes: dict[str, Any],
     ) -> None:
         trial = create_trial(
             state=TrialState.FAIL if score is None else TrialState.COMPLETE,
             value=score,
-            params={name: value for name, (value, _) in params.items()},
-            distributions={name: kind for name, (_, kind) in params.items()},
-            user_attrs=dict(attributes),
+            params=params,
+            distributions=ranges,
+            user_attrs=attributes,
         )
         trial.datetime_start = datetime.now() - timedelta(seconds=seconds + 0.001)
         with self._writing():
