@@ -42,13 +42,17 @@ class Plan:
     def label(self) -> str:
         return f"{self.optimizer_name}-{self.model_name}"
 
+    @property
+    def first_fitness(self) -> Fitness:
+        """That of the search that runs first, whose settings describe the run."""
+        return self.weight_fitness if self.options.search == "weights" else self.fitness
+
     def describe(self) -> dict[str, Any]:
         """Every setting that can change the result, as flat JSON values."""
-        fitness = self.weight_fitness if self.options.search == "weights" else self.fitness
         described = {
             "optimizer": self.optimizer_name,
             "model": self.model_name,
-            "fitness": name_of("fitness", fitness),
+            "fitness": name_of("fitness", self.first_fitness),
         }
         if self.portfolio:
             described["portfolio"] = ",".join(name_of("model", model) for model in self.models)
@@ -57,7 +61,7 @@ class Plan:
         stated = {
             "opt": settings_of(self.optimizer),
             "model": {} if self.portfolio else settings_of(self.models[0], given_only=True),
-            "fitness": settings_of(fitness),
+            "fitness": settings_of(self.first_fitness),
         }
         settings = {
             f"{prefix}.{name}": value for prefix, values in stated.items() for name, value in values.items()

@@ -32,5 +32,5 @@ def versions_in_use(plugins: Iterable[object], *libraries: str) -> dict[str, str
 
 def defaults_in_use(plan: Plan) -> set[str]:
     """The entries of `plan.describe()` that have their default values. A model's are there only if stated."""
-    fitness = plan.weight_fitness if plan.options.search == "weights" else plan.fitness
-    return at_default(plan.options) | at_default(plan.optimizer, "opt.") | at_default(fitness, "fitness.")
+    of_plugins = at_default(plan.optimizer, "opt.") | at_default(plan.first_fitness, "fitness.")
+    return at_default(plan.options) | of_plugins

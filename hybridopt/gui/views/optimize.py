@@ -50,7 +50,7 @@ def _choices(tab: Tab) -> dict[str, Any]:
 
 def _plugins(plan: Plan) -> dict[Kind, object]:
     """Those whose settings can be stated."""
-    fitness = plan.weight_fitness if plan.options.search == "weights" else plan.fitness
+    fitness = plan.first_fitness
     plugins: dict[Kind, object] = {"optimizer": plan.optimizer, "model": plan.models[0], "fitness": fitness}
     return {kind: plugin for kind, plugin in plugins.items() if kind != "model" or not plan.portfolio}
 
