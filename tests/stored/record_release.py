@@ -24,6 +24,9 @@ CASES = {  # the command, and how many evaluations or runs it stores before it i
     "run-killed": (COMBINE, 9),
     "compare-finished": (f"{COMPARE} bp,dbn,wnn,ridge,svr,forest,gbdt,auto", 0),
     "compare-killed": (f"{COMPARE} bp", 4),
+    "run-auto": ("combine data.csv --budget 8 --effort quick", 0),
+    "compare-repeats": (f"{COMPARE.replace('data.csv', 'repeats.csv')} bp", 0),
+    "compare-repeats-killed": (f"{COMPARE.replace('data.csv', 'repeats.csv')} bp", 4),
     "bench-finished": (f"{BENCH} woa,nrbo,dbo,idbo,ga,ga-sa,tpe,cmaes,lshade,pso,hybrid", 0),
     "bench-tuned": (f"{BENCH} woa --tune 5", 0),
     "bench-killed": (f"{BENCH} woa", 3),
@@ -55,10 +58,17 @@ def record(folder):
     data["kind"] = rng.choice(["wet", "干"], 40)
     data["y"] = data["a"] * 2 + data["b"] // 10 + 5 * (data["kind"] == "wet")
     data.to_csv(folder / "data.csv", index=False)
+    repeats = pd.concat([data, data.assign(y=data["y"] + rng.integers(1, 5, 40))])
+    repeats.to_csv(folder / "repeats.csv", index=False)
+    # An empty cell, and a value far outside the training range.
+    odd = data[:2].assign(a=[np.nan, -200])
+    pd.concat([data, odd]).to_csv(folder / "new.csv", index=False)
     (folder / "cases.json").write_text(json.dumps(CASES, indent=1), encoding="utf-8")
     for name, (command, stored) in CASES.items():
         arguments = [*command.split(), "--jobs", "1", "--out", name]
         subprocess.run([sys.executable, __file__, str(stored), *arguments], cwd=folder, check=True)
+    predict = ["predict", "run-auto", "new.csv", "--out", "predicted.csv"]
+    subprocess.run([sys.executable, __file__, "0", *predict], cwd=folder, check=True)
     path = Path(__file__).with_name(f"{version('hybridopt-toolkit')}.zip")
     with zipfile.ZipFile(path, "x", zipfile.ZIP_DEFLATED) as archive:
         for file in sorted(file for pattern in KEPT for file in folder.rglob(pattern)):
