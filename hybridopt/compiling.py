@@ -7,21 +7,19 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 # No fastmath: it assumes that there are no NaNs, which would hide a diverged fit.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _njit: Any = numba.njit
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile `function` with numba on first use: without the GIL, and cached on disk.
 
     numba's cache misses an edit to a callee in another file, so the cache entry is named after the
@@ -44,7 +42,7 @@ class _QuickCache(FunctionCache):
         return super().load_overload(sig, runtime_only)
 
 
-def subroutine(function: Function, *, any_order: bool = False) -> Function:
+def subroutine[Function: Callable[..., Any]](function: Function, *, any_order: bool = False) -> Function:
     """Compile a function that only kernels call, which is quicker than compiling a `kernel`.
 
     `any_order` lets the compiler regroup sums, which it must do to vectorise them.

@@ -12,7 +12,7 @@ from hybridopt.space import Floats, Variable
 Indices = NDArray[np.intp]
 Arrays = Mapping[str, NDArray[Any]]
 TargetTransform = Literal["none", "sqrt", "log"]
-Proposals = Generator[Floats, Floats, None]
+Proposals = Generator[Floats, Floats]
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class SurrogateModel(Protocol):
     def starts(self, shape: Shape) -> list[dict[str, Any]]:
         """Values for `space` that are worth trying first."""
 
-    def configure(self, values: Mapping[str, Any], shape: Shape) -> "SurrogateModel":
+    def configure(self, values: Mapping[str, Any], shape: Shape) -> SurrogateModel:
         """A copy with one decoded point of `space` applied."""
 
     def preparation(self) -> Preparation:

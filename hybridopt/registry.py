@@ -166,11 +166,11 @@ def name_of(kind: Kind, plugin: object) -> str:
     return record.name if record else type(plugin).__name__
 
 
-def get_optimizer(name: str, /, **settings: Any) -> "Optimizer":
+def get_optimizer(name: str, /, **settings: Any) -> Optimizer:
     """The registered optimizer `name`, with the given settings."""
     return resolve("optimizer", name, **settings)
 
 
-def get_fitness(name: str, /, **settings: Any) -> "Fitness":
+def get_fitness(name: str, /, **settings: Any) -> Fitness:
     """The registered fitness kind `name`, with the given settings."""
     return resolve("fitness", name, **settings)

@@ -183,7 +183,7 @@ def _as_variable(name: str, bound: Any) -> Variable:
         try:
             low, high = bound
             bound = _OwnCoordinates(float(low), float(high))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(
                 f"The bounds of {name} must be (low, high), Real, Integer or Choice, not {bound!r}."
             ) from None

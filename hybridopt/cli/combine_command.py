@@ -86,7 +86,7 @@ def command(
         _show_scores(run)
 
 
-def _train(folder: "RunFolder", task: "Task", plan: "Plan") -> "Run":
+def _train(folder: RunFolder, task: Task, plan: Plan) -> Run:
     from hybridopt.cli.display import progress_bar
     from hybridopt.reports.cells import format_cell
     from hybridopt.tuning.monitor import Progress
@@ -100,7 +100,7 @@ def _train(folder: "RunFolder", task: "Task", plan: "Plan") -> "Run":
         return folder.train(task, plan, report)
 
 
-def _show_scores(run: "Run") -> None:
+def _show_scores(run: Run) -> None:
     from hybridopt.cli.display import show, show_frame, show_paragraph
     from hybridopt.reports import run_tables
 

@@ -22,8 +22,8 @@ _NOT_REPEATED = dict.fromkeys(("out", "as_json", "jobs", "scheduler", "storage")
 
 def run_and_show(
     context: click.Context,
-    experiment: "Experiment",
-    run: "Callable[..., Comparison]",
+    experiment: Experiment,
+    run: Callable[..., Comparison],
     out: str | None,
     as_json: bool,
 ) -> None:
@@ -66,5 +66,5 @@ def run_and_show(
         display.show(f"Model:  {path}")
 
 
-def _detail(step: "StudyProgress") -> str:
+def _detail(step: StudyProgress) -> str:
     return {"tuning": "tuning ", "winner": "training the winner, "}.get(step.stage, "") + step.method

@@ -92,7 +92,7 @@ for _parameter in command.params:
     _parameter.metavar = _FORMS.get(_parameter.name or "", _parameter.metavar)
 
 
-def _show(result: "Design") -> None:
+def _show(result: Design) -> None:
     from hybridopt.cli import display
     from hybridopt.reports.design_report import side_by_side
 

@@ -81,7 +81,7 @@ def show_table(
     _output.print(table)
 
 
-def show_frame(frame: "pd.DataFrame", title: str = "", bold: Collection[int] = ()) -> None:
+def show_frame(frame: pd.DataFrame, title: str = "", bold: Collection[int] = ()) -> None:
     """`show_table` for a DataFrame, without its index."""
     show_table(list(frame), Grid(frame).rows, title, bold)
 

@@ -73,7 +73,7 @@ folder_option = click.option(
 )
 
 
-def options_from(record: "type[Settings]", without: Collection[str] = ()) -> Callable[[Any], Any]:
+def options_from(record: type[Settings], without: Collection[str] = ()) -> Callable[[Any], Any]:
     """One option per setting of `record`. Pass the command's keywords through `given` to use them."""
     from hybridopt.settings import describe_settings, format_value
 

@@ -23,14 +23,14 @@ class Curve:
     y_ticks: list[tuple[float, str]]
 
 
-def curves(steps: "Sequence[Progress]") -> list[Curve]:
+def curves(steps: Sequence[Progress]) -> list[Curve]:
     """One for the hyperparameters and one for the weights, whose costs are not alike."""
     scored = [step for step in steps if math.isfinite(step.best)]
     kinds = [list(group) for _, group in groupby(scored, lambda step: step.stage == "weights")]
     return [_curve(kind, kind[-1].total if kind is kinds[-1] else kind[-1].done) for kind in kinds]
 
 
-def _curve(steps: "list[Progress]", total: int) -> Curve:
+def _curve(steps: list[Progress], total: int) -> Curve:
     from matplotlib.ticker import LogLocator, MaxNLocator
 
     best, mean = np.array([(step.best, step.mean) for step in steps]).T

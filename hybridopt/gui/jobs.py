@@ -21,7 +21,7 @@ def explain_failure(error: Exception) -> str:
 class Job:
     """`work` gets the job, whose `stop` and `report` it passes to the library."""
 
-    def __init__(self, view: str, work: Callable[["Job"], None], failed: Callable[[str], None]) -> None:
+    def __init__(self, view: str, work: Callable[[Job], None], failed: Callable[[str], None]) -> None:
         self.view = view
         self.stop = threading.Event()
         self.latest: Any = None

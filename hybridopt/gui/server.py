@@ -129,7 +129,7 @@ async def _upload(request: Request) -> Response:
 async def _texts(request: Request) -> list[str]:
     try:
         return [str(value) for value in await request.json()]
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise HTTPException(400) from None
 
 

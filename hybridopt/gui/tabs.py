@@ -7,7 +7,7 @@ from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
 from hybridopt.errors import InputError
@@ -23,7 +23,6 @@ MOST_MODELS = 6  # in one tab
 _MOST_OFFERS = 10
 
 Entries = dict[str, list[str]]  # what was typed or ticked, by field
-Value = TypeVar("Value")
 
 
 @dataclass(eq=False)
@@ -35,14 +34,14 @@ class Tab:
     has_data: bool = False
     data: Upload | None = None  # None is the bundled example
     test: Upload | None = None
-    models: "list[KeptModel]" = field(default_factory=list)  # newest first
-    model: "KeptModel | None" = None  # the one in use
+    models: list[KeptModel] = field(default_factory=list)  # newest first
+    model: KeptModel | None = None  # the one in use
     answers: dict[str, Any] = field(default_factory=dict)  # the latest of each view that makes one
     problems: dict[str, tuple[str, str]] = field(default_factory=dict)  # by view: the action, and why
     notice: str = ""
     job: Job | None = None
     offered: dict[str, Path] = field(default_factory=dict)
-    galleries: "WeakValueDictionary[str, Gallery]" = field(default_factory=WeakValueDictionary)
+    galleries: WeakValueDictionary[str, Gallery] = field(default_factory=WeakValueDictionary)
     lock: threading.RLock = field(default_factory=threading.RLock)
     _memo: dict[str, tuple[object, Any]] = field(default_factory=dict)
 
@@ -59,7 +58,7 @@ class Tab:
             raise InputError("This tab is still working. Wait, stop it, or open another tab.")
         self.job = Job(view, work, lambda why: self.problems.update({view: ("start", why)}))
 
-    def keep(self, model: "KeptModel", use: bool = True) -> None:
+    def keep(self, model: KeptModel, use: bool = True) -> None:
         with self.lock:
             self.models = [model, *self.models][:MOST_MODELS]
             if use or self.model not in self.models:
@@ -71,7 +70,7 @@ class Tab:
         self.offered = dict([*self.offered.items(), (token, path)][-_MOST_OFFERS:])
         return token
 
-    def remembered(self, what: str, depends_on: object, compute: Callable[[], Value]) -> Value:
+    def remembered[Value](self, what: str, depends_on: object, compute: Callable[[], Value]) -> Value:
         """`compute()`, which is called again only when `depends_on` has changed."""
         if what not in self._memo or self._memo[what][0] != depends_on:
             self._memo[what] = depends_on, compute()

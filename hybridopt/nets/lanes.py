@@ -37,20 +37,20 @@ class Unit:
         self.lanes = size * 8 // self.bits
         self.type = ir.VectorType(ir.FloatType() if self.bits == 32 else ir.DoubleType(), self.lanes)
 
-    def constant(self, value: float) -> "Lanes":
+    def constant(self, value: float) -> Lanes:
         return Lanes(self, ir.Constant(self.type, [float(value)] * self.lanes))
 
-    def splat(self, scalar: ir.Value) -> "Lanes":
+    def splat(self, scalar: ir.Value) -> Lanes:
         first = Lanes(self, self.builder.insert_element(ir.Constant(self.type, None), scalar, INT32(0)))
         return first.shuffle(first, [0] * self.lanes)
 
-    def load(self, pointer: ir.Value, offset: ir.Value) -> "Lanes":
+    def load(self, pointer: ir.Value, offset: ir.Value) -> Lanes:
         return Lanes(self, self.builder.load(self._address(pointer, offset), align=self.bits // 8))
 
-    def store(self, pointer: ir.Value, offset: ir.Value, lanes: "Lanes") -> None:
+    def store(self, pointer: ir.Value, offset: ir.Value, lanes: Lanes) -> None:
         self.builder.store(lanes.value, self._address(pointer, offset), align=self.bits // 8)
 
-    def call(self, name: str, *operands: "Lanes") -> "Lanes":
+    def call(self, name: str, *operands: Lanes) -> Lanes:
         signature = ir.FunctionType(self.type, [self.type] * len(operands))
         full_name = f"llvm.{name}.v{self.lanes}f{self.bits}"
         function = cgutils.get_or_insert_function(self.builder.module, signature, full_name)
@@ -66,8 +66,8 @@ def _economised(series: list[float], reach: float, degree: int) -> list[float]:
     return list(short.convert(kind=Polynomial).coef)
 
 
-def _operator(instruction: str, *, reflected: bool = False) -> Callable[["Lanes", "Lanes | float"], "Lanes"]:
-    def apply(self: "Lanes", other: "Lanes | float") -> "Lanes":
+def _operator(instruction: str, *, reflected: bool = False) -> Callable[[Lanes, Lanes | float], Lanes]:
+    def apply(self: Lanes, other: Lanes | float) -> Lanes:
         operands = self.value, self._lift(other).value
         emit = getattr(self.unit.builder, instruction)
         return Lanes(self.unit, emit(*(operands[::-1] if reflected else operands), flags=["contract"]))
@@ -86,39 +86,39 @@ class Lanes:
     __sub__, __rsub__ = _operator("fsub"), _operator("fsub", reflected=True)
     __truediv__, __rtruediv__ = _operator("fdiv"), _operator("fdiv", reflected=True)
 
-    def _lift(self, other: "Lanes | float") -> "Lanes":
+    def _lift(self, other: Lanes | float) -> Lanes:
         return other if isinstance(other, Lanes) else self.unit.constant(other)
 
-    def __abs__(self) -> "Lanes":
+    def __abs__(self) -> Lanes:
         return self.unit.call("fabs", self)
 
-    def sqrt(self) -> "Lanes":
+    def sqrt(self) -> Lanes:
         return self.unit.call("sqrt", self)
 
     def where(
-        self, comparison: str, limit: "Lanes | float", then: "Lanes | float", other: "Lanes | float"
-    ) -> "Lanes":
+        self, comparison: str, limit: Lanes | float, then: Lanes | float, other: Lanes | float
+    ) -> Lanes:
         builder = self.unit.builder
         holds = builder.fcmp_ordered(comparison, self.value, self._lift(limit).value)
         return Lanes(self.unit, builder.select(holds, self._lift(then).value, self._lift(other).value))
 
-    def at_least(self, limit: float) -> "Lanes":
+    def at_least(self, limit: float) -> Lanes:
         return self.where("<", limit, limit, self)
 
-    def at_most(self, limit: float) -> "Lanes":
+    def at_most(self, limit: float) -> Lanes:
         return self.where(">", limit, limit, self)
 
-    def shuffle(self, other: "Lanes", picks: list[int]) -> "Lanes":
+    def shuffle(self, other: Lanes, picks: list[int]) -> Lanes:
         mask = ir.Constant(ir.VectorType(INT32, len(picks)), picks)
         return Lanes(self.unit, self.unit.builder.shuffle_vector(self.value, other.value, mask))
 
-    def polynomial(self, coefficients: list[float]) -> "Lanes":
+    def polynomial(self, coefficients: list[float]) -> Lanes:
         total = self.unit.constant(coefficients[-1])
         for coefficient in reversed(coefficients[:-1]):
             total = total * self + coefficient
         return total
 
-    def exp(self, factor: float = 1.0) -> "Lanes":
+    def exp(self, factor: float = 1.0) -> Lanes:
         """e^(factor x) = 2^n 2^r with |r| <= 1/2. Held within e^±36, which keeps clear of slow denormals."""
         unit, builder = self.unit, self.unit.builder
         mantissa, bias, degree = (23, 127, 5) if unit.bits == 32 else (52, 1023, 11)
@@ -134,7 +134,7 @@ class Lanes:
         series = [math.log(2) ** k / math.factorial(k) for k in range(20)]
         return remainder.polynomial(_economised(series, 0.5, degree)) * power
 
-    def cos_and_sin(self) -> "tuple[Lanes, Lanes]":
+    def cos_and_sin(self) -> tuple[Lanes, Lanes]:
         """By the half angle, after taking away whole turns."""
         mantissa, terms = (23, 7) if self.unit.bits == 32 else (52, 11)
         rounder = 1.5 * 2**mantissa

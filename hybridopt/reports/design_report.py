@@ -51,7 +51,7 @@ def write_design(design: Design, folder: PathLike, command: str = "") -> Path:
     return workbook
 
 
-def pareto_figure(design: Design) -> "Figure":
+def pareto_figure(design: Design) -> Figure:
     """One panel per pair of goals."""
     from hybridopt.reports.figures import BLUE, SKY, canvas, shortened
 

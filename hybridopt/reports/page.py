@@ -37,7 +37,7 @@ class Facts:
 class Grid:
     """A table, without its index. Cells go through `format_cell`; the rows at places `bold` stand out."""
 
-    frame: "pd.DataFrame"
+    frame: pd.DataFrame
     caption: str = ""
     bold: Collection[int] = ()
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 _PLAIN_ON_WINDOWS = re.compile(r"[\w+=:./\\-]+")
 
 
-def pinned_choices(plan: "Plan", run: "Run") -> dict[str, Any]:
+def pinned_choices(plan: Plan, run: Run) -> dict[str, Any]:
     """What a repeat must state, whatever was typed; None drops an option.
 
     A stop or a time limit would come elsewhere another time, so the count of evaluations stands in.

@@ -54,7 +54,7 @@ def write_run(run: Run, folder: PathLike | None = None, *, overwrite: bool = Fal
 @contextmanager
 def open_run_folder(
     folder: PathLike | None, label: str, *, overwrite: bool = False, inputs: Iterable[PathLike | None] = ()
-) -> Iterator["RunFolder"]:
+) -> Iterator[RunFolder]:
     """Check and lock the folder before any training. The files in `inputs` are never replaced."""
     is_new = folder is None or not Path(folder).exists()
     with locked_folder(new_run_folder(label) if folder is None else folder) as path:
@@ -108,7 +108,7 @@ class RunFolder:
             _log.info("Resuming the unfinished run in %s.", self.path)
         try:
             return run_plan(task, plan, progress=progress, stop=stop, journal=self.path / JOURNAL)
-        except (InputError, SearchError):
+        except InputError, SearchError:
             if resuming and not self.overwrite:
                 raise
             self._drop_journal()  # it would only make the corrected command look like a change

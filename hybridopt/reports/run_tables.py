@@ -24,18 +24,18 @@ def score_cells(scores: Mapping[str, float | None], names: Sequence[str] = HEADL
     return cells
 
 
-def judged_part(run: "Run") -> str:
+def judged_part(run: Run) -> str:
     """The rows that say most about new data: "test", or "cv" if none were set aside."""
     return "test" if "test" in run.metrics[run.model.targets[0]] else "cv"
 
 
-def headline_scores(run: "Run", target: str) -> tuple[str, dict[str, float]]:
+def headline_scores(run: Run, target: str) -> tuple[str, dict[str, float]]:
     """The `judged_part`, and the main scores on it."""
     part = judged_part(run)
     return part, score_cells(run.metrics[target][part], ("r2", "rmse", "mae"))
 
 
-def metrics_table(run: "Run", target: str, names: Sequence[str] = HEADLINE) -> pd.DataFrame:
+def metrics_table(run: Run, target: str, names: Sequence[str] = HEADLINE) -> pd.DataFrame:
     """One row per model (the tuned one, then each baseline) and part (train, cv, test)."""
     return pd.DataFrame(
         {"Model": model, "Rows": part, **score_cells(scores, names)}
@@ -44,14 +44,14 @@ def metrics_table(run: "Run", target: str, names: Sequence[str] = HEADLINE) -> p
     )
 
 
-def headline_table(run: "Run", target: str) -> tuple[pd.DataFrame, list[int]]:
+def headline_table(run: Run, target: str) -> tuple[pd.DataFrame, list[int]]:
     """`metrics_table` for reading, with each model named once, and the places of the rows to compare."""
     table = metrics_table(run, target)
     table["Model"] = table["Model"].mask(table["Model"].duplicated(), "")
     return table, np.flatnonzero(table["Rows"] == judged_part(run)).tolist()
 
 
-def chosen_table(run: "Run") -> pd.DataFrame:
+def chosen_table(run: Run) -> pd.DataFrame:
     """The candidates that the model is made of."""
     rows = [
         {
@@ -66,7 +66,7 @@ def chosen_table(run: "Run") -> pd.DataFrame:
     return pd.DataFrame(rows).dropna(axis="columns", how="all")
 
 
-def starts_table(run: "Run") -> pd.DataFrame:
+def starts_table(run: Run) -> pd.DataFrame:
     """After a weight search: the network from the searched start, beside the same from random starts."""
     comparison = run.start_comparison
     return pd.DataFrame(
@@ -83,7 +83,7 @@ def starts_table(run: "Run") -> pd.DataFrame:
     ).astype({"Epochs": "Int64"})
 
 
-def starts_sentence(run: "Run") -> str:
+def starts_sentence(run: Run) -> str:
     comparison = run.start_comparison
     relative = ", relative to each target's spread" if len(run.metrics) > 1 else ""
     return (
@@ -94,11 +94,11 @@ def starts_sentence(run: "Run") -> str:
     )
 
 
-def cost_name(run: "Run", stage: str) -> str:
+def cost_name(run: Run, stage: str) -> str:
     return run.cost_names[stage] + (" of scaled targets" if len(run.metrics) > 1 else "")
 
 
-def search_sentence(run: "Run") -> str:
+def search_sentence(run: Run) -> str:
     """How much was searched, and the search's own score with the warning that it needs."""
     if run.history.empty:
         return "There was nothing to search."
@@ -111,7 +111,7 @@ def search_sentence(run: "Run") -> str:
     )
 
 
-def coverage_sentence(run: "Run", target: str) -> str:
+def coverage_sentence(run: Run, target: str) -> str:
     """Empty if there are no test rows or no intervals."""
     if (coverage := run.coverage[target]) is None:
         return ""
@@ -122,14 +122,14 @@ def coverage_sentence(run: "Run", target: str) -> str:
     )
 
 
-def settings_table(run: "Run") -> pd.DataFrame:
+def settings_table(run: Run) -> pd.DataFrame:
     """Every setting and version that the result depends on."""
     facts = {"data": run.source, "data digest": run.data_digest, **run.settings, **run.versions}
     values = [str(value) if isinstance(value, float) else format_value(value) for value in facts.values()]
     return pd.DataFrame({"Setting": list(facts), "Value": values})
 
 
-def workbook_sheets(run: "Run") -> dict[str, pd.DataFrame]:
+def workbook_sheets(run: Run) -> dict[str, pd.DataFrame]:
     """The sheets of results.xlsx, by name."""
     scores = {target: metrics_table(run, target, list(LABELS)) for target in run.metrics}
     sentences = [
@@ -154,7 +154,7 @@ def workbook_sheets(run: "Run") -> dict[str, pd.DataFrame]:
     return {name: sheet for name, sheet in sheets.items() if not sheet.empty}
 
 
-def _starting_weights(run: "Run") -> pd.DataFrame:
+def _starting_weights(run: Run) -> pd.DataFrame:
     rows = [
         (name, row + 1, column + 1, float(value))
         for name, values in run.starting_weights.items()

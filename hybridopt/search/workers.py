@@ -3,11 +3,9 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from hybridopt.search.blas import ONE_BLAS_THREAD
-
-Result = TypeVar("Result")
 
 
 def usable_cores() -> int:
@@ -31,7 +29,7 @@ class Workers:
         finally:
             ONE_BLAS_THREAD.__exit__()
 
-    def map(self, function: Callable[[Any], Result], tasks: Iterable[Any]) -> list[Result]:
+    def map[Result](self, function: Callable[[Any], Result], tasks: Iterable[Any]) -> list[Result]:
         tasks = list(tasks)
         alone = self.jobs == 1 or len(tasks) == 1
         return list(map(function, tasks) if alone else self._pool.map(function, tasks))

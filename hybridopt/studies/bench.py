@@ -229,6 +229,6 @@ def _code_digest(function: Any, whole_module: bool) -> str | None:
             if whole_module
             else inspect.getsource(function).encode()
         )
-    except (OSError, TypeError):
+    except OSError, TypeError:
         return None
     return hashlib.sha256(code).hexdigest()[:12]

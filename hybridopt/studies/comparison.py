@@ -73,8 +73,8 @@ class Comparison:
     verdict: str
     notes: list[str]
     targets: dict[str, dict[str, float]]  # on functions: [method]["quarter" | "half" | "full"] of the budget
-    tuning: "list[Tuning]" = field(default_factory=list)
-    models: "dict[str, TrainedModel]" = field(default_factory=dict)  # the winner's, by table
+    tuning: list[Tuning] = field(default_factory=list)
+    models: dict[str, TrainedModel] = field(default_factory=dict)  # the winner's, by table
     model_files: list[Path] = field(default_factory=list)
     fresh_runs: int = 0  # made by this call; the others were stored already
     seconds: dict[str, float] = field(default_factory=dict)  # total, storage and statistics
@@ -92,7 +92,7 @@ class Comparison:
         return [self.experiment.blocks[place].name for place in self.experiment.judged]
 
     @property
-    def model(self) -> "TrainedModel | None":
+    def model(self) -> TrainedModel | None:
         """The winner's model for the first table."""
         return next(iter(self.models.values()), None)
 

@@ -22,7 +22,7 @@ _UNSTAMPED = {"versions": {DISTRIBUTION: "0.1.0"}}  # the one release that store
 class Ledger:
     """Failed runs are stored too, but not read back: the next start tries them again."""
 
-    def __init__(self, experiment: Experiment, store: "Store | None") -> None:
+    def __init__(self, experiment: Experiment, store: Store | None) -> None:
         self._experiment, self._store = experiment, store
         self._trials = store.trials if store else []
         finished = [(kind, attributes) for kind, succeeded, attributes in self._trials if succeeded]
@@ -38,7 +38,7 @@ class Ledger:
         if store:
             self._agree(store, {attributes["method"] for _, attributes in finished})
 
-    def _agree(self, store: "Store", begun: set[str]) -> None:
+    def _agree(self, store: Store, begun: set[str]) -> None:
         """Refuse whatever differs from the finished runs, and note the settings of those to come."""
         experiment, earlier = self._experiment, store.header.get("methods", {})
         settings = store.header["settings"] if begun else experiment.identity
@@ -82,7 +82,7 @@ class Ledger:
         self.seconds += time.perf_counter() - began
 
 
-def _require_our_format(store: "Store") -> None:
+def _require_our_format(store: Store) -> None:
     if (found := store.header.get("format_version", "not ours")) != FORMAT_VERSION:
         raise InputError(
             f"{store.place} holds a study that this hybridopt cannot go on with (its format is {found}; "

@@ -94,7 +94,7 @@ class MetaheuristicSampler(BaseSampler):
 class _Search:
     """The optimizer's rounds of `budget` evaluations each, on one search space of one study."""
 
-    def __init__(self, study: Study, box: "_Box", optimizer: Optimizer, budget: int, seed: int) -> None:
+    def __init__(self, study: Study, box: _Box, optimizer: Optimizer, budget: int, seed: int) -> None:
         self.study, self.box = study, box
         self._optimizer, self._budget, self._seed = optimizer, budget, seed
         described = name_of("optimizer", optimizer), settings_of(optimizer), budget, box.distributions

@@ -36,7 +36,7 @@ def corrected_t_test(a: Floats, b: Floats, overlap: float) -> Finding:
     count, mean = len(differences), float(differences.mean())
     if count < 2:
         return Finding(mean)
-    return _t_test(mean, (1 / count + overlap) * differences.var(ddof=1), count - 1)
+    return _t_test(mean, (1 / count + overlap) * float(differences.var(ddof=1)), count - 1)
 
 
 def one_split_test(a: Floats, b: Floats) -> Finding:

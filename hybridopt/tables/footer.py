@@ -70,7 +70,7 @@ class _Rows:
             apart = 2 * self.filled[row] <= self.width or (row > 0 and not self.filled[row - 1])
             return apart or self.words[row] > 1 or self.repeats_names(row)
         alone = self.filled[row] == 1 and self.width > 2 and row > self.last_sample
-        return alone and self.has_new_label(row, row)
+        return bool(alone and self.has_new_label(row, row))
 
     def has_new_label(self, row: int, stop: int, among_repeats: bool = False) -> bool:
         """Whether a row begins with a word that its column does not have before `stop`."""

@@ -79,7 +79,7 @@ class Grid:
     def all_rows(self) -> list[list[Any]]:
         return self.rows
 
-    def turned(self) -> "Grid":
+    def turned(self) -> Grid:
         rows = self.all_rows()
         require_size(max(map(len, rows), default=0), len(rows), self.place)
         turned, form = list(map(list, zip_longest(*rows))), f"{self.form}, transposed"

@@ -53,7 +53,7 @@ def _copy(X: Floats, y: Floats, names: list[str]) -> str | None:
 def _sum(X: Floats, y: Floats, names: list[str]) -> str | None:
     guesses: list[np.ndarray] = [np.ones(len(names))]
     complete = ~np.isnan(X).any(axis=1)
-    if len(names) <= min(_MOST_FOR_SUMS, complete.sum() - 3):
+    if len(names) <= min(_MOST_FOR_SUMS, int(complete.sum()) - 3):
         guesses.append(np.linalg.lstsq(X[complete], y[complete])[0].round())
     for signs in guesses:
         used = np.flatnonzero(signs)

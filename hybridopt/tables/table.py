@@ -1,7 +1,5 @@
 """A table as it was read, and its columns."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 

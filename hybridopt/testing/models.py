@@ -80,7 +80,10 @@ def _separate_fits(model: SurrogateModel) -> None:
     require(same(predictor.predict(X), alone[0]), f"A later fit changed an earlier predictor. {advice}")
     with ThreadPoolExecutor(2) as pool:
         together = list(pool.map(_predictions, [model, model], [0, 1]))
-    require(all(map(same, alone, together)), f"Fits in two threads differed from fits in turn. {advice}")
+    require(
+        all(map(same, alone, together, strict=True)),
+        f"Fits in two threads differed from fits in turn. {advice}",
+    )
 
 
 def _data_unchanged(model: SurrogateModel) -> None:

@@ -46,7 +46,10 @@ def close(first: Any, second: Any) -> bool:
 def unchanged(what: str, *arrays: np.ndarray) -> Iterator[None]:
     copies = [array.copy() for array in arrays]
     yield
-    require(all(map(same, arrays, copies)), f"{what} changed an array that it was given. Work on a copy.")
+    require(
+        all(map(same, arrays, copies, strict=True)),
+        f"{what} changed an array that it was given. Work on a copy.",
+    )
 
 
 def seeded(seed: int = 0) -> np.random.Generator:

@@ -29,7 +29,7 @@ class Member:
     @classmethod
     def fit(
         cls, model: SurrogateModel, pipeline: Pipeline, X: Floats, y: Floats, rng: np.random.Generator
-    ) -> "Member":
+    ) -> Member:
         return cls(model, pipeline, model.fit(pipeline.inputs(X), pipeline.targets(X, y), rng))
 
     def predict(self, X: ArrayLike) -> Floats:

@@ -73,7 +73,7 @@ def load(path: PathLike) -> TrainedModel:
     try:
         model = _build(*read_archive(path), path)
         _try_out(model)
-    except (HybridoptError, PermissionError):
+    except HybridoptError, PermissionError:
         raise
     except Exception as error:  # a damaged file can fail anywhere, in a plugin too
         if Path(path).suffix.lower() in TABLE_ENDINGS:

@@ -170,7 +170,7 @@ def _units(frame: pd.DataFrame, schema: Schema, notes: list[str]) -> Indices:
     groups = row_identities(frame[[schema.group.name]])
     joined = join_units(copies, groups)
     # A row that many groups have in common, such as the origin of a curve, would chain them all into one.
-    if np.bincount(joined).max() > max(len(frame) / 2, np.bincount(groups).max()):
+    if np.bincount(joined).max() > max(len(frame) / 2, int(np.bincount(groups).max())):
         notes.append(
             f"Most groups of {schema.group.name} have rows in common, so equal rows may lie on both sides of "
             "a split. The groups stay whole."

@@ -19,7 +19,7 @@ class Samples:
     def __len__(self) -> int:
         return len(self.y)
 
-    def __getitem__(self, rows: Indices) -> "Samples":
+    def __getitem__(self, rows: Indices) -> Samples:
         return Samples(self.X[rows], self.y[rows], self.row_numbers[rows])
 
 

@@ -23,7 +23,7 @@ from hybridopt.tuning.task import Samples
 class Fold:
     """One split of the training rows. It keeps its fitted pipelines, which many candidates share."""
 
-    def __init__(self, workshop: "Workshop", split: Split) -> None:
+    def __init__(self, workshop: Workshop, split: Split) -> None:
         self._workshop = workshop
         self.train, self.judged = np.asarray(split.train), np.asarray(split.judged)
         if not len(self.train):

@@ -96,7 +96,7 @@ def _spread_out(places: Floats, chosen: list[int], count: int) -> np.ndarray:
     unit = places / np.where(np.ptp(places, axis=0) > 0, np.ptp(places, axis=0), 1)
     nearest = np.min([np.linalg.norm(unit - unit[one], axis=1) for one in chosen], axis=0)
     while len(chosen) < count and nearest.max() > 1e-3:
-        chosen = [*chosen, nearest.argmax()]
+        chosen = [*chosen, int(nearest.argmax())]
         nearest = np.minimum(nearest, np.linalg.norm(unit - unit[chosen[-1]], axis=1))
     return np.array(chosen)
 

@@ -161,7 +161,7 @@ def _parse(text: str, columns: ColumnNames) -> ast.expr:
         if "#" in source:  # Python would drop the rest as a comment
             raise SyntaxError
         return ast.parse(source, mode="eval").body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, RecursionError, MemoryError:
         raise _unreadable(text) from None
 
 
@@ -169,7 +169,7 @@ def _checked(tree: ast.expr, text: str, columns: ColumnNames) -> Expression:
     expression = Expression(tree)
     try:
         expression(np.ones((1, len(columns.names))))
-    except (InvalidExpression, TypeError, ValueError, OverflowError, RecursionError):
+    except InvalidExpression, TypeError, ValueError, OverflowError, RecursionError:
         raise _unreadable(text) from None
     if not expression.columns:
         raise InputError(f"'{text}' names no column. Put a name that is a number in backquotes: `400`.")

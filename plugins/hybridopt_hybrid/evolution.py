@@ -29,7 +29,7 @@ def evolve(
         points = np.tile(start, (len(samples), 1))
         points[:, moving] = fold(samples)
         costs = yield from ledger.evaluate(points)
-        leaders.append(costs.min())
+        leaders.append(float(costs.min()))
         return costs
 
     gaussian = Gaussian(unfold(start[moving]), sigma, size, ledger.cell[moving])

@@ -1,14 +1,14 @@
 """What the phases share: the unit cube that they search, the budget, and the best point so far."""
 
 from collections.abc import Generator
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from hybridopt import INFEASIBLE, Floats, Problem
 
-Outcome = TypeVar("Outcome")
-Phase = Generator[Floats, Floats, Outcome]  # proposes points, hears their costs, and ends with an outcome
+# It proposes points, hears their costs, and ends with an outcome.
+type Phase[Outcome] = Generator[Floats, Floats, Outcome]
 
 
 class Found(NamedTuple):

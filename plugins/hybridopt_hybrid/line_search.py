@@ -1,14 +1,11 @@
 """A line search on costs alone. It is fairly exact, since a gradient costs far more than a trial."""
 
 from bisect import insort
-from typing import TypeVar
 
 import numpy as np
 
 from hybridopt import Floats
 from hybridopt_hybrid.ledger import Found, Ledger, Phase
-
-T = TypeVar("T", float, Floats)
 
 MAX_TRIALS = 10
 WORTHWHILE = 0.02  # another trial must promise this share of what has been gained
@@ -56,7 +53,7 @@ def _next_length(tried: list[tuple[float, float]], slope: float) -> tuple[float,
     return min(max(lowest, 0.2 * length), 10 * length), bend * (lowest - length) ** 2
 
 
-def parabola(a: T, b: T, c: T, cost_a: T, cost_b: T, cost_c: T) -> tuple[T, T]:
+def parabola[T: (float, Floats)](a: T, b: T, c: T, cost_a: T, cost_b: T, cost_c: T) -> tuple[T, T]:
     """The vertex and the leading coefficient of the parabola through three points."""
     left, right = (cost_b - cost_a) / (b - a), (cost_c - cost_b) / (c - b)
     bend = (right - left) / (c - a)

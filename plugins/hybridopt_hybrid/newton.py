@@ -51,7 +51,7 @@ def _descend(ledger: Ledger, here: Found) -> Phase[bool]:
         if blocked >= (MOST_BLOCKED if there.cost < INFEASIBLE else MOST_BLOCKED + len(real)):
             return False
         moved, gain, here = (there.point - here.point)[real], here.cost - there.cost, there
-        failed_before, failed = failed, gain <= 10 * noise or abs(moved).max() < 1e-13
+        failed_before, failed = failed, bool(gain <= 10 * noise or abs(moved).max() < 1e-13)
         if failed and failed_before:
             return bool(gains and promise < 1e-3 * np.median(gains))
         if failed:
