@@ -1,5 +1,6 @@
 """The options of a run. The library's keywords and the CLI's flags both come from these records."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator
@@ -15,6 +16,30 @@ def _as_names(value: Any) -> Any:
     return tuple(map(str, [value] if isinstance(value, str) or not hasattr(value, "__iter__") else value))
 
 
+def ranges_in(limits: str) -> list[tuple[float, float]]:
+    """Such as 0:100, 0: or none; or one of those for each target, with commas between them."""
+    ranges = []
+    for part in re.split("[,，]", limits):
+        try:
+            low, high = ("", "") if part.strip().lower() == "none" else re.split("[:：]", part)
+            ranges.append((float(low.strip() or "-inf"), float(high.strip() or "inf")))
+        except ValueError:
+            raise ValueError("write it as LOW:HIGH, such as 0:100 or 0:, or as none") from None
+        if not ranges[-1][0] < ranges[-1][1]:
+            raise ValueError("LOW must be below HIGH")
+    return ranges
+
+
+def _as_limits(value: Any) -> Any:
+    if isinstance(value, tuple | list):  # (low, high), or one such pair for each target
+        pairs = value if all(isinstance(pair, tuple | list) for pair in value) else [value]
+        value = ",".join(":".join("" if end is None else str(end) for end in pair) for pair in pairs)
+    if isinstance(value, str):
+        ranges_in(value)
+    return value
+
+
+Limits = Annotated[str | None, BeforeValidator(_as_limits)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
 Text = Annotated[str | None, BeforeValidator(lambda value: value if value is None else str(value))]
 
@@ -27,6 +52,9 @@ class ReadOptions(Settings):
     transpose: bool = setting(default=False, description="Each sample is a column, not a row.")
     encoding: str | None = setting(default=None, description="Encoding of a text file, such as gbk.")
     decimal: Literal[".", ","] | None = setting(default=None, description="The decimal mark.")
+    outliers: Literal["drop", "keep"] = setting(
+        default="drop", description="Read codes such as -9999, and hundredfold slips, as empty; or keep them."
+    )
 
 
 class ColumnOptions(ReadOptions):
@@ -38,6 +66,10 @@ class ColumnOptions(ReadOptions):
     inputs: Names = setting(default=(), description="Input columns, such as a,b or 2-5. Default: the rest.")
     ignore: Names = setting(default=(), description="Columns to leave out.")
     group: Text = setting(default=None, description="Rows that share this column's value are never split up.")
+    time: Text = setting(
+        default=None, description="The column that says when each row was measured. Default: found by itself."
+    )
+    weights: Text = setting(default=None, description="The column that says how much each row counts.")
 
 
 class DataOptions(ColumnOptions):
@@ -54,7 +86,7 @@ class DataOptions(ColumnOptions):
     )
     split: Literal["random", "ordered"] | None = setting(
         default=None,
-        description="How rows are split. Default: ordered with lags or a rising date, else random.",
+        description="How rows are split. Default: ordered if they follow each other in time, else random.",
     )
     test_size: float = setting(default=0.2, ge=0, le=0.9, description="Share of rows set aside for the test.")
     test_sheet: Text = setting(
@@ -92,6 +124,10 @@ class RunOptions(DataOptions):
     )
     cut: bool = setting(default=True, description="Drop hopeless candidates after half of their folds.")
     level: float = setting(default=0.9, gt=0, lt=1, description="Coverage of the prediction intervals.")
+    limits: Limits = setting(
+        default=None,
+        description="The target's possible values: LOW:HIGH or none. Default: 0: if it is never negative.",
+    )
     time_limit: float | None = setting(
         default=None, gt=0, description="Stop searching after this many seconds and keep the best so far."
     )

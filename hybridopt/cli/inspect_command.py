@@ -10,17 +10,23 @@ from hybridopt.options import DataOptions
 
 @click.command()
 @click.argument("data")
-@options_from(DataOptions, without=("split", "test_size", "test_sheet", "seed"))
+@click.option("--test", metavar="FILE", help="A separate table of test rows.")
+@options_from(DataOptions, without=("test_size", "seed"))
 @json_option
-def command(data: str, as_json: bool, **options: Any) -> None:
-    """Show how DATA is read: its format, each column's role and the reason, and every note.
+def command(data: str, test: str | None, as_json: bool, **options: Any) -> None:
+    """Show how DATA is read: its format, each column's role and the reason, the split, and every note.
 
     It takes the reading options of combine, and trains nothing.
     """
     with quick_start():
         from hybridopt.tables.inspection import inspect_table
 
-    found = inspect_table(data, DataOptions(**given(options)))
+    chosen = DataOptions(**given(options))
+    if separate := bool(test or chosen.test_sheet):
+        from hybridopt.tuning.preparing import prepare
+
+        prepare(data, chosen, test)  # refuses test rows that do not fit
+    found = inspect_table(data, chosen, separate)
     if as_json:
         return print_json(found)
 

@@ -39,7 +39,7 @@ def command(
     Columns are matched by name. Every row is written, in order, with <target>_pred, _low and _high.
     """
     from hybridopt.cli import display
-    from hybridopt.reports.run_tables import score_cells
+    from hybridopt.reports.run_tables import new_scores_table
     from hybridopt.tables.reading import read_table
     from hybridopt.tables.writing import write_table
     from hybridopt.tuning.model_file import load
@@ -55,16 +55,14 @@ def command(
     display.show_notes(result.notes)
     if as_json:
         facts = {"out": str(path), "rows": len(result.frame), "level": level or trained.level}
-        print_json({**facts, "metrics": result.metrics, "notes": result.notes})
+        print_json(
+            {**facts, "metrics": result.metrics, "test_metrics": trained.test_scores, "notes": result.notes}
+        )
         return
     display.show(f"Wrote {len(result.frame):,} rows to {path}")
     if result.metrics:
-        scores = {target: score_cells(values) for target, values in result.metrics.items()}
-        header = ["Target", *next(iter(scores.values()))]
-        rows = [[target, *cells.values()] for target, cells in scores.items()]
-        display.show_table(
-            header, rows, "Against the actual values in the file, training rows included if any"
-        )
+        title = "Against the actual values in the file, training rows included if any"
+        display.show_frame(new_scores_table(trained, result.metrics), title)
     if next_steps:
         ahead = result.frame[result.frame["steps_ahead"].notna()]
         names = [f"{target}_{suffix}" for target in trained.targets for suffix in ("pred", "low", "high")]

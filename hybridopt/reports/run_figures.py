@@ -109,7 +109,7 @@ def series(run: Run, target: str) -> Figure:
     part, schema = _shown_part(run), run.model.schema
     columns = _columns(run, target, part)
     count = columns.shape[1]
-    in_time = schema.is_series or schema.time
+    in_time = schema.is_series or schema.time or run.split == "ordered"
     shown = thinned(count, 1500) if in_time else np.arange(min(count, _MOST_READABLE_SAMPLES))
     actual, predicted, low, high = columns[:, shown]
     marked = len(shown) <= 60

@@ -12,6 +12,7 @@ from hybridopt.settings import format_value
 
 if TYPE_CHECKING:  # `bench` needs `score_cells`, but no networks
     from hybridopt.tuning.run import Run
+    from hybridopt.tuning.trained import TrainedModel
 
 
 def score_cells(scores: Mapping[str, float | None], names: Sequence[str] = HEADLINE) -> dict[str, float]:
@@ -22,6 +23,22 @@ def score_cells(scores: Mapping[str, float | None], names: Sequence[str] = HEADL
         label = LABELS[name] + (" %" if name in ("mape", "rr") else "")
         cells[label] = 100 * value if name == "mape" else value
     return cells
+
+
+def new_scores_table(model: TrainedModel, metrics: Mapping[str, Mapping[str, float | None]]) -> pd.DataFrame:
+    """The scores of a predicted file, each above that of the model's own test rows."""
+    rows = [
+        {
+            "Target": target,
+            "Rows": name,
+            **score_cells(scores),
+            "Coverage %": np.nan if scores["coverage"] is None else 100 * scores["coverage"],
+        }
+        for target, new in metrics.items()
+        for name, scores in (("this file", new), ("stored test", model.test_scores.get(target)))
+        if scores
+    ]
+    return pd.DataFrame(rows)
 
 
 def judged_part(run: Run) -> str:
@@ -115,7 +132,7 @@ def coverage_sentence(run: Run, target: str) -> str:
     """Empty if there are no test rows or no intervals."""
     if (coverage := run.coverage[target]) is None:
         return ""
-    tested = int((run.predictions["part"] == "test").sum())
+    tested = int(run.predictions.loc[run.predictions["part"] == "test", f"{target}_low"].count())
     return (
         f"The {run.model.level * 100:g}% intervals hold {round(coverage * tested):,} of the "
         f"{tested:,} test rows ({coverage:.1%})."

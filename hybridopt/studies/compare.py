@@ -24,6 +24,7 @@ from hybridopt.studies.pairing import Pairing, recipes_named
 from hybridopt.studies.session import StudyProgress
 from hybridopt.studies.winner import add_winner_models
 from hybridopt.tables.roles import choose_roles
+from hybridopt.tuning.combine import require_fitting
 from hybridopt.tuning.preparing import read_data, read_test, split_table
 from hybridopt.tuning.task import Task
 from hybridopt.tuning.versions import versions_in_use
@@ -98,6 +99,8 @@ def plan_comparison(
     tasks = [block.task(Job(0, arms[0], 1)) for block in blocks]
     for block, task in zip(blocks, tasks, strict=True):
         notes += [note if len(blocks) == 1 else f"{block.name}: {note}" for note in task.notes]
+        for arm in arms:
+            require_fitting(task, arm.plan)
         if options.tune:
             block.task(Job(0, arms[0], 1, for_tuning=True))  # refuses a table that is too small
     if options.tune and not all(block.fixed_split for block in blocks):

@@ -12,6 +12,7 @@ _YEAR_FIRST = r"[12]\d{3}(?:[-/]\d\d?(?:[-/]\d\d?)?|\.\d\d?\.\d\d?|年\d\d?月(?
 _YEAR_LAST = r"(\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d)"
 _NAMED = rf"\d\d?[ -]{_MONTH}[ ,-]+(?:\d{{4}}|\d\d)|{_MONTH}[ -](?:\d\d?,? )?\d{{4}}"
 _DATE = re.compile(rf"(?:{_YEAR_FIRST}|{_YEAR_LAST}|{_NAMED}){_TIME}", re.IGNORECASE)
+_CLOCK = re.compile(r"(?i)(\d{1,4})[:：]([0-5]\d)(?:[:：]([0-5]\d(?:\.\d+)?))? ?(?:([ap])\.?m\.?)?")
 
 
 def looks_like_date(text: str) -> bool:
@@ -65,6 +66,41 @@ def days_of(dates: Any) -> Any:
 def dates_of(days: Any) -> Any:
     """The inverse of `days_of`, to the second."""
     return pd.to_datetime(np.round(days * 86_400), unit="s")
+
+
+def times_of(cells: pd.Series) -> np.ndarray:
+    """Points in time: numbers as they are, and dates and clock times in days. Other text is NaN."""
+    if cells.dtype.kind != "O":
+        return (days_of(cells) if cells.dtype.kind == "M" else cells).to_numpy(dtype=float)
+    codes, texts = pd.factorize(cells)
+    days = np.array([*map(_day_share, texts), np.nan])[codes]
+    known = np.flatnonzero(~np.isnan(days))
+    if len(known) > 1 and days[known].max() <= 1:
+        running = np.unwrap(days[known], period=1)
+        if one_way(np.diff(running)) >= 0.9:  # the clock runs on past midnight
+            days[known] = running
+    return days
+
+
+def _day_share(text: str) -> float:
+    if not (parts := _CLOCK.fullmatch(text)):
+        return np.nan
+    hours = int(parts[1]) % 12 + 12 * (parts[4] in "pP") if parts[4] else int(parts[1])
+    return (hours * 3600 + int(parts[2]) * 60 + float(parts[3] or 0)) / 86_400
+
+
+def one_way(steps: np.ndarray) -> float:
+    """The share of the steps that go in the commoner direction, not counting those of no length."""
+    up, down = int((steps > 0).sum()), int((steps < 0).sum())
+    return max(up, down) / max(up + down, 1)
+
+
+def in_time_order(times: np.ndarray) -> np.ndarray:
+    """The rows, oldest first. A row without a time stays behind its neighbour, and equal times keep their
+    order, or reverse it in a table that runs from the newest down."""
+    rows = np.arange(len(times))
+    rows = rows[::-1] if np.sign(np.diff(times[np.isfinite(times)])).sum() < 0 else rows
+    return rows[pd.Series(times[rows]).ffill().bfill().to_numpy().argsort(kind="stable")]
 
 
 def is_sorted(dates: pd.Series) -> bool:

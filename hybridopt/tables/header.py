@@ -9,6 +9,7 @@ from typing import Any
 from hybridopt.errors import InputError
 from hybridopt.tables.cells import DASHES, Sort, quantity_of, sort_of, text_of
 from hybridopt.tables.grid import Grid, listed, quoted
+from hybridopt.tables.units import unit_under_name
 
 UNIT = re.compile(r"[(\[（].*[)\]）]|[-–—/%‰℃°]+|°[CF]|\w{1,4}/\w{1,4}|[kMG]Pa|kg|[cmk]m|kWh?|ppm")
 _REMARK = re.compile(r"(#|%|//).+|.*[:：]")
@@ -21,6 +22,7 @@ class Layout:
     names: dict[int, str]  # by column, for those that have one
     numeric: list[int]  # the columns that mostly hold numbers
     width: int  # how many columns are mostly filled
+    units: dict[int, str]  # by column, from the row under the names
 
 
 class _Head:
@@ -120,7 +122,11 @@ def find_layout(grid: Grid, stated: str | None) -> Layout:
     names = {} if header is None else _names(head, header, [n for n in labels if n < first])
     if number is None and _numbers_the_columns(names):
         grid.notes.append(f"The first {word} only numbers the columns. If it is data, add --header none.")
-    return Layout(header, first, names, head.numeric, len(head.columns))
+    under = (
+        head.texts(header + 1) if header is not None and header + 1 < first and header + 1 in labels else {}
+    )
+    units = {column: unit_under_name(text) for column, text in under.items()}
+    return Layout(header, first, names, head.numeric, len(head.columns), units)
 
 
 def _numbers_the_columns(texts: dict[int, str]) -> bool:

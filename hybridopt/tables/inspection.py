@@ -4,22 +4,27 @@ from typing import Any
 
 import pandas as pd
 
+from hybridopt.errors import InputError
 from hybridopt.options import ColumnOptions
 from hybridopt.tables.cells import text_of
 from hybridopt.tables.grid import listed
 from hybridopt.tables.reading import read_table
-from hybridopt.tables.roles import choose_roles, describe_reading
+from hybridopt.tables.roles import choose_roles, describe_reading, split_of
 
 
-def inspect_table(source: Any, options: ColumnOptions) -> dict[str, Any]:
-    """JSON values: the counts, each column's role and range, and the notes."""
+def inspect_table(source: Any, options: ColumnOptions, separate_test: bool = False) -> dict[str, Any]:
+    """JSON values: the counts, each column's role and range, the split, and the notes."""
     table = read_table(source, options)
     roles = choose_roles(table, options)
+    if roles.question:
+        raise InputError(roles.question)
+    frame = roles.trusted_cells(table)
+    split, why = split_of(roles, getattr(options, "split", None))
     inputs, targets = ([column.name for column in columns] for columns in (roles.inputs, roles.targets))
     notes = [*table.notes, *roles.notes]
-    if unscored := table.frame[targets].isna().any(axis=1).sum():
+    if unscored := frame[targets].isna().any(axis=1).sum():
         notes.append(f"Rows without a target value, which are neither trained on nor scored: {unscored:,}.")
-    if empty := table.frame[inputs].isna().to_numpy().sum():
+    if empty := frame[inputs].isna().to_numpy().sum():
         notes.append(f"Empty input cells, which are filled from the training rows alone: {empty:,}.")
     columns = [
         {
@@ -27,17 +32,18 @@ def inspect_table(source: Any, options: ColumnOptions) -> dict[str, Any]:
             "name": name,
             "kind": table.column(name).kind,
             "role": role,
-            "why": why,
-            "empty": int(table.frame[name].isna().sum()),
-            "values": _range_of(table.frame[name].dropna()),
+            "why": reason,
+            "empty": int(frame[name].isna().sum()),
+            "values": _range_of(frame[name].dropna()),
         }
-        for name, (role, why) in roles.reasons.items()
+        for name, (role, reason) in roles.reasons.items()
     ]
     return {
         "rows": len(table.frame),
         "inputs": inputs,
         "targets": targets,
-        "reading": describe_reading(table, roles),
+        "split": "separate" if separate_test else split,
+        "reading": [*describe_reading(table, roles), why],
         "columns": columns,
         "notes": notes,
     }

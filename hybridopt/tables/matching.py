@@ -1,6 +1,6 @@
 """Finding a model's columns in another table: by name, or else by position."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any
 
@@ -8,16 +8,18 @@ import numpy as np
 import pandas as pd
 
 from hybridopt.errors import InputError
-from hybridopt.tables.cells import MISSING_NUMBER, spelling_key
+from hybridopt.tables.cells import MISSING_NUMBER, category_key, spelling_key
 from hybridopt.tables.columns import as_categories, type_column
 from hybridopt.tables.grid import listed, quoted
 from hybridopt.tables.names import find_name
 from hybridopt.tables.table import BLANK, COUNTER, KIND_LETTERS, Column, Table
 from hybridopt.tables.traits import counts_up
 from hybridopt.tables.typed import Context
+from hybridopt.tables.units import same_unit
 
 Sources = dict[str, str]  # the model's name for a column, and the table's
 Pairs = list[tuple[int, str | None]]  # a position in the training file, and the table's column for it
+_NEARLY_ALL, _FEWEST_NEW = 0.9, 3
 _BLANKS: dict[str, Any] = {"number": float, "category": "str", "date": "datetime64[us]"}
 
 
@@ -40,6 +42,13 @@ def match_columns(
     for column in wanted:
         if problem := table.problems.get(sources[column.name]):
             raise InputError(problem)
+    for column in columns:
+        unit = table.units.get(sources.get(column.name, ""))
+        if unit and column.unit and not same_unit(unit, column.unit):
+            raise InputError(
+                f"{table.source}: {quoted(column.name)} is in {unit}, but the training rows were in "
+                f"{column.unit}. Convert the values, or write the unit as it was written there."
+            )
 
     names = [column.name for column in columns]
     if all(c.kind == "number" for c in columns) and all(t.kind == "f" for t in table.frame.dtypes.tolist()):
@@ -51,6 +60,21 @@ def match_columns(
         return pd.DataFrame(values.T, columns=names, copy=False)
     matched = {c.name: _as_kind(table, sources.get(c.name), c, required=c in wanted) for c in columns}
     return pd.DataFrame(matched, copy=False)
+
+
+def require_known_categories(table: Table, frame: pd.DataFrame, known: Mapping[str, Sequence[str]]) -> None:
+    """A few new categories are ordinary. Where nearly all are new, the column was most likely misread."""
+    for name, categories in known.items():
+        keys = set(map(category_key, categories))
+        counts = frame[name].value_counts()
+        new = counts[[category_key(text) not in keys for text in counts.index]]
+        if new.sum() >= _NEARLY_ALL * counts.sum() and (new.sum() >= _FEWEST_NEW or len(new) > 1):
+            found, trained = (listed(list(map(quoted, texts)), 3) for texts in (new.index, categories))
+            raise InputError(
+                f"{table.source}: nearly every value of {quoted(name)} is new to the model, such as {found}; "
+                f"it was trained on {trained}. The likely causes are another encoding (see --encoding), "
+                "another spelling or language, or the wrong column."
+            )
 
 
 def _by_name(table: Table, wanted: Sequence[Column], columns: Sequence[Column]) -> Sources:

@@ -18,6 +18,7 @@ from hybridopt.tables.cells import (
 )
 from hybridopt.tables.grid import listed, quoted
 from hybridopt.tables.typed import Context, Typed
+from hybridopt.tables.units import SHARE
 
 _CODE = re.compile(r"^\s*(?:0\d+|\d{16,})\s*$", re.MULTILINE)
 _EITHER_MARK = {mark: re.compile(rf"\D{{0,2}}[1-9]\d{{0,2}}[{mark}]\d{{3}}\D*") for mark in ".,"}
@@ -80,7 +81,8 @@ class Quantities:
             notes.append(f"The values of {name} are read as shares: 12% is 0.12.")
         elif self.unit:
             notes.append(f"The values of {name} are read without their unit, {self.unit}.")
-        return Typed(self.values, self._original(), notes, "" if self.mark else self._doubt())
+        unit = SHARE if self.unit == "%" else self.unit
+        return Typed(self.values, self._original(), notes, "" if self.mark else self._doubt(), unit)
 
     def _unclear(self, mark: str) -> int | None:
         """A spelling such as 1,234, in which the mark may be decimal or part off the thousands."""

@@ -31,8 +31,11 @@ def read_table(source: Any, options: ReadOptions | None = None) -> Table:
     """Read a path, DataFrame, mapping of columns or array. Raises InputError rather than guess."""
     options = options or ReadOptions()
     if isinstance(source, str | os.PathLike):
-        return _read_file(Path(source).expanduser(), options)
-    return _read_frame(_as_frame(source), options)
+        table = _read_file(Path(source).expanduser(), options)
+    else:
+        table = _read_frame(_as_frame(source), options)
+    table.keeps_outliers = options.outliers == "keep"
+    return table
 
 
 def _open(path: Path, options: ReadOptions) -> Grid:
@@ -66,8 +69,7 @@ def _read_file(path: Path, options: ReadOptions) -> Table:
         raise InputError(
             f"{grid.place} has no {grid.row_word}s of data. If it has no names, add --header none."
         )
-    if grid.separator:
-        check_lengths(grid, body.index, layout.header)
+    short = check_lengths(grid, body.index, layout) if grid.separator else []
 
     used = {c for c in body if c in layout.numeric or c in layout.names or body[c].notna().any()}
     given = {c + 1: layout.names.get(c, "") for c in sorted(used | set(layout.names))}
@@ -83,6 +85,8 @@ def _read_file(path: Path, options: ReadOptions) -> Table:
     header = "no header" if layout.header is None else f"names in {grid.row_word} {layout.header + 1}"
     origin = f"{grid.form}{', decimal commas' * (decimal == ',')}, {header}"
     table = Table(body, path.name, bool(layout.names), rows + 1, positions, grid.notes, origin)
+    table.units = {name: unit for name, p in positions.items() if (unit := layout.units.get(p - 1))}
+    table.short_rows = np.searchsorted(rows, short).tolist()
     context = partial(
         Context,
         place=grid.place,
@@ -161,6 +165,8 @@ def _typed(table: Table, context: Callable[..., Context], address: Callable[[int
         table.notes += typed.notes
         if typed.original is not None:
             table.originals[name] = typed.original
+        if typed.unit:
+            table.units[name] = typed.unit
         if typed.problem:
             table.problems[name] = typed.problem
     table.frame = pd.DataFrame(columns, copy=False)

@@ -1,38 +1,58 @@
 """What each column is for, and why."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pandas as pd
 
 from hybridopt.errors import InputError
 from hybridopt.options import ColumnOptions, DataOptions
 from hybridopt.tables import traits
 from hybridopt.tables.cells import Sort, sort_of
-from hybridopt.tables.dates import is_sorted
+from hybridopt.tables.dates import in_time_order, one_way, times_of
 from hybridopt.tables.grid import listed, quoted
 from hybridopt.tables.header import UNIT
-from hybridopt.tables.leaks import leak_warning
+from hybridopt.tables.leaks import find_leak
 from hybridopt.tables.names import pick_columns
-from hybridopt.tables.schema import Schema
+from hybridopt.tables.odd_cells import OddCells, emptied, find_odd_cells, odd_cell_notes, short_rows_note
 from hybridopt.tables.table import BLANK, COUNTER, KIND_LETTERS, Column, Table
+from hybridopt.tables.timing import (
+    Timing,
+    find_time_column,
+    neighbours_in,
+    site_of,
+    stated_time,
+    timing_by_neighbours,
+)
 
 _REMARKS = re.compile(r"(?i)remarks?|notes?|comments?|source|units?|备注|说明|注释?|单位|来源")
 _COUNTS_ROWS, _CONSTANT, _EMPTY = "only counts the rows", "never changes", "is empty"
+_WHY = {"time": "puts the rows in order", "group": "tells the series apart"}
 _LARGEST = 1e100  # of a column's largest value, and of one over it: squared errors must fit a float
 
 
 @dataclass
 class Roles:
-    """`reasons` holds each column's role (input, target, group, time or ignored) and why it has it."""
+    """`reasons` holds each column's role (input, target, group, time, weights or ignored), and why."""
 
     inputs: list[Column]
     targets: list[Column]
     group: Column | None = None
-    time: Column | None = None  # dates by which the rows are sorted
-    newest_first: bool = False
+    weights: Column | None = None
+    time: Column | None = None
+    site: Column | None = None  # tells apart the series of one table, whose lags must not mix
+    timing: Timing = field(default_factory=Timing)
+    odd_cells: OddCells = field(default_factory=dict)
     reasons: dict[str, tuple[str, str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    question: str = ""  # which the user must answer before any training
+
+    def trusted_cells(self, table: Table) -> pd.DataFrame:
+        """The table without its odd cells, and with no target in a row whose values may have shifted."""
+        shifted = {target.name: np.array(table.short_rows) for target in self.targets if table.short_rows}
+        return emptied(emptied(table.frame, self.odd_cells), shifted)
 
 
 def choose_roles(table: Table, options: ColumnOptions) -> Roles:
@@ -44,16 +64,15 @@ def choose_roles(table: Table, options: ColumnOptions) -> Roles:
         pick_columns(getattr(options, name), table.positions, f"--{name}")
         for name in ("target", "inputs", "ignore")
     )
-    groups = pick_columns([options.group] if options.group else [], table.positions, "--group")
-    if len(groups) > 1:
-        raise InputError(f"--group takes one column, not {listed(groups)}.")
-    if clash := [name for name in targets if name in (*ignored, *groups)]:
-        raise InputError(f"{quoted(clash[0])} is a target, so it cannot also be in --ignore or --group.")
-
-    roles = Roles([], [])
-    objections = _objections(table, targets)
+    special = {role: _one_column(table, options, role) for role in ("time", "group", "weights")}
     reasons = dict.fromkeys(ignored, ("ignored", "named in --ignore"))
-    reasons |= dict.fromkeys(groups, ("group", "named in --group"))
+    reasons |= {column.name: (role, f"named in --{role}") for role, column in special.items() if column}
+    if clash := [name for name in targets if name in reasons]:
+        option = reasons[clash[0]][1].split()[-1]
+        raise InputError(f"{quoted(clash[0])} is a target, so it cannot also be in {option}.")
+
+    roles = Roles([], [], special["group"], special["weights"], special["time"])
+    objections = _objections(table, targets)
     if targets:
         reasons |= dict.fromkeys(targets, ("target", "named in --target"))
     else:
@@ -61,39 +80,152 @@ def choose_roles(table: Table, options: ColumnOptions) -> Roles:
         reasons[targets[0]] = ("target", "the last column of numbers; --target chooses another")
     if not is_series and (both := [name for name in inputs if name in targets]):
         roles.notes.append(f"{quoted(both[0])} is a target, so it is not used as an input.")
-    stated = [name for name in inputs if name not in (*targets, *ignored)]
-    reasons |= dict.fromkeys(stated, ("input", "named in --inputs"))
-    roles.group = table.column(groups[0]) if groups else None
-    _find_time(table, roles, ignored, is_series)
-
-    rest = [name for name in table.positions if name not in reasons]
-    if not inputs and not is_series and all(name in objections for name in rest):
-        # With nothing else to go by, 1, 2, 3 ... is the x of a curve.
-        objections = {name: why for name, why in objections.items() if why != _COUNTS_ROWS}
-    left_out: dict[str, list[str]] = {}
-    for name in rest:
-        if roles.time and name == roles.time.name:
-            reasons[name] = ("time", "its dates put the rows in order")
-        elif inputs:
-            reasons[name] = ("ignored", "not in --inputs")
-        elif name in objections:
-            reasons[name] = ("ignored", objections[name])
-            left_out.setdefault(objections[name], []).append(quoted(name))
-        else:
+    for name in table.positions:
+        if name in inputs and name not in (*targets, *ignored):
+            reasons[name] = ("input", "named in --inputs")
+        elif name not in reasons and (inputs or name in objections):
+            reasons[name] = ("ignored", "not in --inputs" if inputs else objections[name])
+        elif name not in reasons:
             is_text = table.column(name).kind == "category"
             reasons[name] = ("input", f"{table.frame[name].nunique()} categories" if is_text else "numbers")
-    for why, names in left_out.items():
-        roles.notes.append(f"Left out, because {'each' if len(names) > 1 else 'it'} {why}: {listed(names)}.")
 
-    roles.reasons = {name: reasons[name] for name in table.positions}
-    roles.inputs = [table.column(name) for name, (role, _) in roles.reasons.items() if role == "input"]
-    roles.targets = [replace(table.column(name), layout=_layout(table, objections)) for name in targets]
-    _check(table, roles, is_series)
+    def with_role(wanted: str) -> list[Column]:
+        return [table.column(name) for name in table.positions if reasons[name][0] == wanted]
+
+    roles.inputs, roles.targets = with_role("input"), list(map(table.column, targets))
+    _check(table, roles)
     require_workable_sizes(table, roles)
-    numeric = [column.name for column in roles.inputs if column.kind == "number"]
+    group = [roles.group.name] if roles.group and is_series else []
+    examine_rows(table, roles, is_series, [*ignored, *group])
+    if not inputs:
+        reasons |= _ordering_columns(table, roles, reasons, is_series)
+    for role, column in ("time", roles.time), ("group", roles.site):
+        if column and reasons[column.name][0] == "ignored":
+            reasons[column.name] = role, _WHY[role]
+
+    left_out: dict[str, list[str]] = {}
+    for name, why in objections.items():
+        if reasons[name] == ("ignored", why):
+            left_out.setdefault(why, []).append(quoted(name))
+    roles.notes[:0] = [
+        f"Left out, because {'each' if len(names) > 1 else 'it'} {why}: {listed(names)}."
+        for why, names in left_out.items()
+    ]
+    roles.reasons = {name: reasons[name] for name in table.positions}
+    roles.inputs = with_role("input")
+    roles.targets = [replace(target, layout=_layout(table, objections)) for target in roles.targets]
+    _require_inputs(table, roles, is_series)
     if not horizon:  # with one, only earlier rows' inputs are read
-        roles.notes += filter(None, (leak_warning(table.frame, numeric, name) for name in targets))
+        _look_for_leaks(table, roles, answered=bool(inputs))
     return roles
+
+
+def _one_column(table: Table, options: ColumnOptions, option: str) -> Column | None:
+    typed = getattr(options, option)
+    names = pick_columns([typed] if typed else [], table.positions, f"--{option}")
+    if len(names) > 1:
+        raise InputError(f"--{option} takes one column, not {listed(names)}.")
+    return table.column(names[0]) if names else None
+
+
+def examine_rows(table: Table, roles: Roles, is_series: bool = False, ignored: Sequence[str] = ()) -> None:
+    """Given the inputs and targets, add to `roles` the odd cells and how the rows lie in time."""
+    inputs, targets = _names(roles.inputs), _names(roles.targets)
+    if not table.keeps_outliers:
+        numeric = [column.name for column in (*roles.inputs, *roles.targets) if column.kind == "number"]
+        roles.odd_cells = find_odd_cells(table.frame, numeric)
+        roles.notes += odd_cell_notes(table, table.frame, roles.odd_cells)
+    if table.short_rows:
+        roles.notes.append(short_rows_note(table, table.short_rows))
+
+    others = [*ignored, *targets, *_names([roles.weights] if roles.weights else [])]
+    names = [name for name in table.positions if name not in others]
+    timing, doubtful = (
+        (stated_time(table, roles.time.name), []) if roles.time else find_time_column(table, names)
+    )
+    counters = [] if timing else [name for name in names if traits.is_counter(table, name)]
+    if is_series and not timing:
+        first = table.frame.columns[0]
+        backwards = first in counters and table.frame[first].dropna().is_monotonic_decreasing
+        timing = Timing(None, True, backwards, "the rows are a series")
+        if backwards:
+            roles.notes.append(f"{quoted(first)} counts down, so the newest row is taken to be first.")
+    elif not timing:
+        doubtful += [name for name in counters if not table.frame[name].dropna().is_monotonic_increasing]
+        frame = roles.trusted_cells(table)
+        swept = [
+            name for name in counters[:1] if name not in inputs and _is_swept(frame, name, inputs, targets)
+        ]
+        timing = timing_by_neighbours(table, frame, [*swept, *inputs], targets, doubtful)
+    roles.timing, roles.time = timing, table.column(timing.column) if timing.column else None
+    if is_series and timing.column and not roles.group:
+        site = site_of(table, timing.column, others)
+        roles.site = table.column(site) if site else None
+
+
+def _ordering_columns(
+    table: Table, roles: Roles, reasons: dict[str, tuple[str, str]], is_series: bool
+) -> dict[str, tuple[str, str]]:
+    """The time and a first column that counts up are inputs only if they are what the experiment varies."""
+    frame, time = roles.trusted_cells(table), roles.timing.column
+    others, targets = [name for name in _names(roles.inputs) if name != time], _names(roles.targets)
+    found = {}
+    for name, (role, why) in reasons.items():
+        is_time, cells = name == time and role in ("input", "ignored"), frame[name]
+        if not (is_time or why == _COUNTS_ROWS):
+            continue
+        if cells.dtype.kind != "f" or cells.nunique() < 5:  # the hours of the day, or two years' harvests
+            swept = role == "input" and cells.nunique() <= min(cells.count() / 5, 100)
+        elif is_series or not others:
+            swept = not is_series
+        elif is_time:
+            order = in_time_order(cells.to_numpy())
+            swept = any(neighbours_in(frame, others, y, order).target_follows_order() for y in targets[:5])
+        else:
+            in_doubt = table.has_header and not roles.timing.in_time
+            swept = _is_swept(frame, name, others, targets, in_doubt)
+        if swept:
+            found[name] = ("input", why if role == "input" else "numbers")
+        elif is_time:
+            found[name] = ("time", _WHY["time"])
+    return found
+
+
+def _is_swept(
+    frame: pd.DataFrame, name: str, inputs: list[str], targets: list[str], in_doubt: bool = False
+) -> bool:
+    """Whether a column that counts up is a quantity. `in_doubt`, one that does not begin at 0 or 1 is."""
+    if traits.is_named_as_counter(name) or traits.is_named_as_quantity(name):
+        return not traits.is_named_as_counter(name)
+    rows = [neighbours_in(frame, inputs, y, in_time_order(frame[name].to_numpy())) for y in targets[:5]]
+    from_one = frame[name].min() in (0, 1)
+    if rows[0].sorted_by_target:  # a rank would give the target away
+        return not from_one and rows[0].inputs_say_little()
+    return any(one.target_follows_order() for one in rows) or (
+        in_doubt and not (from_one or rows[0].has_replicates)
+    )
+
+
+def _look_for_leaks(table: Table, roles: Roles, answered: bool) -> None:
+    frame = roles.trusted_cells(table)
+    numeric = [column.name for column in roles.inputs if column.kind == "number"]
+    for target in _names(roles.targets):
+        if leak := find_leak(frame, numeric, target, alone=len(roles.inputs) == 1):
+            if not leak.exact:
+                roles.notes.append(leak.message)
+            elif not answered:
+                roles.question = roles.question or leak.message
+
+
+def _names(columns: list[Column]) -> list[str]:
+    return [column.name for column in columns]
+
+
+def split_of(roles: Roles, stated: str | None) -> tuple[str, str]:
+    """Whether rows are split at random or in order, and a sentence that says why."""
+    split = stated or ("ordered" if roles.timing.in_time else "random")
+    why = "--split says so" if stated else roles.timing.why
+    return split, f"Split: {'at random' if split == 'random' else 'forward in time'}, because {why}."
 
 
 def require_workable_sizes(table: Table, roles: Roles) -> None:
@@ -117,7 +249,13 @@ def describe_reading(table: Table, roles: Roles) -> list[str]:
         f"Inputs ({len(inputs)}): {listed(inputs, 12) or 'only the earlier values of the target'}",
     ]
     if roles.time:
-        lines.append(f"Time: {roles.time.name}, {'newest' if roles.newest_first else 'oldest'} first")
+        order = "newest first" if roles.timing.backwards else "oldest first"
+        in_order = one_way(np.diff(times_of(table.frame[roles.time.name].dropna()))) == 1
+        lines.append(f"Time: {roles.time.name}, {order if in_order else 'by which the rows are sorted'}")
+    if roles.site:
+        lines.append(f"Each value of {roles.site.name} is a series of its own.")
+    if roles.weights:
+        lines.append(f"Weights: {roles.weights.name}")
     return lines
 
 
@@ -152,6 +290,8 @@ def _objections(table: Table, targets: list[str]) -> dict[str, str]:
             found[name] = "holds dates"
         elif cells.dtype.kind == "O" and traits.is_labels(cells):
             found[name] = "holds text that hardly repeats"
+        elif traits.numbers_replicates(cells):
+            found[name] = "only numbers the replicates"
         elif traits.is_counter(table, name):
             found[name] = _COUNTS_ROWS
     return found
@@ -176,26 +316,6 @@ def _last_column(table: Table, taken: set[str], objections: dict[str, str]) -> s
     )
 
 
-def _find_time(table: Table, roles: Roles, ignored: list[str], is_series: bool) -> None:
-    frame = table.frame
-    kept = [name for name in table.positions if name not in ignored]
-    dates = [
-        name for name in kept if table.column(name).kind == "date" and not traits.is_constant(frame[name])
-    ]
-    # A series may be sorted only within its groups; `runs_backwards` refuses one that is not even that.
-    times = [name for name in dates if is_sorted(frame[name])] or (dates if is_series else [])
-    first = frame.columns[0]
-    if times:
-        roles.time = table.column(times[0])
-        roles.newest_first = Schema(
-            (), (), lags=1, group=roles.group if is_series else None, time=roles.time
-        ).runs_backwards(frame)
-    elif is_series and first in kept and traits.is_counter(table, first):
-        roles.newest_first = frame[first].dropna().is_monotonic_decreasing
-        if roles.newest_first:
-            roles.notes.append(f"{quoted(first)} counts down, so the newest row is taken to be first.")
-
-
 def _layout(table: Table, objections: dict[str, str]) -> str:
     letters = np.full(max(table.positions.values()), BLANK)
     for name, position in table.positions.items():
@@ -204,7 +324,7 @@ def _layout(table: Table, objections: dict[str, str]) -> str:
     return "".join(letters).rstrip(BLANK)
 
 
-def _check(table: Table, roles: Roles, is_series: bool) -> None:
+def _check(table: Table, roles: Roles) -> None:
     for column in (*roles.targets, *roles.inputs):
         cells = table.frame[column.name]
         if problem := table.problems.get(column.name):
@@ -220,10 +340,14 @@ def _check(table: Table, roles: Roles, is_series: bool) -> None:
             raise InputError(
                 f"The target {quoted(column.name)} never changes, so there is nothing to learn. See --target."
             )
-        if column.kind == "category" and cells.nunique() > traits.MAX_CATEGORIES:
+
+
+def _require_inputs(table: Table, roles: Roles, is_series: bool) -> None:
+    for name in (column.name for column in roles.inputs if column.kind == "category"):
+        if (count := table.frame[name].nunique()) > traits.MAX_CATEGORIES:
             raise InputError(
-                f"{quoted(column.name)} has {cells.nunique():,} categories, "
-                f"and the limit is {traits.MAX_CATEGORIES:,}."
+                f"{quoted(name)} has {count:,} categories, and the limit is {traits.MAX_CATEGORIES:,}. "
+                "Merge the rare ones, or leave the column out with --ignore."
             )
     if not roles.inputs and not is_series:
         raise InputError(

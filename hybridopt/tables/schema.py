@@ -11,10 +11,11 @@ from hybridopt.errors import InputError
 from hybridopt.protocols import Indices
 from hybridopt.space import Floats
 from hybridopt.tables.cells import category_key
-from hybridopt.tables.dates import days_of
+from hybridopt.tables.dates import days_of, in_time_order, times_of
 from hybridopt.tables.table import Column
 
 _CLOCK_CHANGE = 1 / 24  # days: local time steps back by less than this when summer time ends
+_MOST_REPEATS = 0.2  # with more repeated times, rows out of order are several series
 
 
 @dataclass(frozen=True)
@@ -93,26 +94,32 @@ class Schema:
             self, categories={name: tuple(sorted(training_rows[name].dropna().unique())) for name in names}
         )
 
-    def runs_backwards(self, frame: pd.DataFrame) -> bool:
-        """Whether a series is listed newest first: by its dates, or else as the training file was."""
-        if not (self.is_series and self.time and self.time.name in frame):
-            return self.is_series and self.newest_first
-        steps = self.time_steps(frame)
-        backwards = bool(np.sign(steps).sum() < 0) if steps.any() else self.newest_first
-        if (steps * (-1 if backwards else 1) < -_CLOCK_CHANGE).any():
+    def order(self, frame: pd.DataFrame) -> Indices:
+        """A series' rows, oldest first: by their times, or else as the training file ran."""
+        rows, steps = np.arange(len(frame)), self.time_steps(frame) if self.is_series else np.empty(0)
+        if not (self.time and steps.any()):
+            return rows[::-1] if self.is_series and self.newest_first else rows
+        way, times = -1 if np.sign(steps).sum() < 0 else 1, pd.Series(times_of(frame[self.time.name]))
+        repeats = pd.DataFrame({"time": times, "group": self._groups(frame)}).dropna().duplicated()
+        clock_change = _CLOCK_CHANGE if self.time.kind == "date" and repeats.any() else 0
+        if (steps * way >= -clock_change).all():
+            return rows[::way]
+        if repeats.mean() > _MOST_REPEATS:
             raise InputError(
-                f"The rows are not in the order of '{self.time.name}', so their lags would be wrong. "
-                "Sort them by it. Several series need --group, and a date that is not their time --ignore."
+                f"The rows are not in the order of '{self.time.name}', and its values repeat, so their lags "
+                "would be wrong. Several series need --group, and a date that is not their time --ignore."
             )
-        return backwards
+        after_the_end = times.isna()[::-1].cummin()[::-1]  # rows that are still to come have no time yet
+        return in_time_order(times.mask(after_the_end, np.inf).to_numpy())
 
     def time_steps(self, frame: pd.DataFrame) -> Floats:
-        """The days from each dated row to the next one of its group."""
-        if not self.time or frame[self.time.name].isna().all():
+        """The time from each dated row to the next one of its group."""
+        if not self.time or self.time.name not in frame:
             return np.empty(0)
-        dated = frame[frame[self.time.name].notna()]
-        days, earlier = self._numbers(dated, self.time), self._earlier(dated, 1)
-        return (days - days[earlier])[earlier >= 0]
+        times = times_of(frame[self.time.name])
+        dated = ~np.isnan(times)
+        times, earlier = times[dated], self._earlier(frame[dated], 1)
+        return (times - times[earlier])[earlier >= 0]
 
     def matrix(self, frame: pd.DataFrame) -> Floats:
         """(rows, features), for every row of `frame`."""
@@ -140,8 +147,11 @@ class Schema:
         rows = pd.Series(np.arange(len(frame)))
         if not self.group:
             return rows.shift(lag, fill_value=-1).to_numpy()
-        groups = pd.factorize(frame[self.group.name])[0]
+        groups = self._groups(frame)
         return np.where(groups < 0, -1, rows.groupby(groups).shift(lag, fill_value=-1))
+
+    def _groups(self, frame: pd.DataFrame) -> Indices:
+        return pd.factorize(frame[self.group.name])[0] if self.group else np.zeros(len(frame), dtype=np.intp)
 
     def _numbers(self, frame: pd.DataFrame, column: Column) -> Floats:
         values = frame[column.name]

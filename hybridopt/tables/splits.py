@@ -1,4 +1,4 @@
-"""Splitting rows so that nothing leaks: duplicates and groups stay together, and time runs forward."""
+"""Splitting rows so that nothing leaks: replicates and groups stay together, and time runs forward."""
 
 import math
 from dataclasses import dataclass
@@ -18,17 +18,21 @@ class RowSplitter:
     units: Indices  # per row, numbered from 0 in order of first appearance
     ordered: bool = False
     gap: int = 0  # rows left out before each judged block of an ordered split
+    settings: Indices | None = None  # shared by replicates; an ordered split trains on none that it judges
 
     @property
     def count(self) -> int:
         return len(self.units)
 
     def subset(self, rows: Indices) -> Self:
-        return type(self)(pd.factorize(self.units[rows])[0], self.ordered, self.gap)
+        settings = None if self.settings is None else self.settings[rows]
+        return type(self)(pd.factorize(self.units[rows])[0], self.ordered, self.gap, settings)
 
     def holdout(self, share: float, rng: np.random.Generator) -> Split:
         sizes = self._sizes()
         order = np.arange(len(sizes))[::-1] if self.ordered else rng.permutation(len(sizes))
+        if not self.ordered:  # a unit that is most of the table must train
+            order = order[np.argsort(2 * sizes[order] > self.count, kind="stable")]
         wanted = math.ceil(share * self.count - 1e-9)
         taken = 1 + int(np.abs(np.cumsum(sizes[order])[:-1] - wanted).argmin())
         if self.ordered:
@@ -57,7 +61,17 @@ class RowSplitter:
         train = np.flatnonzero(self.units < first - self.gap)
         if not len(train):
             raise InputError(f"Too few rows to train on before a gap of {self.gap}. Use a shorter --horizon.")
-        return Split(train, np.flatnonzero((self.units >= first) & (self.units < stop)))
+        judged = np.flatnonzero((self.units >= first) & (self.units < stop))
+        if self.settings is None:
+            return Split(train, judged)
+        # Where most of the earlier rows would go, the replicates leave the judged side instead.
+        known, kept = (
+            np.isin(self.settings[judged], self.settings[train]),
+            ~np.isin(self.settings[train], self.settings[judged]),
+        )
+        if kept.mean() >= 0.8 or (known.all() and kept.any()):
+            return Split(train[kept], judged)
+        return Split(train, judged if known.all() else judged[~known])
 
 
 def _parted(judged: np.ndarray) -> Split:
@@ -65,7 +79,7 @@ def _parted(judged: np.ndarray) -> Split:
 
 
 def row_identities(frame: pd.DataFrame) -> Indices:
-    """A number per row, shared by exact duplicates."""
+    """A number per row, shared by equal rows."""
     return frame.groupby(list(frame), sort=False, dropna=False).ngroup().to_numpy()
 
 

@@ -9,7 +9,8 @@ import pandas as pd
 
 from hybridopt.errors import InputError
 from hybridopt.tables.cells import Sort, sort_of
-from hybridopt.tables.grid import HEAD_ROWS, Grid, listed
+from hybridopt.tables.grid import HEAD_ROWS, Grid
+from hybridopt.tables.header import Layout
 
 SEPARATORS = {
     ",": "commas",
@@ -98,8 +99,12 @@ def usual_length(rows: list[list[Any]]) -> int:
     return max(lengths, key=lambda length: (lengths[length], length), default=1)
 
 
-def check_lengths(grid: Grid, kept: pd.Index, header: int | None) -> None:
-    """A row with a separator too many or too few has its values under the wrong names."""
+def check_lengths(grid: Grid, kept: pd.Index, layout: Layout) -> list[int]:
+    """A row with a separator too many or too few has its values under the wrong names.
+
+    A long row is refused. The short rows are returned, unless all that they lack is text, such as a remark.
+    """
+    header = layout.header
     rows = {n: grid.rows[n] for n in kept[kept < len(grid.rows)].tolist()}
     usual = usual_length(list(rows.values()))
     width = usual if header is None else len(grid.rows[header])
@@ -128,10 +133,8 @@ def check_lengths(grid: Grid, kept: pd.Index, header: int | None) -> None:
             raise InputError(
                 f"{grid.place}: row {number + 1} has {len(row)} values, but {others} {width}. {advice}"
             )
-        if len(row) < usual and any(grid.rows[kept[0] if header is None else header][len(row) :]):
-            short.append(number + 1)
-    if short:
-        grid.notes.append(
-            f"Rows with fewer than {usual} values, whose last cells are read as empty: {listed(short)}. "
-            "Check that no separator is missing."
-        )
+        lacking = grid.rows[kept[0] if header is None else header][len(row) :]
+        remarks = len(row) > max(layout.numeric, default=0) and sort_of(row[-1]) == Sort.NUMBER
+        if len(row) < usual and any(lacking) and not remarks:
+            short.append(number)
+    return short

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
+from hybridopt.tables.units import unit_in_name
+
 if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
@@ -24,6 +26,7 @@ class Column:
     kind: Kind
     position: int
     layout: str = field(default="", compare=False, repr=False)
+    unit: str = field(default="", compare=False, repr=False)  # if the training file stated one
 
 
 @dataclass
@@ -39,7 +42,12 @@ class Table:
     origin: str = ""  # how it was read: format, sheet or encoding, header row
     originals: dict[str, pd.Series] = field(default_factory=dict)  # as typed, where `frame` differs
     problems: dict[str, str] = field(default_factory=dict)  # why a column must not be used
+    units: dict[str, str] = field(default_factory=dict)  # as typed in the cells or in a row of units
+    short_rows: list[int] = field(default_factory=list)  # which lack a value somewhere; counted from 0
+    keeps_outliers: bool = False
 
     def column(self, name: str) -> Column:
         kinds: dict[str, Kind] = {"f": "number", "M": "date"}
-        return Column(name, kinds.get(self.frame[name].dtype.kind, "category"), self.positions[name])
+        kind = kinds.get(self.frame[name].dtype.kind, "category")
+        unit = (self.units.get(name) or unit_in_name(name)) if kind == "number" else ""
+        return Column(name, kind, self.positions[name], unit=unit)

@@ -8,16 +8,24 @@ import pandas as pd
 from hybridopt.tables.cells import spelling_key
 from hybridopt.tables.names import unnamed
 from hybridopt.tables.table import Table
+from hybridopt.tables.units import unit_in_name
 
 MAX_CATEGORIES = 1000
 _COUNTER_NAME = re.compile(
     r"(sample|row|run|test|exp|experiment|record|case|specimen)?(id|no\.?|nr\.?|#|index|idx)|(sample|row|run)(number)?"
     r"|unnamed:\d+|.*(序号|编号)|(样本|试验|实验|行)号"
 )
+_REPLICATE_NAME = re.compile(
+    r"(rep|replicate|replication|repeat|repetition)(id|no\.?|number)?|(平行|重复)(样|号)?"
+)
+_QUANTITY_NAME = re.compile(
+    r".*(temp|press|speed|veloc|angle|wavel|freq|dose|depth|height|length|thick|load|volt|conc|distance|rpm).*"
+    r"|ph|age|.*(度|压|速|角|波长|频率|剂量|距离|荷载|载荷|电流|含量|掺量|龄期)"
+)
 _PREDICTED = re.compile(
     r"(?P<a>.+?)(pred(ict(ed|ion)?)?|预测值?|hat)(earlier)*|(pred(ict(ed)?)?|预测)(?P<b>.+)"
 )
-_BESIDE_PREDICTIONS = {"outsidetrainingrange", "filledinputs", "stepsahead"}
+_BESIDE_PREDICTIONS = {"outsidetrainingrange", "filledinputs", "stepsahead", "whyblank"}
 
 
 def counts_up(values: np.ndarray) -> bool:
@@ -34,6 +42,17 @@ def _are_distinct_integers(values: np.ndarray) -> bool:
 
 def is_named_as_counter(name: str) -> bool:
     return bool(_COUNTER_NAME.fullmatch(spelling_key(name)))
+
+
+def is_named_as_quantity(name: str) -> bool:
+    return bool(unit_in_name(name) or _QUANTITY_NAME.fullmatch(spelling_key(name)))
+
+
+def numbers_replicates(cells: pd.Series) -> bool:
+    """As an input, it would make the repeats of one setting look like different settings."""
+    if not _REPLICATE_NAME.fullmatch(spelling_key(str(cells.name))):
+        return False
+    return cells.dtype.kind == "O" or set(cells.dropna()) == set(range(1, cells.nunique() + 1))
 
 
 def is_counter(table: Table, name: str) -> bool:
@@ -60,7 +79,7 @@ def is_constant(cells: pd.Series) -> bool:
 
 def is_labels(cells: pd.Series) -> bool:
     """Text with too few repeats to learn from."""
-    return cells.nunique() > min(MAX_CATEGORIES, max(cells.count() / 2, 2))
+    return cells.nunique() > max(cells.count() / 2, 2)
 
 
 def earlier_predictions(names: list[str]) -> dict[str, str]:

@@ -42,6 +42,7 @@ class Typed:
     original: pd.Series | None = None  # the cells to give back, if `values` would lose something
     notes: list[str] = field(default_factory=list)
     problem: str = ""  # why the column must not be used
+    unit: str = ""
 
 
 def sample_of(cells: pd.Series) -> list[Any]:

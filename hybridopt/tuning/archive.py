@@ -15,7 +15,7 @@ from hybridopt.files import PathLike, atomic_path
 from hybridopt.protocols import Arrays
 
 FORMAT = "hybridopt-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_UNPACKED_BYTES = 2 * 2**30
 _MAX_MANIFEST_BYTES = 2**26
 _MANIFEST = "manifest.json"

@@ -1,4 +1,4 @@
-"""What a tuned model is measured against."""
+"""A searched start, measured against random starts."""
 
 import time
 from typing import Any
@@ -6,26 +6,12 @@ from typing import Any
 import numpy as np
 
 from hybridopt.errors import SearchError
-from hybridopt.linear import Plane
 from hybridopt.metrics import cost
-from hybridopt.model import Model
-from hybridopt.protocols import Arrays
 from hybridopt.space import Floats
 from hybridopt.tuning.member import Member
 from hybridopt.tuning.task import Task
 from hybridopt.tuning.weight_search import FoundStart
 from hybridopt.tuning.workshop import Workshop
-
-
-class LeastSquares(Model):
-    """The linear baseline."""
-
-    def fit(self, X: Floats, y: Floats, rng: np.random.Generator) -> Plane:
-        solution = np.linalg.lstsq(np.column_stack([X, np.ones(len(X))]), y, rcond=1e-10)[0]
-        return Plane(solution[:-1], solution[-1])
-
-    def restore(self, arrays: Arrays, version: int) -> Plane:
-        return Plane(**arrays)
 
 
 def compare_starts(

@@ -12,22 +12,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hybridopt.errors import describe_exception
+from hybridopt.errors import InputError, describe_exception
 from hybridopt.metrics import LABELS, all_metrics
+from hybridopt.options import ranges_in
 from hybridopt.protocols import Fitness
 from hybridopt.registry import name_of
 from hybridopt.search.journal import open_journal
 from hybridopt.search.workers import Workers
 from hybridopt.space import Floats
-from hybridopt.tuning.baselines import LeastSquares, compare_starts
+from hybridopt.tuning.baselines import compare_starts
 from hybridopt.tuning.effort import effort_for
 from hybridopt.tuning.fitting import Fitted, fit_plan
 from hybridopt.tuning.importance import permutation_importance
+from hybridopt.tuning.intervals import coverage
+from hybridopt.tuning.member import takes_weights
 from hybridopt.tuning.monitor import Monitor, Progress
 from hybridopt.tuning.plan import Plan, make_plan
 from hybridopt.tuning.preparing import prepare
 from hybridopt.tuning.remarks import remarks_on
 from hybridopt.tuning.run import Metrics, Run
+from hybridopt.tuning.simple import SimpleModel, model_name, simple_models
 from hybridopt.tuning.task import Task
 from hybridopt.tuning.trained import TrainedModel
 from hybridopt.tuning.versions import defaults_in_use, versions_in_use
@@ -61,8 +65,31 @@ def combine(
 def open_workshop(task: Task, plan: Plan) -> Iterator[Workshop]:
     """The workers and the training rows of one run."""
     effort = effort_for(plan.options, len(task.train), plan.portfolio)
+    limits = require_fitting(task, plan)
     with Workers(plan.options.jobs) as workers:
-        yield Workshop(task.schema, task.train, task.rows, plan.options.seed, effort, workers)
+        yield Workshop(task.schema, task.train, task.rows, plan.options.seed, effort, workers, limits)
+
+
+def require_fitting(task: Task, plan: Plan) -> Floats:
+    """Refuse a plan that does not fit the task, before any work. Gives the targets' limits."""
+    for model in plan.models if task.train.weights is not None else ():
+        methods = ["fit"] if plan.options.search == "hyper" else ["fit", "weight_space"]
+        if not all(takes_weights(getattr(model, method)) for method in methods):
+            raise InputError(f"The model {model_name(model)} cannot use --weights. Choose another --model.")
+    y, names = task.train.y, task.schema.target_names
+    if plan.options.limits is None:
+        return np.array([np.where(y.min(axis=0) >= 0, 0, -np.inf), np.full(len(names), np.inf)])
+    ranges = ranges_in(plan.options.limits)
+    if len(ranges) not in (1, len(names)):
+        raise InputError(f"--limits takes one range, or one for each of the {len(names)} targets.")
+    limits = np.broadcast_to(ranges, (len(names), 2)).T.copy()
+    if len(outside := np.argwhere((y < limits[0]) | (y > limits[1]))):
+        row, target = outside[0]
+        raise InputError(
+            f"'{names[target]}' is {y[row, target]:.10g} in row {task.train.row_numbers[row]}, which is "
+            "outside --limits. Widen them, or correct the cell."
+        )
+    return limits
 
 
 def run_plan(
@@ -75,6 +102,7 @@ def run_plan(
 ) -> Run:
     """With a `journal` file, a run that was killed goes on from where it was."""
     began, options, settings = time.perf_counter(), plan.options, plan.describe()
+    require_fitting(task, plan)
     versions = _versions(plan)
     identity = {**settings, "data": task.digest}
     recording = open_journal(journal, identity, versions, defaults_in_use(plan)) if journal else nullcontext()
@@ -108,14 +136,22 @@ def run_plan(
             f"evaluations. --stop-after {len(history)} repeats this result."
         )
     chosen = [one.describe() for one in fitted.chosen]
+    metrics, covered = _metrics(workshop, task, predicted, fitted.out_of_fold), _coverage(predictions, task)
+    tested = {
+        target: parts["test"] | {"coverage": covered[target]}
+        for target, parts in metrics.items()
+        if "test" in parts
+    }
+    about = {"settings": settings, "chosen": chosen, "versions": versions}
     run = Run(
-        model=replace(fitted.model, about={"settings": settings, "chosen": chosen, "versions": versions}),
+        model=replace(fitted.model, about=about, test_scores=tested),
         label=plan.label,
         source=task.source,
         reading=task.reading,
-        metrics=_metrics(workshop, task, predicted, fitted.out_of_fold),
+        split=task.split,
+        metrics=metrics,
         baselines=baselines,
-        coverage=_coverage(predictions, task),
+        coverage=covered,
         predictions=predictions,
         importance=importance,
         history=history,
@@ -134,7 +170,7 @@ def run_plan(
         start_comparison=comparison,
         starting_weights=fitted.start.parts() if fitted.start else {},
     )
-    return replace(run, notes=[*notes, *remarks_on(run)])
+    return replace(run, notes=[*notes, *remarks_on(run, task)])
 
 
 def _metrics(workshop: Workshop, task: Task, predicted: Floats, out_of_fold: Floats) -> Metrics:
@@ -152,19 +188,15 @@ def _metrics(workshop: Workshop, task: Task, predicted: Floats, out_of_fold: Flo
 def _baselines(workshop: Workshop, task: Task, plan: Plan, notes: list[str]) -> dict[str, Metrics]:
     X = np.vstack([task.train.X, task.test.X])
     untuned = plan.models[0].configure({}, workshop.shape)
-    models = {f"untuned {name_of('model', untuned)}": untuned, "linear fit": LeastSquares()}
+    models = {f"untuned {name_of('model', untuned)}": untuned}
+    models |= {one.name: one for one in simple_models(task.schema.is_series)}
     baselines = {}
     for name, model in models.items():
         try:
             member, out_of_fold = workshop.fit_everywhere(model, "baseline")
-            baselines[name] = _metrics(workshop, task, member.predict(X), out_of_fold)
+            baselines[name] = _metrics(workshop, task, member.predict(X).clip(*workshop.limits), out_of_fold)
         except Exception as error:  # a plugin's own error must not cost the finished search
             notes.append(f"The baseline '{name}' is left out. {describe_exception(error)}")
-    if task.schema.is_series:
-        latest = X[:, task.schema.anchors]
-        baselines["repeat the last value"] = _metrics(
-            workshop, task, latest, latest[workshop.cross_validated_rows]
-        )
     return baselines
 
 
@@ -194,9 +226,7 @@ def _importance(workshop: Workshop, task: Task, model: TrainedModel) -> pd.DataF
 def _coverage(predictions: pd.DataFrame, task: Task) -> dict[str, float | None]:
     test = predictions[predictions["part"] == "test"]
     return {
-        name: float(test[f"{name}_actual"].between(test[f"{name}_low"], test[f"{name}_high"]).mean())
-        if test[f"{name}_low"].notna().any()
-        else None
+        name: coverage(*(test[f"{name}_{part}"].to_numpy() for part in ("actual", "low", "high")))
         for name in task.schema.target_names
     }
 
@@ -208,8 +238,10 @@ def _cost_name(fitness: Fitness) -> str:
 
 
 def _makeup(fitted: Fitted) -> str:
-    names = ", ".join(dict.fromkeys(name_of("model", one.model) for one in fitted.chosen))
+    names = ", ".join(dict.fromkeys(model_name(one.model) for one in fitted.chosen))
     members, candidates = len(fitted.model.members), len(fitted.chosen)
+    if isinstance(fitted.chosen[0].model, SimpleModel):
+        return f"The baseline '{names}' is the model: no tuned one did better in cross-validation."
     if members == 1:
         return f"A single {names} model, trained on all the training rows."
     return (

@@ -7,16 +7,19 @@ from typing import Any
 import numpy as np
 
 from hybridopt.errors import InputError, SearchError
+from hybridopt.metrics import LABELS, cost
 from hybridopt.protocols import Fitness, SurrogateModel
 from hybridopt.registry import name_of
 from hybridopt.settings import settings_of
 from hybridopt.space import Floats
 from hybridopt.tuning.blending import blend_weights, hedged
+from hybridopt.tuning.calibrating import calibrate
 from hybridopt.tuning.hyper import Candidate, HyperSearch
-from hybridopt.tuning.intervals import blend, calibrate
+from hybridopt.tuning.intervals import blend
 from hybridopt.tuning.member import Member
 from hybridopt.tuning.monitor import Monitor
 from hybridopt.tuning.plan import Plan
+from hybridopt.tuning.simple import SimpleModel, model_name, simple_models
 from hybridopt.tuning.summary import TrainingSummary
 from hybridopt.tuning.trained import TrainedModel
 from hybridopt.tuning.weight_search import FoundStart, search_weights
@@ -32,9 +35,9 @@ class Chosen:
     cost: float | None  # the search's own score, which is optimistic
 
     def describe(self) -> dict[str, Any]:
-        settings = settings_of(self.model, given_only=True)
+        settings = {} if isinstance(self.model, SimpleModel) else settings_of(self.model, given_only=True)
         return {
-            "model": name_of("model", self.model),
+            "model": model_name(self.model),
             "weight": self.weight,
             "cost": self.cost,
             "settings": settings,
@@ -64,8 +67,26 @@ def fit_plan(workshop: Workshop, plan: Plan, monitor: Monitor) -> Fitted:
             raise monitor.first_error from error
         raise
     monitor.report("final models")
-    return fit_chosen(
-        workshop, chosen, plan.options.level, single=effort.ensemble == 1 or bool(effort.weight_budget)
+    single = effort.ensemble == 1 or bool(effort.weight_budget)
+    fitted = fit_chosen(workshop, chosen, plan.options.level, single)
+    return _or_simpler(workshop, plan, fitted) if plan.portfolio else fitted
+
+
+def _or_simpler(workshop: Workshop, plan: Plan, fitted: Fitted) -> Fitted:
+    """The search's folds flatter its choice, so the simple models meet it on the fresh ones."""
+    simple = simple_models(workshop.schema.is_series)
+    predicted = np.array(
+        [fitted.out_of_fold, *(workshop.fit_everywhere(one, "baseline")[1] for one in simple)]
+    )
+    actual, predicted, _ = workshop.as_counted(workshop.cross_validated_rows, predicted)
+    metric = getattr(plan.fitness, "metric", "")
+    best = int(
+        np.nan_to_num(cost(metric if metric in LABELS else "rmse", actual, predicted), nan=np.inf).argmin()
+    )
+    return (
+        fit_chosen(workshop, [Chosen(simple[best - 1], 1.0, None)], plan.options.level, True)
+        if best
+        else fitted
     )
 
 
@@ -139,6 +160,7 @@ def fit_chosen(workshop: Workshop, chosen: list[Chosen], level: float, single: b
     chosen = [replace(one, weight=one.weight / sum(other.weight for other, _ in sound)) for one, _ in sound]
     predictions = [np.concatenate([judged for _, judged in row[: len(fresh)]]) for _, row in sound]
     predicted, disagreement = blend(predictions, [one.weight for one in chosen])
+    predicted = predicted.clip(*workshop.limits)
     kept = range(len(fresh), len(folds)) if refits else range(len(fresh))
     members = tuple(
         replace(row[number][0], weight=one.weight / len(kept), replicate=replicate)
@@ -146,9 +168,8 @@ def fit_chosen(workshop: Workshop, chosen: list[Chosen], level: float, single: b
         for one, (_, row) in zip(chosen, sound, strict=True)
     )
     summary = TrainingSummary.of(workshop.samples.X, workshop.samples.y)
-    model = TrainedModel(
-        workshop.schema, members, calibrate(workshop, predicted, disagreement), summary, level
-    )
+    calibration = calibrate(workshop, members, predicted, disagreement, level)
+    model = TrainedModel(workshop.schema, members, calibration, summary, level, limits=workshop.limits)
     return Fitted(model, chosen, predicted)
 
 
@@ -169,5 +190,6 @@ def _from_searched_weights(workshop: Workshop, plan: Plan, monitor: Monitor, cho
     if np.linalg.norm(errors / workshop.target_spread, axis=(1, 2)).argmax():
         predicted = plain.out_of_fold
     else:
-        model = replace(model, calibration=calibrate(workshop, predicted, np.zeros_like(predicted)))
+        calibration = calibrate(workshop, [whole], predicted, np.zeros_like(predicted), plan.options.level)
+        model = replace(model, calibration=calibration)
     return Fitted(model, [chosen], predicted, start, seconds)

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hybridopt.linear import Plane
 from hybridopt.nets import Architecture, Network, NetworkModel, spread_weights
+from hybridopt.protocols import Arrays
 from hybridopt.space import Floats
 from hybridopt.tables.pipeline import Pipeline
 from hybridopt.tuning.member import Member
-from hybridopt.tuning.workshop import Workshop
 
-_ROWS_FOR_A_NOISE_MODEL = 100
+SHIFT_LEVELS = 0.5, 0.7, 0.8, 0.9, 0.95, 0.99, 1.0
+_STEEPEST = 4  # a shift spans about half of a range, and the slope may double at its end
 _NOISE_FLOOR = 0.5  # no row's √|error| is expected below this share of the average
 
 
@@ -26,16 +28,23 @@ class NoiseModel(NetworkModel):
         return spread_weights(architecture, rng)
 
     @staticmethod
-    def member(pipeline: Pipeline, network: Network) -> Member:
-        return Member(NoiseModel(), pipeline, network)
+    def member(pipeline: Pipeline, arrays: Arrays) -> Member:
+        """From a model file. With few rows, the noise is a straight line."""
+        predictor = Plane(**arrays) if arrays.keys() == {"weights", "bias"} else Network.from_arrays(arrays)
+        return Member(NoiseModel(), pipeline, predictor)
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """The half-width is a quantile of `scores` times the row's spread: its noise plus the disagreement."""
+    """An end lies at a quantile of `scores` times its side's factor times the row's spread, which is its
+    noise plus the disagreement. What an empty input, or one past its range, may hide is added to that."""
 
-    scores: Floats  # (rows, targets): |error| / spread on fresh folds, each column sorted
+    scores: Floats  # (rows, targets): error / (side's factor * spread) on fresh folds, each column sorted
     typical_root: Floats  # the mean of √|error| per target
+    sides: Floats  # (2, targets): the factors below and above the prediction
+    # (features, SHIFT_LEVELS, targets): how far emptying an input moves a prediction; NaN if unknown.
+    # A model of format 1 has none, and gives every row the interval of a complete one.
+    shifts: Floats | None = None
     noise: Member | None = None
 
     def supports(self, level: float) -> bool:
@@ -48,17 +57,30 @@ class Calibration:
             f"and there are {len(self.scores)}. Add rows, or ask for a lower --level."
         )
 
-    def half_width(self, X: Floats, predicted: Floats, disagreement: Floats, level: float) -> Floats:
+    def reach(self, X: Floats, predicted: Floats, disagreement: Floats, level: float) -> Floats:
+        """(2, rows, targets): how far the intervals of complete rows go down and up."""
         if not self.supports(level):
-            return np.full_like(predicted, np.nan)
+            return np.full((2, *predicted.shape), np.nan)
         root = self.noise.predict(np.hstack([X, predicted])) if self.noise else self.typical_root
-        return self.scores[self._rank(level) - 1] * _spread(root, self.typical_root, disagreement)
+        spread = spread_of(root, self.typical_root, disagreement)
+        return self.scores[self._rank(level) - 1] * self.sides[:, None] * spread
+
+    def widened(self, reach: Floats, empty: np.ndarray, beyond: Floats, level: float) -> Floats:
+        """`beyond` is how far each input lies past its range, as a share of that range."""
+        rows = np.flatnonzero(empty.any(axis=1) | beyond.any(axis=1))
+        if self.shifts is None or not len(rows):
+            return reach
+        shifts = self.shifts[:, np.searchsorted(SHIFT_LEVELS, level - 1e-9)]
+        # Inputs that go missing together may well move together, so their shifts add up in full.
+        hidden = np.einsum("rf,ft->rt", empty[rows] + _STEEPEST * beyond[rows], np.nan_to_num(shifts))
+        reach[:, rows] = np.hypot(reach[:, rows], hidden)
+        return reach
 
     def _rank(self, level: float) -> int:
         return math.ceil((len(self.scores) + 1) * level - 1e-9)
 
 
-def _spread(root: Floats, typical_root: Floats, disagreement: Floats) -> Floats:
+def spread_of(root: Floats, typical_root: Floats, disagreement: Floats) -> Floats:
     return np.maximum(root, _NOISE_FLOOR * typical_root) ** 2 + disagreement
 
 
@@ -70,25 +92,7 @@ def blend(predictions: Sequence[Floats], weights: Sequence[float]) -> tuple[Floa
     return mean, np.sqrt(np.average((np.array(predictions) - mean) ** 2, axis=0, weights=weights))
 
 
-def calibrate(workshop: Workshop, predicted: Floats, disagreement: Floats) -> Calibration:
-    """From predictions of `workshop.cross_validated_rows`. No row is scored by a noise model that saw it."""
-    rows = workshop.cross_validated_rows
-    errors = np.abs(predicted - workshop.samples.y[rows])
-    roots = np.sqrt(errors)
-    typical = roots.mean(axis=0)
-    expected, noise = np.tile(typical, (len(rows), 1)), None
-    units = workshop.rows.units[rows]
-    if len(np.unique(units)) >= _ROWS_FOR_A_NOISE_MODEL:
-        X = np.hstack([workshop.samples.X[rows], predicted])
-        model = NoiseModel(hidden=(16,), epochs=min(60, 2 + 400_000 // len(rows)), weight_decay=1.0)
-        levels = (*workshop.schema.levels, *[0] * predicted.shape[1])
-        pipeline = Pipeline.fit(X, roots, model.preparation(), levels)
-        half = workshop.rng("noise halves").permutation(units.max() + 1)[units] % 2
-        parts = [half == 0, half == 1, half >= 0]
-        first, second, noise = workshop.workers.map(
-            lambda i: Member.fit(model, pipeline, X[parts[i]], roots[parts[i]], workshop.rng("noise", i)),
-            range(3),
-        )
-        expected = np.where(parts[0][:, None], second.predict(X), first.predict(X))
-    spread = _spread(expected, typical, disagreement)
-    return Calibration(np.sort(errors / np.where(spread > 0, spread, 1), axis=0), typical, noise)
+def coverage(actual: Floats, low: Floats, high: Floats) -> float | None:
+    """The share of the values that lie in their intervals, among those that have one."""
+    rows = np.isfinite(actual) & np.isfinite(low)
+    return float(((low <= actual) & (actual <= high))[rows].mean()) if rows.any() else None

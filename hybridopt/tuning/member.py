@@ -1,5 +1,8 @@
 """A trained predictor together with the pipeline that feeds it."""
 
+import inspect
+from annotationlib import Format
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +19,15 @@ from hybridopt.tables.pipeline import Pipeline
 _CELLS_AT_ONCE = 65_536  # keeps the prepared inputs in the cache, and memory bounded
 
 
+def weighing(weights: Floats | None) -> dict[str, Any]:
+    """The keyword for a model's `fit`. A model that takes no weights never sees it."""
+    return {} if weights is None else {"sample_weight": weights / weights.mean()}
+
+
+def takes_weights(method: Callable[..., Any]) -> bool:
+    return "sample_weight" in inspect.signature(method, annotation_format=Format.STRING).parameters
+
+
 @dataclass(frozen=True, eq=False)
 class Member:
     """One model of an ensemble. It takes raw features and gives targets in their own units."""
@@ -28,9 +40,17 @@ class Member:
 
     @classmethod
     def fit(
-        cls, model: SurrogateModel, pipeline: Pipeline, X: Floats, y: Floats, rng: np.random.Generator
+        cls,
+        model: SurrogateModel,
+        pipeline: Pipeline,
+        X: Floats,
+        y: Floats,
+        rng: np.random.Generator,
+        weights: Floats | None = None,
     ) -> Member:
-        return cls(model, pipeline, model.fit(pipeline.inputs(X), pipeline.targets(X, y), rng))
+        return cls(
+            model, pipeline, model.fit(pipeline.inputs(X), pipeline.targets(X, y), rng, **weighing(weights))
+        )
 
     def predict(self, X: ArrayLike) -> Floats:
         """(rows, targets)."""

@@ -10,14 +10,14 @@ from pydantic import TypeAdapter
 
 from hybridopt.errors import HybridoptError, InputError, describe_exception
 from hybridopt.files import TABLE_ENDINGS, PathLike
-from hybridopt.nets import Network
-from hybridopt.protocols import Arrays
+from hybridopt.protocols import Arrays, SurrogateModel
 from hybridopt.registry import installed, registered_as, resolve
 from hybridopt.tables.pipeline import Pipeline
 from hybridopt.tables.schema import Schema
 from hybridopt.tuning.archive import Folders, read_archive, write_archive
 from hybridopt.tuning.intervals import Calibration, NoiseModel
 from hybridopt.tuning.member import Member
+from hybridopt.tuning.simple import SimpleModel
 from hybridopt.tuning.summary import TrainingSummary
 from hybridopt.tuning.trained import TrainedModel
 
@@ -31,11 +31,13 @@ def save(model: TrainedModel, path: PathLike) -> Path:
         "columns": asdict(model.schema),
         "members": [_describe(member) for member in model.members],
         "level": model.level,
+        "test_scores": model.test_scores,
         "about": model.about,
     }
     folders: dict[str, Arrays] = {
         "summary": {part.name: getattr(model.summary, part.name) for part in fields(model.summary)},
-        "calibration": {"scores": calibration.scores, "typical_root": calibration.typical_root},
+        "calibration": {k: v for k, v in vars(calibration).items() if isinstance(v, np.ndarray)},
+        "targets": {} if model.limits is None else {"limits": model.limits},
     }
     members = {f"members/{number}": member for number, member in enumerate(model.members)}
     for folder, member in (members | ({"noise": calibration.noise} if calibration.noise else {})).items():
@@ -48,18 +50,16 @@ def save(model: TrainedModel, path: PathLike) -> Path:
 
 
 def _describe(member: Member) -> dict[str, Any]:
+    share = {"weight": member.weight, "replicate": member.replicate}
+    if isinstance(member.model, SimpleModel):
+        return {"simple": member.model.name, **share}
     plugin = registered_as("model", member.model)
     if plugin is None:
         raise InputError(
             f"{type(member.model).__name__} is not an installed plugin, so a saved model could not be opened "
             "again. Package it (hybridopt plugin new), or keep the model by your own means."
         )
-    return {
-        "plugin": plugin.name,
-        "plugin_format": member.model.format_version,
-        "weight": member.weight,
-        "replicate": member.replicate,
-    }
+    return {"plugin": plugin.name, "plugin_format": member.model.format_version, **share}
 
 
 def load(path: PathLike) -> TrainedModel:
@@ -97,31 +97,41 @@ def _build(manifest: dict[str, Any], folders: Folders, path: PathLike) -> Traine
 
     members = []
     for number, entry in enumerate(manifest["members"]):
-        name, version = entry["plugin"], entry["plugin_format"]
-        if ("model", name) not in installed().offers and name not in installed().failures:
-            raise InputError(f"{path} needs the model plugin '{name}', which is not installed.")
-        model = resolve("model", name)
-        if version > model.format_version:
-            raise InputError(
-                f"{path} was written by a newer version of the plugin '{name}'. Upgrade the plugin."
-            )
+        model, version = _model_of(entry, path), entry.get("plugin_format", 1)
         pipeline = pipeline_in(f"members/{number}", schema.feature_count)
         predictor = model.restore(folders.get(f"members/{number}/model", {}), version)
         members.append(Member(model, pipeline, predictor, float(entry["weight"]), entry["replicate"]))
     noise = None
     if "noise/model" in folders:
         pipeline = pipeline_in("noise", schema.feature_count + len(schema.targets))
-        noise = NoiseModel.member(pipeline, Network.from_arrays(folders["noise/model"]))
+        noise = NoiseModel.member(pipeline, folders["noise/model"])
+    calibration = {"sides": np.ones((2, len(schema.targets)))} | folders[
+        "calibration"
+    ]  # format 1 has no sides
     return TrainedModel(
         schema=schema,
         members=tuple(members),
-        calibration=Calibration(
-            folders["calibration"]["scores"], folders["calibration"]["typical_root"], noise
-        ),
+        calibration=Calibration(**calibration, noise=noise),
         summary=summary,
         level=float(manifest["level"]),
         about=manifest["about"],
+        limits=folders.get("targets", {}).get("limits"),
+        test_scores=TypeAdapter(dict[str, dict[str, float | None]]).validate_python(
+            manifest.get("test_scores", {})
+        ),
     )
+
+
+def _model_of(entry: dict[str, Any], path: PathLike) -> SurrogateModel:
+    if "simple" in entry:
+        return SimpleModel(name=entry["simple"])
+    name = entry["plugin"]
+    if ("model", name) not in installed().offers and name not in installed().failures:
+        raise InputError(f"{path} needs the model plugin '{name}', which is not installed.")
+    model = resolve("model", name)
+    if entry["plugin_format"] > model.format_version:
+        raise InputError(f"{path} was written by a newer version of the plugin '{name}'. Upgrade the plugin.")
+    return model
 
 
 def _try_out(model: TrainedModel) -> None:
@@ -131,7 +141,7 @@ def _try_out(model: TrainedModel) -> None:
     try:
         typical = np.nan_to_num(model.summary.median).reshape(1, len(model.schema.features))
         model.summary.outside(typical)
-        predicted = model.predict_interval(typical)[0]
+        predicted = model.predict_interval(np.vstack([typical, typical * np.nan]))[0][:1]
     except HybridoptError as error:
         raise ValueError(str(error)) from error
     if not np.isfinite(predicted).all():

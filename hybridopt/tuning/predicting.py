@@ -9,8 +9,10 @@ import pandas as pd
 from hybridopt.errors import InputError
 from hybridopt.metrics import all_metrics
 from hybridopt.space import Floats
+from hybridopt.tables.odd_cells import shifted_rows
 from hybridopt.tables.table import Table
 from hybridopt.tables.writing import as_given
+from hybridopt.tuning.intervals import coverage
 from hybridopt.tuning.trained import TrainedModel
 
 
@@ -18,7 +20,7 @@ from hybridopt.tuning.trained import TrainedModel
 class Predictions:
     frame: pd.DataFrame
     notes: list[str]
-    metrics: dict[str, dict[str, float | None]]  # for the targets that the file also holds
+    metrics: dict[str, dict[str, float | None]]  # for the targets that the file also holds; with `coverage`
 
 
 def predict_table(
@@ -26,14 +28,17 @@ def predict_table(
 ) -> Predictions:
     """With `next_steps`, a series gains the rows that follow its end, as far as its horizon reaches."""
     columns, frame = model.columns(table), as_given(table)
+    shifted = np.isin(np.arange(len(frame)), shifted_rows(table))
     if next_steps:
         columns, frame = _extended(model, columns, frame)
-    X, known = model.features(columns)
-    results = dict(zip(("pred", "low", "high"), model.predict_interval(X, level, jobs=None), strict=True))
+        shifted = np.isin(columns.index, np.flatnonzero(shifted))
+    X, has_history = model.features(columns)
+    known = has_history & ~shifted
+    results = np.where(known[:, None], model.predict_interval(X, level, jobs=None), np.nan)
     added = {
-        f"{target}_{suffix}": np.where(known, values[:, place], np.nan)
+        f"{target}_{suffix}": values[:, place]
         for place, target in enumerate(model.targets)
-        for suffix, values in results.items()
+        for suffix, values in zip(("pred", "low", "high"), results, strict=True)
     }
     outside, filled = model.summary.outside(X) & known[:, None], np.isnan(X) & known[:, None]
     names = [feature.name for feature in model.schema.features]
@@ -44,14 +49,24 @@ def predict_table(
     counts = {
         "Rows with an input outside the training range, where predictions are less sure": outside.any(axis=1),
         "Rows with an empty input or an unseen category, filled from the training rows": filled.any(axis=1),
-        "Rows left blank, because the earlier target values for their lags are missing": ~known,
+        "Rows left blank, because the earlier target values for their lags are missing": ~has_history,
     }
     notes = [*table.notes, *(f"{text}: {rows.sum():,}." for text, rows in counts.items() if rows.any())]
+    odd, why = np.flatnonzero((outside | filled).any(axis=1)), np.full(len(X), "", dtype=object)
+    for reason, marks in model.doubts(X[odd]).items():
+        if (rows := marks.any(axis=1)).any():
+            why[odd[rows]] += (
+                np.where(why[odd[rows]] == "", "", "; ") + f"{reason}: " + _listed(marks[rows], names)
+            )
+            notes.append(f"Rows whose interval is blank ({reason}): {rows.sum():,}.")
+    why[shifted] = "too few values in the row"
+    if (why != "").any():
+        added["why_blank"] = why
     if not model.calibration.supports(level or model.level):
         notes.append(model.calibration.why_blank(level or model.level))
     kept = frame.rename(columns=lambda name: _unused(name, added, frame))
     frame = pd.concat([kept, pd.DataFrame(added, frame.index)], axis=1)
-    return Predictions(frame, notes, _scores(model, columns, results["pred"], known))
+    return Predictions(frame, notes, _scores(model, columns, results))
 
 
 def _unused(name: str, added: Collection[str], frame: pd.DataFrame) -> str:
@@ -70,14 +85,13 @@ def _listed(marks: np.ndarray, names: list[str]) -> np.ndarray:
     return text
 
 
-def _scores(
-    model: TrainedModel, columns: pd.DataFrame, predicted: Floats, known: np.ndarray
-) -> dict[str, dict]:
+def _scores(model: TrainedModel, columns: pd.DataFrame, results: Floats) -> dict[str, dict]:
     scores = {}
     for place, target in enumerate(model.targets):
-        actual = columns[target].to_numpy(dtype=float)
-        if (rows := known & np.isfinite(actual)).any():
-            scores[target] = all_metrics(actual[rows, None], predicted[rows, place, None])[0]
+        actual, (predicted, low, high) = columns[target].to_numpy(dtype=float), results[..., place]
+        if (rows := np.isfinite(predicted) & np.isfinite(actual)).any():
+            metrics = all_metrics(actual[rows, None], predicted[rows, None])[0]
+            scores[target] = metrics | {"coverage": coverage(actual, low, high)}
     return scores
 
 
@@ -95,6 +109,9 @@ def _extended(
     steps = pd.DataFrame({"steps_ahead": pd.array(range(1, max(schema.horizon, 1) + 1), dtype="Int64")})
     if schema.group:
         steps = columns[[schema.group.name]].drop_duplicates().merge(steps, how="cross")
-    step = -1 if schema.runs_backwards(columns) else 1
-    longer = [pd.concat([rows, steps[::step]][::step], ignore_index=True) for rows in (columns, frame)]
-    return longer[0], longer[1][[*frame, *(name for name in steps if name not in frame)]]
+    order = schema.order(columns)
+    step = -1 if len(order) > 1 and (np.diff(order) == -1).all() else 1
+    steps.index = pd.RangeIndex(len(frame), len(frame) + len(steps))
+    longer = [pd.concat([rows, steps[::step]][::step]) for rows in (columns, frame)]
+    names = [*frame, *(name for name in steps if name not in frame)]
+    return longer[0], longer[1][names].reset_index(drop=True)

@@ -13,12 +13,15 @@ from hybridopt.errors import InputError
 from hybridopt.options import DataOptions
 from hybridopt.protocols import Indices
 from hybridopt.search.seeds import stream
-from hybridopt.tables.matching import match_columns
-from hybridopt.tables.names import pick_columns
+from hybridopt.space import Floats
+from hybridopt.tables.dates import in_time_order, times_of
+from hybridopt.tables.matching import match_columns, require_known_categories
+from hybridopt.tables.odd_cells import emptied, find_odd_cells, odd_cell_notes, short_rows_note
 from hybridopt.tables.reading import read_table
-from hybridopt.tables.roles import Roles, choose_roles, describe_reading
+from hybridopt.tables.replicates import FOR_REPEATS, splitter_for
+from hybridopt.tables.roles import Roles, choose_roles, describe_reading, split_of
 from hybridopt.tables.schema import Schema
-from hybridopt.tables.splits import RowSplitter, join_units, row_identities
+from hybridopt.tables.splits import row_identities
 from hybridopt.tables.table import Table
 from hybridopt.tuning.task import Samples, Task
 
@@ -60,22 +63,39 @@ def prepare(data: Any, options: DataOptions, test: Any = None) -> Task:
 
 def split_table(table: Table, roles: Roles, options: DataOptions, test: Table | None = None) -> Task:
     """`prepare`, for a table whose columns' roles are settled."""
-    schema = _schema(table, roles, options)
-    ordered = options.split == "ordered" or (options.split is None and bool(schema.is_series or roles.time))
-    notes = [*table.notes, *roles.notes]
+    if roles.question:
+        raise InputError(roles.question)
+    schema = Schema(
+        tuple(roles.inputs),
+        tuple(roles.targets),
+        table.has_header,
+        options.lags,
+        options.horizon,
+        roles.group or roles.site,
+        roles.time,
+        roles.timing.backwards,
+    )
+    split, why = split_of(roles, options.split)
+    ordered, notes = split == "ordered", [*table.notes, *roles.notes]
     _require_room(len(table.frame) * schema.feature_count, "these lags", "Use fewer lags.")
     if roles.group:
         _require_groups(table, roles.group.name, schema.target_names)
-    step = -1 if schema.newest_first else 1
-    frame, row_numbers = table.frame[::step], table.row_numbers[::step]
+    frame = roles.trusted_cells(table)
+    order = _oldest_first(frame, schema, roles)
+    frame, row_numbers = frame.iloc[order], table.row_numbers[order]
+    weights = _weights(frame, roles, row_numbers)
     usable = _usable_rows(frame, schema, table.source, notes)
+    usable = usable if weights is None else usable[weights[usable] > 0]
     _require_rows(len(usable), "usable")
-    units = _units(frame.iloc[usable], schema, notes)
-    splitter = RowSplitter(units, ordered, 0 if roles.group else options.horizon)
+    splitter = splitter_for(frame.iloc[usable], schema, roles, ordered, notes)
     train, held_out = np.arange(len(usable)), np.arange(0)
     if test is None and options.test_size:
-        split = splitter.holdout(options.test_size, stream(options.seed, "test rows"))
-        train, held_out = split.train, split.judged
+        parts = splitter.holdout(options.test_size, stream(options.seed, "test rows"))
+        train, held_out = parts.train, parts.judged
+        if splitter.settings is not None and (unused := len(usable) - len(train) - len(held_out)):
+            notes.append(
+                f"Rows left out, because they have a replicate on the other side of the split: {unused}."
+            )
     _require_rows(len(train), "training")
 
     schema = schema.with_categories(frame.iloc[usable[train]])
@@ -83,40 +103,40 @@ def split_table(table: Table, roles: Roles, options: DataOptions, test: Table | 
         widest = max(schema.categories, key=lambda name: len(schema.categories[name]))
         advice = f"Leave out '{widest}', which has {len(schema.categories[widest]):,} categories."
         _require_room(len(train) * sum(schema.levels), "a column per category", advice)
-    everything = _samples(frame, schema, row_numbers)
-    training = everything[usable[train]]
-    testing = everything[usable[held_out]] if test is None else _test_rows(test, schema, notes)
-    notes += _uneven_dates(frame, schema) + _remarks(schema, training, testing, ordered, test is not None)
+    everything = replace(_samples(frame, schema, row_numbers), weights=weights)
+    training, testing = everything[usable[train]], everything[usable[held_out]]
+    if test is not None:
+        testing = _test_rows(test, schema, frame, notes)
+        testing = _unseen(testing, training, schema.is_series, test.source, notes)
+    notes += _uneven_dates(frame, schema) + _remarks(training, testing, roles.timing.in_time and not ordered)
     how = "from a separate table" if test is not None else "the last" if ordered else "drawn at random"
     how += f", whole groups of {roles.group.name}" if roles.group and test is None else ""
-    split_line = f"{len(training):,} rows train; " + (
+    counts = f"{len(training):,} rows train; " + (
         f"{len(testing):,} test ({how})." if len(testing) else "none test."
     )
-    reading = (*describe_reading(table, roles), split_line)
-    return Task(schema, training, testing, splitter.subset(train), table.source, reading, tuple(notes))
+    reading = (*describe_reading(table, roles), why, counts)
+    rows = splitter.subset(train)
+    return Task(schema, training, testing, rows, table.source, reading, tuple(notes), test is not None)
 
 
-def _schema(table: Table, roles: Roles, options: DataOptions) -> Schema:
-    schema = Schema(
-        tuple(roles.inputs),
-        tuple(roles.targets),
-        table.has_header,
-        options.lags,
-        options.horizon,
-        roles.group,
-        roles.time,
-        roles.newest_first,
-    )
-    if not schema.is_series:
-        return schema
-    # Dates that are in order only inside each group still tell which way a file runs.
-    ignored = pick_columns(options.ignore, table.positions, "--ignore")
-    columns = (table.column(name) for name in table.positions if name not in ignored)
-    dates = (
-        c for c in columns if c.kind == "date" and c != roles.group and table.frame[c.name].nunique() > 1
-    )
-    schema = replace(schema, time=roles.time or next(dates, None))
-    return replace(schema, newest_first=schema.runs_backwards(table.frame))
+def _oldest_first(frame: pd.DataFrame, schema: Schema, roles: Roles) -> Indices:
+    """Stacked sites are merged by their times, so that the last rows are the latest of all of them."""
+    order = schema.order(frame)
+    if roles.time and (roles.site or not schema.is_series):
+        return order[in_time_order(times_of(frame[roles.time.name])[order])]
+    return order
+
+
+def _weights(frame: pd.DataFrame, roles: Roles, row_numbers: Indices) -> Floats | None:
+    if not roles.weights:
+        return None
+    name, labelled = roles.weights.name, frame[[target.name for target in roles.targets]].notna().all(axis=1)
+    weights = pd.to_numeric(frame[name], errors="coerce").to_numpy(dtype=float)
+    if (wrong := labelled.to_numpy() & ~(weights >= 0)).any() or roles.weights.kind == "date":
+        raise InputError(
+            f"The weights in '{name}' must be numbers of 0 or more. See row {row_numbers[wrong.argmax()]}."
+        )
+    return weights
 
 
 def _require_rows(count: int, kind: str) -> None:
@@ -161,35 +181,60 @@ def _usable_rows(frame: pd.DataFrame, schema: Schema, source: str, notes: list[s
     return np.flatnonzero(labelled & has_history)
 
 
-def _units(frame: pd.DataFrame, schema: Schema, notes: list[str]) -> Indices:
-    """In a series, equal rows at different times are separate events rather than duplicates."""
-    names = dict.fromkeys(c.name for c in (*schema.inputs, *schema.targets, schema.time) if c)
-    copies = np.arange(len(frame)) if schema.is_series else row_identities(frame[list(names)])
-    if not schema.group:
-        return copies
-    groups = row_identities(frame[[schema.group.name]])
-    joined = join_units(copies, groups)
-    # A row that many groups have in common, such as the origin of a curve, would chain them all into one.
-    if np.bincount(joined).max() > max(len(frame) / 2, int(np.bincount(groups).max())):
-        notes.append(
-            f"Most groups of {schema.group.name} have rows in common, so equal rows may lie on both sides of "
-            "a split. The groups stay whole."
-        )
-        return groups
-    return joined
-
-
-def _test_rows(table: Table, schema: Schema, notes: list[str]) -> Samples:
+def _test_rows(table: Table, schema: Schema, known: pd.DataFrame, notes: list[str]) -> Samples:
+    """`known` is the main table, beside which the odd cells of a short test table show."""
     wanted = list(dict.fromkeys((*schema.required, *schema.targets)))
     dates = [schema.time] if schema.time and schema.time not in wanted else []
     frame = match_columns(table, wanted, by_name=schema.by_name, optional=dates)
+    require_known_categories(table, frame, schema.categories)
     notes += map(_about_the_test, table.notes)
-    step = -1 if schema.runs_backwards(frame) else 1
-    frame = frame[::step]
+    if not table.keeps_outliers:
+        numeric = {
+            c.name: known[c.name].to_numpy() for c in (*schema.inputs, *schema.targets) if c.kind == "number"
+        }
+        odd = find_odd_cells(frame, numeric, numeric)
+        notes += odd_cell_notes(table, frame, odd)
+        frame = emptied(frame, odd)
+    if table.short_rows:
+        notes.append(short_rows_note(table, table.short_rows))
+        frame = emptied(frame, dict.fromkeys(schema.target_names, np.array(table.short_rows)))
+    if schema.time and schema.time.kind != "category":
+        name = schema.time.name
+        if early := int((frame[name] < known[name].max()).sum()):
+            notes.append(
+                f"Test rows from before the end of the training rows, whose score is optimistic: {early}."
+            )
+    order = schema.order(frame)
+    frame = frame.iloc[order]
     usable = _usable_rows(frame, schema, table.source, notes)
     if not len(usable):
         raise InputError(f"{table.source} has no row that can be scored.")
-    return _samples(frame, schema, table.row_numbers[::step])[usable]
+    return _samples(frame, schema, table.row_numbers[order])[usable]
+
+
+def _unseen(test: Samples, train: Samples, is_series: bool, source: str, notes: list[str]) -> Samples:
+    """The rows of a separate test table that neither copy nor replicate a training row."""
+
+    def among_training(*parts: list[Floats]) -> np.ndarray:
+        identities = row_identities(pd.DataFrame(np.block(list(parts))))
+        return np.isin(identities[len(train) :], identities[: len(train)])
+
+    left_out = among_training([train.X, train.y], [test.X, test.y])
+    if left_out.all():
+        raise InputError(f"Every row of {source} is a copy of a training row, so it cannot test the model.")
+    if left_out.any():
+        notes.append(
+            f"Test rows that are copies of training rows, and are left out of the score: {left_out.sum()}."
+        )
+    replicates = among_training([train.X], [test.X]) & ~left_out & (not is_series)
+    if (left_out | replicates).all():
+        notes.append(f"Every test row has the inputs of a training row. {FOR_REPEATS}")
+    elif replicates.any():
+        notes.append(
+            f"Test rows that replicate a training row, and are left out of the score: {replicates.sum()}."
+        )
+        left_out |= replicates
+    return test[np.flatnonzero(~left_out)]
 
 
 def _uneven_dates(frame: pd.DataFrame, schema: Schema) -> list[str]:
@@ -200,19 +245,13 @@ def _uneven_dates(frame: pd.DataFrame, schema: Schema) -> list[str]:
     return []
 
 
-def _remarks(schema: Schema, train: Samples, test: Samples, ordered: bool, separate_test: bool) -> list[str]:
+def _remarks(train: Samples, test: Samples, shuffled_in_time: bool) -> list[str]:
     notes = []
     if empty := int(np.isnan(train.X).sum() + np.isnan(test.X).sum()):
         notes.append(
             f"Input cells that are empty, or hold a category that no training row has: {empty}. "
             "They are filled from the training rows alone (the median, or the categories' shares)."
         )
-    if schema.is_series and not ordered:
-        notes.append(
-            "A random split of a series puts test targets among the training inputs: scores are optimistic."
-        )
-    if separate_test:
-        identities = row_identities(pd.DataFrame(np.block([[train.X, train.y], [test.X, test.y]])))
-        if shared := np.isin(identities[len(train) :], identities[: len(train)]).sum():
-            notes.append(f"Test rows that are copies of training rows, and flatter the test score: {shared}.")
+    if shuffled_in_time:
+        notes.append("The rows follow each other in time, so the scores of a random split are optimistic.")
     return notes

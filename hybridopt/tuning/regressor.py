@@ -1,6 +1,8 @@
 """`combine` as a scikit-learn estimator."""
 
+import logging
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -12,13 +14,15 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from hybridopt.errors import InputError
 from hybridopt.space import Floats
-from hybridopt.tables.roles import Roles, require_workable_sizes
+from hybridopt.tables.roles import Roles, examine_rows, require_workable_sizes, split_of
 from hybridopt.tables.table import Kind, Table
 from hybridopt.tuning.combine import open_workshop
 from hybridopt.tuning.fitting import fit_plan
 from hybridopt.tuning.monitor import Monitor
 from hybridopt.tuning.plan import make_plan
 from hybridopt.tuning.preparing import MIN_TRAINING_ROWS, split_table
+
+_MOST_COPIES = 4  # per row, on average; larger counts are passed to the models as weights
 
 
 class HybridRegressor(RegressorMixin, BaseEstimator):
@@ -47,6 +51,8 @@ class HybridRegressor(RegressorMixin, BaseEstimator):
         ensemble: int | None = None,
         split: str | None = None,
         level: float | None = None,
+        limits: Any = None,
+        outliers: str | None = None,
         time_limit: float | None = None,
         settings: Mapping[str, Any] | None = None,
         random_state: Any = 0,
@@ -64,6 +70,8 @@ class HybridRegressor(RegressorMixin, BaseEstimator):
         self.ensemble = ensemble
         self.split = split
         self.level = level
+        self.limits = limits
+        self.outliers = outliers
         self.time_limit = time_limit
         self.settings = settings
         self.random_state = random_state
@@ -76,14 +84,20 @@ class HybridRegressor(RegressorMixin, BaseEstimator):
         tags.non_deterministic = self.time_limit is not None
         return tags
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Rows that share a value of `groups` stay together in the search's folds."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """A row counts as much as its `sample_weight`. Rows of one of the `groups` stay in one fold."""
         options = self.get_params(deep=False)
         seed, _ = options.pop("random_state"), options.pop("n_jobs")
         seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31 - 1)
         plan = make_plan(**options, seed=seed, jobs=self._jobs(), test_size=0)
-        table, roles = self._training_table(X, y, groups)
+        table, roles = self._training_table(X, y, sample_weight, groups)
+        table.keeps_outliers = plan.options.outliers == "keep"
         require_workable_sizes(table, roles)
+        examine_rows(table, roles)
+        for note in roles.notes:
+            logging.getLogger("hybridopt").warning(note)
+        if split_of(roles, plan.options.split)[0] == "random":
+            table, roles = _written_out(table, roles)
         task = split_table(table, roles, plan.options)
         monitor = Monitor(plan.options.time_limit)
         with open_workshop(task, plan) as workshop:
@@ -99,7 +113,7 @@ class HybridRegressor(RegressorMixin, BaseEstimator):
         return self._like_y(self.model_.predict_features(features, self._jobs()))
 
     def predict_interval(self, X: Any, level: float | None = None) -> tuple[Floats, Floats]:
-        """The lower and upper ends of the conformal intervals; NaN if `fit` had too few rows for `level`."""
+        """The lower and upper ends of the conformal intervals; NaN where no true one can be given."""
         features = self._features(X)
         _, low, high = self.model_.predict_interval(features, level, self._jobs())
         return self._like_y(low), self._like_y(high)
@@ -125,7 +139,7 @@ class HybridRegressor(RegressorMixin, BaseEstimator):
         columns = {c.name: _as_kind(frame.iloc[:, i], c.kind) for i, c in enumerate(schema.inputs)}
         return schema.matrix(pd.DataFrame(columns))
 
-    def _training_table(self, X: Any, y: Any, groups: Any) -> tuple[Table, Roles]:
+    def _training_table(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Table, Roles]:
         frame = self._inputs(X, reset=True)
         if y is None:
             raise InputError("HybridRegressor requires y to be passed, but the target y is None.")
@@ -147,13 +161,44 @@ class HybridRegressor(RegressorMixin, BaseEstimator):
         inputs = [add(name, _as_kind(frame.iloc[:, i], None)) for i, name in enumerate(names)]
         targets = [add(*pair) for pair in zip(_target_names(y, values.shape[1]), values.T, strict=True)]
         group = None if groups is None else add("group", _as_kind(pd.Series(np.ravel(groups)), "category"))
+        weights = None if sample_weight is None else add("sample_weight", _weights(sample_weight, len(frame)))
         positions = {name: place for place, name in enumerate(columns, 1)}
         table = Table(pd.DataFrame(columns), "X", named, np.arange(len(frame)) + 1, positions)
         return table, Roles(
             list(map(table.column, inputs)),
             list(map(table.column, targets)),
             table.column(group) if group else None,
+            table.column(weights) if weights else None,
         )
+
+
+def _weights(given: Any, rows: int) -> Floats:
+    weights = check_array(
+        np.full(rows, given) if np.isscalar(given) else given,
+        dtype=float,
+        ensure_2d=False,
+        input_name="sample_weight",
+    )
+    if weights.shape != (rows,) or weights.min() < 0 or not weights.any():
+        raise InputError(f"sample_weight must be {rows} weights that are not negative, and not all zero.")
+    return weights
+
+
+def _written_out(table: Table, roles: Roles) -> tuple[Table, Roles]:
+    """scikit-learn promises that a count as a weight equals that many copies of the row, in any order."""
+    frame, rows = roles.trusted_cells(table), np.arange(len(table.frame))
+    if roles.weights:
+        counts = frame[roles.weights.name].to_numpy()
+        if (counts % 1).any() or counts.sum() > _MOST_COPIES * len(frame):
+            return table, roles
+        frame, rows = frame.drop(columns=roles.weights.name), rows.repeat(counts.astype(int))
+    frame = frame.iloc[rows].reset_index(drop=True)
+    if frame.duplicated().mean() > 0.25:  # a table of counts, whose order means nothing
+        frame = frame.sort_values(list(frame), kind="stable")
+    table = replace(
+        table, frame=frame.reset_index(drop=True), row_numbers=table.row_numbers[rows[frame.index]]
+    )
+    return table, replace(roles, weights=None, odd_cells={})
 
 
 def _target_names(y: Any, count: int) -> list[str]:

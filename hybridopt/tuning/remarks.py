@@ -2,16 +2,25 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
 
 from hybridopt.tuning.run import Run
+from hybridopt.tuning.task import Task
 
 _FEW_TEST_ROWS = 30
 _BEYOND_CHANCE = 3  # binomial standard errors
-_NEAR_CONSTANT = 0.05  # the predictions' spread, as a share of the target's
 
 
-def remarks_on(run: Run) -> list[str]:
-    return [*_on_the_scores(run), *_on_the_gain(run), *_on_the_start(run), *_on_the_model(run)]
+def remarks_on(run: Run, task: Task) -> list[str]:
+    return [
+        *_on_the_scores(run),
+        *_on_the_test_rows(run, task),
+        *_on_the_gain(run, task),
+        *_on_the_start(run),
+        *_on_the_model(run),
+    ]
 
 
 def _on_the_scores(run: Run) -> Iterator[str]:
@@ -31,14 +40,45 @@ def _on_the_scores(run: Run) -> Iterator[str]:
             yield f"MAPE divides by the target, so it is blank where {target} has zeros (rows: {zeros})."
 
 
-def _on_the_gain(run: Run) -> Iterator[str]:
+def _on_the_test_rows(run: Run, task: Task) -> Iterator[str]:
+    for reason, marks in run.model.doubts(task.test.X).items():
+        if count := int(marks.any(axis=1).sum()):
+            yield f"Test rows whose interval is blank ({reason}): {count:,}."
+    if run.model.limits is not None:
+        outside = (task.test.y < run.model.limits[0]) | (task.test.y > run.model.limits[1])
+        for target, count in zip(run.metrics, outside.sum(axis=0), strict=True):
+            if count:
+                yield (
+                    f"Test rows of {target} that lie outside its limits: {count:,}. "
+                    "If they are real, use --limits none."
+                )
+
+
+def _on_the_gain(run: Run, task: Task) -> Iterator[str]:
+    counts = {"cv": len(np.unique(task.rows.units)), "test": len(task.test)}
     for target, parts in run.metrics.items():
         part = "test" if "test" in parts else "cv"
-        error = _rmse(parts[part])
-        as_good = [name for name, metrics in run.baselines.items() if _rmse(metrics[target][part]) <= error]
-        if as_good:
+        error, itself = _rmse(parts[part]), run.chosen[0]["model"]
+        rivals = {name: metrics[target] for name, metrics in run.baselines.items()}
+        if _no_link(parts, rivals, counts):
+            yield f"The model found no link between these inputs and {target}: the mean does about as well."
+        elif as_good := [
+            name for name, own in rivals.items() if _rmse(own[part]) <= error and name != itself
+        ]:
             rows = "test" if part == "test" else "cross-validated"
             yield f"On the {rows} rows, the tuned model of {target} is no better than: {', '.join(as_good)}."
+
+
+def _no_link(own: dict[str, Any], rivals: dict[str, Any], counts: dict[str, int]) -> bool:
+    """Whether no model takes more off the mean's squared error than chance would, on any fresh rows."""
+
+    def gains(parts: dict[str, Any], part: str) -> bool:
+        chance = min(0.3, 0.005 + counts[part] ** -0.5)
+        return _rmse(parts[part]) ** 2 < (1 - chance) * _rmse(rivals["mean"][part]) ** 2
+
+    if "mean" not in rivals or ("test" in own and gains(own, "test")):
+        return False
+    return not any(gains(parts, "cv") for parts in (own, *rivals.values()))
 
 
 def _rmse(metrics: dict[str, float | None]) -> float:
@@ -59,10 +99,6 @@ def _on_the_start(run: Run) -> Iterator[str]:
 
 
 def _on_the_model(run: Run) -> Iterator[str]:
-    training = run.predictions[run.predictions["part"] == "train"]
-    for target in run.metrics:
-        if training[f"{target}_pred"].std() < _NEAR_CONSTANT * training[f"{target}_actual"].std():
-            yield f"The model predicts nearly a constant for {target}: it found no link with these inputs."
     if not run.model.calibration.supports(run.model.level):
         yield run.model.calibration.why_blank(run.model.level)
     yield from dict.fromkeys(

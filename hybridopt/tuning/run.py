@@ -18,8 +18,11 @@ class Run:
     label: str  # such as "nrbo-dbn"
     source: str
     reading: tuple[str, ...]  # how the table was read and split
+    split: str  # "random", "ordered" or "separate"
     metrics: Metrics
-    baselines: dict[str, Metrics]  # "untuned dbn", "linear fit" and, for a series, "repeat the last value"
+    baselines: dict[
+        str, Metrics
+    ]  # "untuned dbn", "linear fit", "mean" and, for a series, "repeat the last value"
     coverage: dict[str, float | None]  # per target: the share of test rows inside their intervals
     predictions: pd.DataFrame  # row, part ("train" or "test"), then per target: _actual, _pred, _low, _high
     importance: pd.DataFrame  # target, input, importance, spread; on the test rows, if there are any
@@ -57,6 +60,7 @@ class Run:
             "data": {"source": self.source, "digest": self.data_digest, "reading": list(self.reading)},
             "inputs": self.model.inputs,
             "targets": self.model.targets,
+            "split": self.split,
             "rows": {part: int((self.predictions["part"] == part).sum()) for part in ("train", "test")},
             "evaluations": self.evaluations,
             "failures": self.failures,

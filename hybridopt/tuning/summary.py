@@ -61,6 +61,11 @@ class TrainingSummary:
         """(rows, features): which values lie outside the training range."""
         return (self.low > X) | (self.high < X)
 
+    def beyond(self, X: Floats) -> Floats:
+        """(rows, features): how far outside each value lies, as a share of the range; 0 inside it."""
+        gap = np.fmax(np.fmax(self.low - X, X - self.high), 0)
+        return np.divide(gap, np.maximum(self.high - self.low, 1e-6 * gap), out=gap, where=gap > 0)
+
     def remoteness(self, X: Floats) -> Floats:
         """How far each row is from the training rows, within their ranges: up to 1 it is among them."""
         if not len(self.centres):

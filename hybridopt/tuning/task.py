@@ -15,12 +15,14 @@ class Samples:
     X: Floats  # (rows, features), as `Schema.matrix` gives it
     y: Floats  # (rows, targets)
     row_numbers: Indices  # in the user's file
+    weights: Floats | None = None  # all positive
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, rows: Indices) -> Samples:
-        return Samples(self.X[rows], self.y[rows], self.row_numbers[rows])
+        weights = None if self.weights is None else self.weights[rows]
+        return Samples(self.X[rows], self.y[rows], self.row_numbers[rows], weights)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +36,11 @@ class Task:
     source: str
     reading: tuple[str, ...] = ()  # how the table was read and split, in a few lines
     notes: tuple[str, ...] = ()
+    separate_test: bool = False
+
+    @property
+    def split(self) -> str:
+        return "separate" if self.separate_test else "ordered" if self.rows.ordered else "random"
 
     @cached_property
     def digest(self) -> str:
@@ -41,4 +48,8 @@ class Task:
         digest = hashlib.sha256(repr(self.schema).encode())
         for array in self.train.X, self.train.y, self.test.X, self.test.y, self.rows.units:
             digest.update(array.tobytes())
+        for extra in self.rows.settings, self.train.weights:
+            digest.update(b"" if extra is None else extra.tobytes())
+        if self.rows.ordered and not (self.schema.time or self.schema.is_series):  # nothing above shows it
+            digest.update(b"ordered")
         return digest.hexdigest()[:16]

@@ -1,6 +1,8 @@
 """A finished model: raw columns in, predictions and intervals out."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
@@ -14,7 +16,16 @@ from hybridopt.files import PathLike
 from hybridopt.options import ReadOptions
 from hybridopt.search.workers import Workers
 from hybridopt.space import Floats
-from hybridopt.tables.matching import match_columns
+from hybridopt.tables.matching import match_columns, require_known_categories
+from hybridopt.tables.odd_cells import (
+    OddCells,
+    codes_among,
+    emptied,
+    find_odd_cells,
+    odd_cell_notes,
+    shifted_rows,
+    short_rows_note,
+)
 from hybridopt.tables.reading import read_table
 from hybridopt.tables.schema import Schema
 from hybridopt.tables.table import Table
@@ -23,6 +34,7 @@ from hybridopt.tuning.member import Member
 from hybridopt.tuning.summary import TrainingSummary
 
 _ROWS_AT_ONCE = 8192
+_FAR, _FAR_FOR_A_LEVEL = 0.25, 1.0  # past the training range, as a share of it
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,6 +47,8 @@ class TrainedModel:
     summary: TrainingSummary
     level: float = 0.9
     about: dict[str, Any] = field(default_factory=dict)  # how it was made; for people, never read by code
+    limits: Floats | None = None  # (2, targets): the lowest and highest possible value; infinite for none
+    test_scores: dict[str, dict[str, float | None]] = field(default_factory=dict)  # by target, with coverage
 
     def __repr__(self) -> str:
         sizes = f"{len(self.inputs)} inputs, {len(self.members)} members"
@@ -53,7 +67,9 @@ class TrainedModel:
 
         A row of a series that lacks its earlier target values gets NaN. `reading` holds `ReadOptions`.
         """
-        X, known = self.features(self.columns(data, **reading))
+        with _as_table(data, reading) as table:
+            X, known = self.features(self.columns(table))
+            known[shifted_rows(table)] = False
         predicted = self.predict_features(X, jobs=None)
         predicted[~known] = np.nan
         return predicted[:, 0] if len(self.targets) == 1 else predicted
@@ -67,7 +83,11 @@ class TrainedModel:
         """
         from hybridopt.tuning.predicting import predict_table
 
-        return predict_table(self, _as_table(data, reading), level, next_steps).frame
+        with _as_table(data, reading) as table:
+            frame = predict_table(self, table, level, next_steps).frame
+        if isinstance(data, pd.DataFrame) and not reading.get("transpose"):
+            frame.index = _index_for(data.index, frame["steps_ahead"].notna() if next_steps else None)
+        return frame
 
     def save(self, path: PathLike) -> Path:
         from hybridopt.tuning.model_file import save
@@ -79,14 +99,39 @@ class TrainedModel:
         schema = self.schema
         extras = (*schema.targets, *([schema.time] if schema.time and schema.is_series else ()))
         optional = [column for column in extras if column not in schema.required]
-        return match_columns(
-            _as_table(data, reading), schema.required, by_name=schema.by_name, optional=optional
-        )
+        with _as_table(data, reading) as table:
+            frame = match_columns(table, schema.required, by_name=schema.by_name, optional=optional)
+            require_known_categories(table, frame, schema.categories)
+            odd = {} if table.keeps_outliers else self._odd_cells(frame)
+            table.notes += [note for note in odd_cell_notes(table, frame, odd) if note not in table.notes]
+            if shifted := shifted_rows(table):
+                frame = emptied(frame, dict.fromkeys(self.targets, np.array(shifted)))
+                if (note := short_rows_note(table, shifted)) not in table.notes:
+                    table.notes.append(note)
+            return emptied(frame, odd)
+
+    def _odd_cells(self, frame: pd.DataFrame) -> OddCells:
+        """Of the inputs only codes are taken out, since a far value may well be what the user asks about."""
+        schema, summary = self.schema, self.summary
+        places = {f.column.name: p for p, f in enumerate(schema.features) if f.column.kind == "number"}
+        names = [name for name in places if name not in self.targets]
+        values, odd = frame[names].to_numpy(), {}
+        ends = np.array([summary.low, summary.high])[:, [places[name] for name in names]]
+        for place in np.flatnonzero(((values < ends[0]) | (values > ends[1])).any(axis=0)):
+            if len(rows := np.flatnonzero(codes_among(values[:, place], ends[:, place]))):
+                odd[names[place]] = rows
+        ends = np.array([summary.target_low, summary.target_high])
+        ranges = dict(zip(self.targets, ends.T, strict=True))
+        outside = (name for name, (low, high) in ranges.items() if _leaves(frame[name].to_numpy(), low, high))
+        return odd | find_odd_cells(frame, outside, ranges)
 
     def features(self, columns: pd.DataFrame) -> tuple[Floats, np.ndarray]:
         """The feature matrix for the result of `columns`, and which of its rows can be predicted."""
-        step = -1 if self.schema.runs_backwards(columns) else 1
-        return self.schema.matrix(columns[::step])[::step], self.schema.has_history(columns[::step])[::step]
+        if not self.schema.is_series:
+            return self.schema.matrix(columns), np.ones(len(columns), dtype=bool)
+        order = self.schema.order(columns)
+        ordered, back = columns.iloc[order], order.argsort()
+        return self.schema.matrix(ordered)[back], self.schema.has_history(ordered)[back]
 
     def predict_features(self, X: Floats, jobs: int | None = 1) -> Floats:
         """(rows, targets) predictions for a feature matrix. A long one is shared among `jobs` threads."""
@@ -113,25 +158,68 @@ class TrainedModel:
         else:
             with Workers(jobs) as workers:
                 workers.map(fill, range(0, len(X), _ROWS_AT_ONCE))
-        return predicted, disagreement
+        return self._limited(predicted), disagreement
+
+    def _limited(self, values: Floats) -> Floats:
+        return values if self.limits is None else values.clip(*self.limits)
 
     def predict_interval(
         self, X: Floats, level: float | None = None, jobs: int | None = 1
     ) -> tuple[Floats, Floats, Floats]:
-        """Predictions, lower ends and upper ends for a feature matrix. With too few rows the ends are NaN."""
+        """Predictions, lower ends and upper ends for a feature matrix.
+
+        The ends are NaN with too few rows for the level, and in the rows that `doubts` marks.
+        """
         level = self.level if level is None else level
         if not 0 < level < 1:
             raise InputError(f"The level must lie between 0 and 1, as in 0.9, not {level}.")
         predicted, disagreement = self.predict_with_disagreement(X, jobs)
-        half_width = self.calibration.half_width(X, predicted, disagreement, level)
-        return predicted, predicted - half_width, predicted + half_width
+        reach = self.calibration.reach(X, predicted, disagreement, level)
+        rows = np.flatnonzero((np.isnan(X) | self.summary.outside(X)).any(axis=1))
+        odd = X[rows]
+        reach[:, rows] = self.calibration.widened(
+            reach[:, rows], np.isnan(odd), self.summary.beyond(odd), level
+        )
+        for marks in self.doubts(odd).values():
+            reach[:, rows[marks.any(axis=1)]] = np.nan
+        return predicted, self._limited(predicted - reach[0]), self._limited(predicted + reach[1])
+
+    def doubts(self, X: Floats) -> dict[str, np.ndarray]:
+        """Why no true interval can be given: for each reason, the (rows, features) that it holds for."""
+        if self.calibration.shifts is None:
+            return {}
+        schema, empty = self.schema, np.isnan(X)
+        is_category = np.array(schema.levels) > 0
+        # A series' model learns the change, and so can follow the target's level further.
+        far = [_FAR_FOR_A_LEVEL if feature.column in schema.targets else _FAR for feature in schema.features]
+        return {
+            "new or empty category": empty & is_category,
+            "empty input of unknown effect": empty
+            & ~is_category
+            & np.isnan(self.calibration.shifts[:, 0, 0]),
+            "far outside the training range": (self.summary.beyond(X) > far) & ~is_category,
+        }
 
 
-def _as_table(data: Any, reading: dict[str, Any]) -> Table:
+def _leaves(values: Floats, low: float, high: float) -> bool:
+    return bool(((values < low) | (values > high)).any())
+
+
+def _index_for(given: pd.Index, added: pd.Series | None) -> pd.Index:
+    """The user's labels stay with their rows. Added rows count on from whole numbers, and else have none."""
+    if added is None:
+        return given
+    marks = added.to_numpy()
+    count = int(marks.sum())
+    new = given.max() + 1 + np.arange(count) if given.dtype.kind in "iu" else [None] * count
+    labels = given.append(pd.Index(new, dtype=given.dtype if given.dtype.kind in "iuM" else object))
+    return labels[marks.argsort(kind="stable").argsort()].rename(given.name)
+
+
+@contextmanager
+def _as_table(data: Any, reading: dict[str, Any]) -> Iterator[Table]:
     """Whoever passes a Table shows its notes. Otherwise only the log can name a cell that was not read."""
-    if isinstance(data, Table):
-        return data
-    table = read_table(data, ReadOptions(**reading))
-    for note in table.notes:
+    table = data if isinstance(data, Table) else read_table(data, ReadOptions(**reading))
+    yield table
+    for note in table.notes if table is not data else ():
         logging.getLogger("hybridopt").warning(note)
-    return table

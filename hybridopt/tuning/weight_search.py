@@ -17,7 +17,7 @@ from hybridopt.protocols import (
 )
 from hybridopt.space import Floats
 from hybridopt.tables.pipeline import Pipeline
-from hybridopt.tuning.member import Member
+from hybridopt.tuning.member import Member, weighing
 from hybridopt.tuning.monitor import Monitor, Outcome
 from hybridopt.tuning.workshop import Workshop
 
@@ -46,7 +46,10 @@ def search_weights(
     pipeline, folds = workshop.whole.pipeline(model.preparation()), workshop.folds_of(fitness)
     searchable = cast(SearchableWeights, model)
     weights = searchable.weight_space(
-        pipeline.inputs(X), pipeline.targets(X, y), workshop.rng("weight space")
+        pipeline.inputs(X),
+        pipeline.targets(X, y),
+        workshop.rng("weight space"),
+        **weighing(workshop.samples.weights),
     )
     features = [X[fold.judged] for fold in folds]
 

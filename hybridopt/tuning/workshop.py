@@ -17,7 +17,10 @@ from hybridopt.tables.schema import Schema
 from hybridopt.tables.splits import RowSplitter
 from hybridopt.tuning.effort import Effort
 from hybridopt.tuning.member import Member
+from hybridopt.tuning.simple import SimpleModel
 from hybridopt.tuning.task import Samples
+
+_REPEATS = 4  # of a row of average weight
 
 
 class Fold:
@@ -41,8 +44,10 @@ class Fold:
         return self._pipelines[how]
 
     def fit(self, model: SurrogateModel, rng: np.random.Generator) -> Member:
-        rows = self._workshop.samples[self.train]
-        return Member.fit(model, self.pipeline(model.preparation()), rows.X, rows.y, rng)
+        rows, pipeline = self._workshop.samples[self.train], self.pipeline(model.preparation())
+        if isinstance(model, SimpleModel):
+            pipeline = model.adapted(pipeline, rows.y, rows.weights)
+        return Member.fit(model, pipeline, rows.X, rows.y, rng, rows.weights)
 
     def predict(self, member: Member) -> Floats:
         """The member's predictions for the judged rows."""
@@ -53,13 +58,9 @@ class Fold:
 
     def costs(self, fitness: Fitness, predicted: Floats) -> Floats:
         """The cost of each candidate's (judged rows, targets) predictions."""
-        actual = self._workshop.samples.y[self.judged]
-        if actual.shape[1] > 1:
-            actual, predicted = (
-                actual / self._workshop.target_spread,
-                predicted / self._workshop.target_spread,
-            )
-        return np.asarray(fitness.costs(actual, predicted, self.trained), dtype=float).reshape(len(predicted))
+        actual, predicted, counted = self._workshop.as_counted(self.judged, predicted)
+        costs = fitness.costs(actual, predicted, self.trained[counted])
+        return np.asarray(costs, dtype=float).reshape(len(predicted))
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +71,7 @@ class Workshop:
     seed: int
     effort: Effort
     workers: Workers
+    limits: Floats  # (2, targets)
 
     def rng(self, purpose: str, *numbers: int) -> np.random.Generator:
         return stream(self.seed, purpose, *numbers)
@@ -85,6 +87,21 @@ class Workshop:
     def target_spread(self) -> Floats:
         spread = self.samples.y.std(axis=0)
         return np.where(spread > 0, spread, 1)
+
+    def as_counted(self, rows: Indices, predicted: Floats) -> tuple[Floats, Floats, Indices | slice]:
+        """The targets of `rows` and some candidates' predictions, as any metric may take them.
+
+        Several targets are divided by their spreads. Rows are repeated in proportion to their weights, and
+        the third result says which.
+        """
+        counted: Indices | slice = slice(None)
+        if self.samples.weights is not None:
+            ends, count = self.samples.weights[rows].cumsum(), _REPEATS * len(rows)
+            counted = np.searchsorted(ends, (np.arange(count) + 0.5) * (ends[-1] / count))
+        actual, predicted = self.samples.y[rows[counted]], predicted[:, counted]
+        if actual.shape[1] > 1:
+            actual, predicted = actual / self.target_spread, predicted / self.target_spread
+        return actual, predicted, counted
 
     @cached_property
     def whole(self) -> Fold:
@@ -113,9 +130,8 @@ class Workshop:
 
     def out_of_fold(self, members: Sequence[Member]) -> Floats:
         """Predictions of `cross_validated_rows`, given one member per fresh fold."""
-        return np.concatenate(
-            [fold.predict(member) for fold, member in zip(self.fresh_folds, members, strict=True)]
-        )
+        parts = [fold.predict(member) for fold, member in zip(self.fresh_folds, members, strict=True)]
+        return np.concatenate(parts).clip(*self.limits)
 
     def fit_everywhere(self, model: SurrogateModel, purpose: str) -> tuple[Member, Floats]:
         """The model trained on all the rows, and its out-of-fold predictions."""

@@ -19,7 +19,7 @@ class Candidate:
 
     inputs: dict[str, Any]
     predicted: dict[str, float]
-    low: dict[str, float | None]  # the interval's ends; None if the model has too few rows for them
+    low: dict[str, float | None]  # the interval's ends; None with too few rows, or far outside them
     high: dict[str, float | None]
     goals: dict[str, float]
     on_bound: dict[str, str]  # "lower" or "upper"
@@ -110,6 +110,9 @@ def describe(search: Search, chosen: Trials, wanted: int) -> Design:
     design.notes.extend(
         [*_about_the_question(question, level), *_about_the_answers(question, design, wanted)]
     )
+    for reason, marks in model.doubts(X).items():
+        if count := int(marks.any(axis=1).sum()):
+            design.notes.append(f"Candidates whose interval is blank ({reason}): {count:,}.")
     if len(question.goals) == 1 and not design.exploring:
         design.notes.extend(_about_the_best(question, design.best, summary.remoteness(X[:1])[0]))
     return design

@@ -15,7 +15,7 @@ from hybridopt.gui.tabs import Tab
 from hybridopt.gui.views.results import model_of
 from hybridopt.options import ReadOptions, RunOptions
 from hybridopt.reports.page import Grid
-from hybridopt.reports.run_tables import score_cells
+from hybridopt.reports.run_tables import new_scores_table
 from hybridopt.tables.reading import read_table
 from hybridopt.tables.table import Column
 from hybridopt.tables.writing import write_table
@@ -105,6 +105,7 @@ def _predict_typed(model: TrainedModel, fields: list[Field], level: float) -> di
     flags = {
         "outside_training_range": "An input lies outside the training range, where predictions are less sure",
         "filled_inputs": "Left empty, and filled from the training rows",
+        "why_blank": "No interval can be given",
     }
     notes = [f"{words}: {values[flag]}." for flag, words in flags.items() if values.get(flag)]
     # The library counts the rows that these flags mark, which says little of a single row.
@@ -131,8 +132,11 @@ def _about_file(result: Predictions, model: TrainedModel, from_the_end: bool) ->
     first = [f"{target}_{end}" for target in model.targets for end in ("pred", "low", "high")]
     rows = frame.tail(_MOST_ROWS_SHOWN) if from_the_end else frame.head(_MOST_ROWS_SHOWN)
     names = [*first, *(name for name in frame if name not in first)][:_MOST_COLUMNS_SHOWN]
-    scores = [{"Target": target, **score_cells(values)} for target, values in result.metrics.items()]
-    return {"many": result, "rows": Grid(rows[names]), "scores": Grid(pd.DataFrame(scores))}
+    return {
+        "many": result,
+        "rows": Grid(rows[names]),
+        "scores": Grid(new_scores_table(model, result.metrics)),
+    }
 
 
 def _use_file(tab: Tab, upload: Upload) -> None:
