@@ -8,8 +8,12 @@ import numpy as np
 import scipy  # its submodules load on first use, and a comparison on one table never needs scipy.stats
 
 from hybridopt.space import Floats
+from hybridopt.studies.exact_ranks import rank_sum_p
 
 ALPHA = 0.05
+# Beyond these many runs or blocks, a test uses its large-sample approximation.
+_EXACT_UP_TO = 50
+_PERMUTED_UP_TO = 15
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,13 @@ def _t_test(mean: float, variance: float, freedom: float) -> Finding:
 def rank_sum_test(a: Floats, b: Floats) -> Finding:
     """Wilcoxon's rank-sum test, for independent runs. The effect is the Hodges-Lehmann median difference."""
     m, n = len(a), len(b)
-    p = None if min(m, n) < 2 else float(scipy.stats.mannwhitneyu(a, b).pvalue) if np.ptp([*a, *b]) else 1.0
+    if min(m, n) < 2:
+        p = None
+    elif max(m, n) <= _EXACT_UP_TO:
+        ranks = scipy.stats.rankdata([*a, *b])
+        p = rank_sum_p(ranks, ranks[:m].sum(), m)
+    else:
+        p = float(scipy.stats.mannwhitneyu(a, b, method="asymptotic").pvalue) if np.ptp([*a, *b]) else 1.0
     gaps = np.subtract.outer(a, b).ravel()
     return _median_with_interval(gaps, m * n * (m + n + 1) / 12, p, np.sign(gaps).sum())
 
@@ -80,8 +90,12 @@ def signed_rank_test(differences: Floats) -> Finding:
     """Wilcoxon's signed-rank test, for independent blocks. The effect is the Hodges-Lehmann median."""
     n, untied = len(differences), differences[differences != 0]
     averages = np.add.outer(differences, differences)[np.triu_indices(n)] / 2
-    p = float(scipy.stats.wilcoxon(untied).pvalue) if len(untied) else 1.0
-    lean = np.sign(untied) @ scipy.stats.rankdata(abs(untied))
+    ranks = scipy.stats.rankdata(abs(untied))
+    if len(untied) <= _EXACT_UP_TO:
+        p = rank_sum_p(ranks, ranks[untied > 0].sum())
+    else:
+        p = float(scipy.stats.wilcoxon(untied).pvalue)
+    lean = np.sign(untied) @ ranks
     return _median_with_interval(averages, n * (n + 1) * (2 * n + 1) / 24, p, lean)
 
 
@@ -111,7 +125,24 @@ def friedman_test(table: Floats) -> float | None:
     """The p-value of "all columns rank alike" over the independent rows; None for under three columns."""
     if table.shape[1] < 3:
         return None
-    return float(scipy.stats.friedmanchisquare(*table.T).pvalue) if np.ptp(table, axis=1).any() else 1.0
+    untied = _untied_rows(table)
+    if len(untied) < 2:
+        return 1.0
+    if len(untied) > _PERMUTED_UP_TO:
+        return float(scipy.stats.friedmanchisquare(*untied.T).pvalue)
+    # SciPy tries every order of each row's ranks if there are at most 9,999, and else draws that many.
+    permuted = scipy.stats.permutation_test(
+        scipy.stats.rankdata(untied, axis=1),
+        lambda *rows, axis: np.square(sum(rows)).sum(axis=axis),  # rises with Friedman's statistic
+        permutation_type="pairings",
+        alternative="greater",
+        rng=0,
+    )
+    return float(permuted.pvalue)
+
+
+def _untied_rows(table: Floats) -> Floats:
+    return table[np.ptp(table, axis=1) > 0]
 
 
 def critical_difference(methods: int, blocks: int) -> float:

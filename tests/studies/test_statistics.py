@@ -1,3 +1,5 @@
+from itertools import combinations, permutations, product
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -94,7 +96,69 @@ def test_holm_lies_between_the_raw_value_and_bonferroni(raw):
         assert before <= after <= min(1, before * len(raw))
 
 
+def test_rank_tests_with_ties_worked_by_hand():
+    # Of the 20 ways to split six runs, two are this clear. The normal approximation gives 0.047.
+    assert statistics.rank_sum_test(np.zeros(3), np.ones(3)).p == pytest.approx(2 / 20)
+    # Four misses in ten runs all fall to one side in 2 x 5 of their 210 placings.
+    assert statistics.rank_sum_test(np.zeros(5), np.array([0.0, 1, 1, 1, 1])).p == pytest.approx(10 / 210)
+    assert statistics.signed_rank_test(np.array([0.0, 0, *[1] * 14])).p == pytest.approx(2 / 2**14)
+
+
+def values(least, most):
+    return st.lists(st.integers(-3, 3), min_size=least, max_size=most).map(lambda own: np.array(own, float))
+
+
+@settings(derandomize=True, deadline=None)
+@given(values(2, 6), values(2, 6))
+def test_the_rank_sum_test_equals_a_count_of_every_split(a, b):
+    def wins(chosen):
+        return np.sign(np.subtract.outer(pooled[list(chosen)], np.delete(pooled, chosen))).sum()
+
+    pooled = np.concatenate([a, b])
+    null, seen = np.array(list(map(wins, combinations(range(len(pooled)), len(a))))), wins(range(len(a)))
+    expected = min(1, 2 * np.mean(null <= seen), 2 * np.mean(null >= seen))
+    assert statistics.rank_sum_test(a, b).p == pytest.approx(expected)
+
+
+@settings(derandomize=True, deadline=None)
+@given(values(1, 10))
+def test_the_signed_rank_test_equals_a_count_of_every_choice_of_signs(differences):
+    untied = differences[differences != 0]
+    ranks = stats.rankdata(abs(untied))
+    null = np.array(list(product((-1, 1), repeat=len(untied)))) @ ranks
+    expected = np.mean(abs(null) >= abs(np.sign(untied) @ ranks))
+    assert statistics.signed_rank_test(differences).p == pytest.approx(expected)
+
+
+def test_with_ties_the_rank_sum_test_is_scipys_full_permutation_test():
+    a, b = np.array([0.0, 0, 0, 0, 1, 2, 2]), np.array([0.0, 1, 2, 2, 3, 5, 5])
+    expected = stats.mannwhitneyu(a, b, method=stats.PermutationMethod(n_resamples=np.inf)).pvalue
+    assert statistics.rank_sum_test(a, b).p == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("count", "method"), [(10, "exact"), (50, "exact"), (51, "asymptotic")])
+def test_without_ties_the_rank_tests_are_scipys(count, method):
+    a, b = np.random.default_rng(6).normal([[0], [0.7]], size=(2, count))
+    assert statistics.rank_sum_test(a, b).p == pytest.approx(stats.mannwhitneyu(a, b, method=method).pvalue)
+    assert statistics.signed_rank_test(b).p == pytest.approx(stats.wilcoxon(b, method=method).pvalue)
+
+
+def test_friedman_on_few_rows_equals_a_count_of_every_order():
+    table = np.array([[1.0, 2, 3], [1, 1, 2], [2, 1, 3], [5, 6, 7]])
+    null = stats.friedmanchisquare(*np.array(list(product(*map(permutations, table)))).T).statistic
+    expected = np.mean(null >= stats.friedmanchisquare(*table.T).statistic - 1e-9)
+    assert statistics.friedman_test(table) == pytest.approx(expected)
+    assert statistics.friedman_test(np.vstack([table, np.ones((20, 3))])) == pytest.approx(expected)
+
+
+def test_friedman_by_drawn_orders_repeats_and_is_near_the_exact_value():
+    table = np.tile([1.0, 2, 3, 4, 5], (2, 1))  # the second row has 120 orders
+    assert statistics.friedman_test(table) == statistics.friedman_test(table)
+    assert statistics.friedman_test(table) == pytest.approx(1 / 120, abs=0.003)
+
+
 def test_friedman_and_the_critical_difference_match_known_values():
-    always_in_order = np.tile([1.0, 2, 3], (5, 1))  # χ² = 10 on 2 degrees of freedom
-    assert statistics.friedman_test(always_in_order) == pytest.approx(np.exp(-5))
+    assert statistics.friedman_test(np.tile([1.0, 2, 3], (5, 1))) == pytest.approx(1 / 6**4)
+    always_in_order = np.tile([1.0, 2, 3], (16, 1))  # χ² = 32 on 2 degrees of freedom
+    assert statistics.friedman_test(always_in_order) == pytest.approx(np.exp(-16))
     assert statistics.critical_difference(4, 14) == pytest.approx(2.569 * np.sqrt(20 / 84), abs=1e-3)
