@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from hybridopt.reports.comparison_tables import too_few_problems
 from hybridopt.reports.figures import BLACK, COLOURS, GREY, NamedFigure, canvas, shortened
 from hybridopt.studies.comparison import Comparison, Ranking, Result
 from hybridopt.studies.experiment import RANDOM, UNTUNED, checkpoints
@@ -23,6 +24,8 @@ def comparison_figures(comparison: Comparison) -> Iterator[NamedFigure]:
     experiment, problems = comparison.experiment, comparison.problems
     if comparison.ranking:
         caption = "Mean ranks. Methods joined by a bar are not told apart by Nemenyi's test at the 5% level."
+        if more := comparison.ranking.more_for_nemenyi:
+            caption = f"Mean ranks. For Nemenyi's test, {too_few_problems(comparison, more)}."
         yield NamedFigure("critical_difference", caption, critical_difference(comparison.ranking))
     by_problem = {problem: comparison.results_on(problem) for problem in problems}
     caption = (
@@ -176,7 +179,8 @@ def cliques(ranks: Sequence[float], gap: float) -> list[tuple[int, int]]:
 def critical_difference(ranking: Ranking) -> Figure:
     """Demšar's diagram."""
     names, ranks = list(ranking.mean_ranks), list(ranking.mean_ranks.values())
-    count, bars = len(names), cliques(ranks, ranking.critical_difference)
+    count, gap = len(names), ranking.critical_difference
+    bars = [(0, count - 1)] if ranking.more_for_nemenyi else cliques(ranks, gap)
     half, top = (count + 1) // 2, 0.5 * len(bars) + 1
     with canvas(size=(6.4, 0.9 + 0.22 * (top + half))) as (figure, (axes,)):
         for place, (name, rank) in enumerate(zip(names, ranks, strict=True)):
@@ -194,7 +198,8 @@ def critical_difference(ranking: Ranking) -> Figure:
         for level, (first, last) in enumerate(bars, 1):
             axes.plot([ranks[first], ranks[last]], [0.5 * level] * 2, color=BLACK, linewidth=3, clip_on=False)
         axes.set(xlim=(1, count), ylim=(top + half - 0.5, 0), yticks=[])
-        axes.set_xlabel(f"mean rank (critical difference {ranking.critical_difference:.2f})")
+        about = "too few problems to tell" if ranking.more_for_nemenyi else f"critical difference {gap:.2f}"
+        axes.set_xlabel(f"mean rank ({about})")
         axes.xaxis.set(label_position="top", ticks_position="top", major_locator=MaxNLocator(integer=True))
         axes.spines[["left", "bottom"]].set_visible(False)
         axes.spines["top"].set_visible(True)

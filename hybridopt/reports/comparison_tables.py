@@ -11,7 +11,7 @@ from hybridopt.reports.cells import format_cell
 from hybridopt.reports.page import Grid
 from hybridopt.reports.run_tables import score_cells
 from hybridopt.settings import format_value
-from hybridopt.studies.comparison import Comparison, Contrast, Result
+from hybridopt.studies.comparison import NO_DIFFERENCE, Comparison, Contrast, Result
 from hybridopt.studies.experiment import runs_in_words
 
 
@@ -90,7 +90,7 @@ def contrasts_table(comparison: Comparison, problem: str | None) -> Grid:
             "95% interval": _interval(contrast),
             "p": contrast.p,
             "+/=/-": None if problem else _tally(comparison, contrast),
-            "Finding": "unclear" if contrast.finding == "no difference found" else contrast.finding,
+            "Finding": "unclear" if contrast.finding == NO_DIFFERENCE else contrast.finding,
         }
         for contrast in contrasts
     ]
@@ -98,6 +98,10 @@ def contrasts_table(comparison: Comparison, problem: str | None) -> Grid:
     test = next((contrast.test for contrast in contrasts if contrast.test), None)
     caption = f"Contrasts {where}" + (f" ({test}, with Holm's correction)" if test else "")
     return _grid(rows, caption, [place for place, contrast in enumerate(contrasts) if contrast.significant])
+
+
+def too_few_problems(comparison: Comparison, more: int) -> str:
+    return f"the problems are too few to tell: use at least {len(comparison.problems) + more}"
 
 
 def ranks_table(comparison: Comparison) -> Grid | None:
@@ -112,8 +116,11 @@ def ranks_table(comparison: Comparison) -> Grid | None:
         reached = {f"Targets at {max(1, budget // part):,}": share for part, share in shares}
         rows.append({"Method": label, "Mean rank": ranks.get(label), **reached})
     parts = ["mean ranks"] if ranks else []
-    if comparison.ranking and comparison.ranking.friedman_p is not None:
-        parts[0] += f" (Friedman's p = {format_cell(comparison.ranking.friedman_p)})"
+    if (ranking := comparison.ranking) and ranking.friedman_p is not None:
+        found = f"Friedman's p = {format_cell(ranking.friedman_p)}"
+        if more := ranking.more_for_friedman:
+            found += f"; {too_few_problems(comparison, more)}"
+        parts[0] += f" ({found})"
     if comparison.targets:
         parts.append("share of 51 targets reached, by evaluations")
     return _grid(rows, _capital("; ".join(parts)))

@@ -5,13 +5,25 @@ from dataclasses import replace
 
 import numpy as np
 
+from hybridopt.space import Floats
 from hybridopt.studies import statistics
-from hybridopt.studies.comparison import Comparison, Contrast, Ranking, Result
+from hybridopt.studies.comparison import (
+    NO_DIFFERENCE,
+    TOO_FEW_PROBLEMS,
+    TOO_FEW_ROWS,
+    TOO_FEW_RUNS,
+    Comparison,
+    Contrast,
+    Ranking,
+    Result,
+)
 from hybridopt.studies.experiment import RANDOM, Arm
 from hybridopt.studies.scoreboard import Scoreboard
-from hybridopt.studies.verdict import ENOUGH_PROBLEMS, ENOUGH_RUNS, verdict_on
+from hybridopt.studies.verdict import ENOUGH_RUNS, verdict_on
 
 TARGET_STAGES = "quarter", "half", "full"
+
+_Tested = tuple[Contrast, statistics.Finding | None]  # before Holm's correction
 
 
 def analyse(board: Scoreboard, notes: list[str]) -> Comparison:
@@ -20,7 +32,7 @@ def analyse(board: Scoreboard, notes: list[str]) -> Comparison:
     contrasts = [
         contrast
         for block in experiment.judged
-        for contrast in _corrected([_within(board, block, a, b) for a, b in experiment.pairs], ENOUGH_RUNS)
+        for contrast in _corrected([_within(board, block, a, b) for a, b in experiment.pairs])
     ]
     mean_ranks, ranking = {}, None
     if labels := board.whole_arms():
@@ -28,10 +40,9 @@ def analyse(board: Scoreboard, notes: list[str]) -> Comparison:
         ranks = statistics.mean_ranks(table).tolist()
         mean_ranks = dict(sorted(zip(labels, ranks, strict=True), key=lambda entry: entry[1]))
         if min(table.shape) > 1:
-            gap = statistics.critical_difference(len(labels), len(table))
-            ranking = Ranking(mean_ranks, statistics.friedman_test(table), gap)
+            ranking = _ranking(mean_ranks, table)
     if len(experiment.judged) > 1:
-        contrasts += _corrected([_across(board, a, b) for a, b in experiment.pairs], ENOUGH_PROBLEMS)
+        contrasts += _corrected([_across(board, a, b) for a, b in experiment.pairs])
     winner = next(iter(mean_ranks), None)
     comparison = Comparison(
         experiment, board.runs, results, contrasts, ranking, winner, "", notes, _targets_reached(board)
@@ -39,6 +50,12 @@ def analyse(board: Scoreboard, notes: list[str]) -> Comparison:
     comparison.verdict = verdict_on(comparison)
     notes += _remarks(comparison)
     return comparison
+
+
+def _ranking(mean_ranks: dict[str, float], table: Floats) -> Ranking:
+    p, gap = statistics.friedman_test(table), statistics.critical_difference(len(mean_ranks), len(table))
+    more = 0 if p is None else statistics.more_for_friedman(table)
+    return Ranking(mean_ranks, p, gap, more, statistics.more_for_nemenyi(table))
 
 
 def _result(board: Scoreboard, block: int, arm: Arm) -> Result:
@@ -75,14 +92,14 @@ def _untested(board: Scoreboard, a: str, b: str, problem: str | None) -> Contras
     return Contrast(a, b, problem, None, 0, None, None, None, None, None, None, False, why)
 
 
-def _within(board: Scoreboard, block: int, a: str, b: str) -> Contrast:
+def _within(board: Scoreboard, block: int, a: str, b: str) -> _Tested:
     """A race has already looked at a dropped method's scores, so they are not tested again."""
     blank, runs = _untested(board, a, b, board.experiment.blocks[block].name), board.shared_runs(block, a, b)
     if blank.finding == "dropped" or not len(runs):
-        return blank
+        return blank, None
     test, found = board.test(block, a, b)
     reference = float(board.scores(block, b)[runs].mean())
-    return replace(
+    contrast = replace(
         blank,
         test=test,
         count=len(runs),
@@ -93,23 +110,26 @@ def _within(board: Scoreboard, block: int, a: str, b: str) -> Contrast:
         p_raw=found.p,
         finding=_direction(found),
     )
+    return contrast, found
 
 
-def _across(board: Scoreboard, a: str, b: str) -> Contrast:
+def _across(board: Scoreboard, a: str, b: str) -> _Tested:
     """On the logarithms of ratios, since the problems have different units."""
     blank = _untested(board, a, b, None)
     blocks = [
         block for block in board.experiment.judged if board.is_whole(block, a) & board.is_whole(block, b)
     ]
     if not blocks:
-        return blank
-    found = statistics.signed_rank_test(np.log([board.centre(k, a) / board.centre(k, b) for k in blocks]))
+        return blank, None
+    log_ratios = np.log([board.centre(k, a) / board.centre(k, b) for k in blocks])
+    found = statistics.signed_rank_test(log_ratios)
     low, high = (None if end is None else math.exp(end) for end in (found.low, found.high))
     ratio = math.exp(found.effect)
-    return replace(
+    contrast = replace(
         blank,
         test="Wilcoxon signed-rank",
         count=len(blocks),
+        ties=int((log_ratios == 0).sum()),
         effect=ratio,
         low=low,
         high=high,
@@ -117,6 +137,7 @@ def _across(board: Scoreboard, a: str, b: str) -> Contrast:
         p_raw=found.p,
         finding=_direction(found),
     )
+    return contrast, found
 
 
 def _direction(found: statistics.Finding) -> str:
@@ -124,15 +145,23 @@ def _direction(found: statistics.Finding) -> str:
     return "better" if found.favours_a else "worse"
 
 
-def _corrected(family: list[Contrast], enough: int) -> list[Contrast]:
-    judged = []
-    for contrast, p in zip(family, statistics.holm([one.p_raw for one in family]), strict=True):
-        significant, finding = p is not None and p < statistics.ALPHA, contrast.finding
-        if contrast.count and not significant:
-            too_few = "too few runs" if contrast.problem else "too few problems"
-            finding = "no difference found" if contrast.count >= enough else too_few
-        judged.append(replace(contrast, p=p, significant=significant, finding=finding))
+def _corrected(family: list[_Tested]) -> list[Contrast]:
+    judged, raw = [], [contrast.p_raw for contrast, _ in family]
+    for place, ((contrast, found), p) in enumerate(zip(family, statistics.holm(raw), strict=True)):
+        contrast = replace(contrast, p=p, significant=p is not None and p < statistics.ALPHA)
+        if found and not contrast.significant:
+            contrast = _nothing_found(contrast, statistics.more_needed(found, raw, place))
+        judged.append(contrast)
     return judged
+
+
+def _nothing_found(contrast: Contrast, more: int) -> Contrast:
+    """That counts as a finding only if the test could have found something."""
+    if contrast.problem is None:
+        return replace(contrast, finding=TOO_FEW_PROBLEMS if more else NO_DIFFERENCE, more_needed=more)
+    if more := max(more, ENOUGH_RUNS - contrast.count):
+        return replace(contrast, finding=TOO_FEW_RUNS, more_needed=more)
+    return replace(contrast, finding=TOO_FEW_ROWS if contrast.p is None else NO_DIFFERENCE)
 
 
 def _targets_reached(board: Scoreboard) -> dict[str, dict[str, float]]:

@@ -12,6 +12,9 @@ if TYPE_CHECKING:
 
 COMPARISON_FORMAT_VERSION = 1
 
+NO_DIFFERENCE = "no difference found"
+TOO_FEW_RUNS, TOO_FEW_PROBLEMS, TOO_FEW_ROWS = "too few runs", "too few problems", "too few test rows"
+
 
 @dataclass(frozen=True)
 class Result:
@@ -50,7 +53,9 @@ class Contrast:
     p_raw: float | None
     p: float | None  # after Holm's correction
     significant: bool
-    finding: str  # "better", "worse", "no difference found", "too few runs", "dropped" or "failed"
+    finding: str  # "better", "worse", NO_DIFFERENCE, one of the TOO_FEW, "dropped" or "failed"
+    ties: int = 0  # across problems: those where both score the same, which the test leaves out
+    more_needed: int = 0  # runs or problems, if they are too few to tell
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,8 @@ class Ranking:
     mean_ranks: dict[str, float]  # best first
     friedman_p: float | None
     critical_difference: float
+    more_for_friedman: int = 0  # problems, if they are too few for that test to tell
+    more_for_nemenyi: int = 0
 
 
 @dataclass(eq=False, repr=False)

@@ -1,8 +1,9 @@
 """The tests and effect sizes of a comparison. Each compares `a` with `b`; a negative effect favours `a`."""
 
+import itertools
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy  # its submodules load on first use, and a comparison on one table never needs scipy.stats
@@ -25,6 +26,8 @@ class Finding:
     high: float | None = None
     p: float | None = None
     lean: float = 0  # a rank test's own sign, which ties cannot bring to 0 as they can the effect
+    # The p-value of the clearest result possible, given that many more runs or blocks. A t-test's is 0.
+    least_p: Callable[[int], float] = lambda more: 0.0
 
     @property
     def favours_a(self) -> bool:
@@ -83,7 +86,8 @@ def rank_sum_test(a: Floats, b: Floats) -> Finding:
     else:
         p = float(scipy.stats.mannwhitneyu(a, b, method="asymptotic").pvalue) if np.ptp([*a, *b]) else 1.0
     gaps = np.subtract.outer(a, b).ravel()
-    return _median_with_interval(gaps, m * n * (m + n + 1) / 12, p, np.sign(gaps).sum())
+    found = _median_with_interval(gaps, m * n * (m + n + 1) / 12, p, np.sign(gaps).sum())
+    return replace(found, least_p=lambda more: 2 / math.comb(m + n + 2 * more, m + more))
 
 
 def signed_rank_test(differences: Floats) -> Finding:
@@ -95,8 +99,18 @@ def signed_rank_test(differences: Floats) -> Finding:
         p = rank_sum_p(ranks, ranks[untied > 0].sum())
     else:
         p = float(scipy.stats.wilcoxon(untied).pvalue)
-    lean = np.sign(untied) @ ranks
-    return _median_with_interval(averages, n * (n + 1) * (2 * n + 1) / 24, p, lean)
+    found = _median_with_interval(averages, n * (n + 1) * (2 * n + 1) / 24, p, np.sign(untied) @ ranks)
+    return replace(found, least_p=lambda more: _least_p_of_blocks(2, _counted(n, len(untied)) + more))
+
+
+def _least_p_of_blocks(methods: int, blocks: int) -> float:
+    """The chance that every block puts the methods in the same order: no rank test can give less."""
+    return 1 / math.factorial(methods) ** (blocks - 1)
+
+
+def _counted(blocks: int, untied: int) -> int:
+    """The tests leave out blocks that tie. But to tie on all of many is a finding, not a lack of blocks."""
+    return untied or blocks
 
 
 def _median_with_interval(values: Floats, variance: float, p: float | None, lean: float) -> Finding:
@@ -114,6 +128,21 @@ def holm(p_values: Sequence[float | None]) -> list[float | None]:
     order, adjusted = np.argsort(p), np.empty(len(p))
     adjusted[order] = np.minimum(1, np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)))
     return [None if raw is None else float(value) for raw, value in zip(p_values, adjusted, strict=True)]
+
+
+def more_needed(found: Finding, family: Sequence[float | None], place: int) -> int:
+    """0 if the clearest result possible would pass Holm's correction, at its `place` among these p-values.
+
+    Otherwise, how many more runs or blocks would let it pass, whatever the other tests then find.
+    """
+    more = _fewest(lambda more: found.least_p(more) * len(family) < ALPHA)
+    if more and (holm([*family[:place], found.least_p(0), *family[place + 1 :]])[place] or 0) < ALPHA:
+        return 0
+    return more
+
+
+def _fewest(will_do: Callable[[int], bool]) -> int:
+    return next(filter(will_do, itertools.count()))
 
 
 def mean_ranks(table: Floats) -> Floats:
@@ -141,6 +170,12 @@ def friedman_test(table: Floats) -> float | None:
     return float(permuted.pvalue)
 
 
+def more_for_friedman(table: Floats) -> int:
+    """How many more rows it takes before the columns' ranks can differ by more than chance explains."""
+    counted = _counted(len(table), len(_untied_rows(table)))
+    return _fewest(lambda more: _least_p_of_blocks(table.shape[1], counted + more) < ALPHA)
+
+
 def _untied_rows(table: Floats) -> Floats:
     return table[np.ptp(table, axis=1) > 0]
 
@@ -149,3 +184,11 @@ def critical_difference(methods: int, blocks: int) -> float:
     """Nemenyi's least significant gap in mean rank (Demšar, 2006, JMLR 7, 1-30)."""
     quantile = float(scipy.stats.studentized_range.ppf(1 - ALPHA, methods, np.inf))
     return quantile * math.sqrt(methods * (methods + 1) / (12 * blocks))
+
+
+def more_for_nemenyi(table: Floats) -> int:
+    """How many more rows it takes before the first column can be told from the last."""
+    blocks, methods = table.shape
+    more = _fewest(lambda more: critical_difference(methods, blocks + more) <= methods - 1)
+    # The critical difference is an approximation: alone, it would tell two methods apart on four rows.
+    return max(more, more_for_friedman(table))
