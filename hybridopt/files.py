@@ -3,8 +3,11 @@
 import os
 import re
 import secrets
+import stat
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain, count
 from pathlib import Path
 
 from hybridopt.errors import InputError
@@ -16,17 +19,35 @@ TABLE_ENDINGS = ".csv", ".tsv", ".txt", ".dat", ".xlsx", ".xls", ".ods", ".mat"
 
 @contextmanager
 def atomic_path(path: PathLike) -> Iterator[Path]:
-    """Yield a temporary path beside `path`, which takes its place once the block succeeds."""
+    """Yield a temporary path beside `path`, which takes its place once the block succeeds.
+
+    A file that is replaced keeps its permissions, and a read-only one is refused.
+    """
     final = Path(path)
+    require_not_read_only(final)
     final.parent.mkdir(parents=True, exist_ok=True)
     draft = final.with_name(f".{secrets.token_hex(6)}.part{final.suffix}")
     try:
         yield draft
         with draft.open("rb+") as written:
             os.fsync(written.fileno())
+        copy_permissions(final, draft)
         draft.replace(final)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def copy_permissions(old: Path, new: Path) -> None:
+    """If both exist, give `new` the mode of `old`, and its group and owner as far as this user may."""
+    if not (old.is_file() and new.is_file()):
+        return
+    wanted = old.stat()
+    if sys.platform != "win32":  # the same mode would let other people in under another group
+        with suppress(OSError):
+            os.chown(new, -1, wanted.st_gid)
+            os.chown(new, wanted.st_uid, -1)
+    if new.stat().st_mode != wanted.st_mode:  # some disks have one mode for all files, and refuse chmod
+        new.chmod(stat.S_IMODE(wanted.st_mode))
 
 
 def write_text(path: PathLike, text: str) -> None:
@@ -61,6 +82,17 @@ def require_not_input(path: Path, inputs: Iterable[PathLike | None]) -> None:
         raise InputError(f"{path} is an input of this command, and is never replaced. Choose another --out.")
 
 
+def require_not_read_only(path: Path) -> None:
+    """The system would let a rename replace a read-only file, and lets root write to any."""
+    if path.is_file() and not (path.stat().st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):
+        raise InputError(f"{path} is read-only. Make it writable, or choose another --out.")
+
+
+def not_ours(path: Path, reason: str) -> InputError:
+    """The error for a file that has a name that we need, and may be the user's own."""
+    return InputError(f"{path} {reason}, so it is never replaced. Move it away, or choose another --out.")
+
+
 def require_free(path: PathLike, overwrite: bool, inputs: Iterable[PathLike | None] = ()) -> Path:
     """Prove that the file `path` can be written, and that nothing is lost by it unasked."""
     file = Path(path)
@@ -68,9 +100,26 @@ def require_free(path: PathLike, overwrite: bool, inputs: Iterable[PathLike | No
     require_not_input(file, inputs)
     if file.is_dir():
         raise InputError(f"{file} is a folder. Give --out the name of a file.")
-    if file.exists() and not overwrite:
+    if file.exists(follow_symlinks=False) and not overwrite:
         raise InputError(f"{file} exists already. Choose another --out, or replace it with --overwrite.")
+    require_not_read_only(file)
     return file
+
+
+def is_open_in_excel(path: Path) -> bool:
+    """Outside Windows, Excel only marks an open file, and would later save over a new one."""
+    return path.exists() and path.with_name(f"~${path.name}").exists()
+
+
+def free_name(path: Path) -> Path:
+    """`path` if nothing is there, or else the first free one of "name (2).xlsx", "name (3).xlsx", ..."""
+    beside = (path.with_stem(f"{path.stem} ({number})") for number in count(2))
+    return next(other for other in chain([path], beside) if not other.exists(follow_symlinks=False))
+
+
+def unnumbered(name: str) -> str:
+    """A name without the number that `free_name` gave it."""
+    return re.sub(r" \(\d+\)(?=\.\w+$)", "", name)
 
 
 def safe_name(text: str) -> str:

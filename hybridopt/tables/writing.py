@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from hybridopt.errors import InputError
-from hybridopt.files import PathLike, write_bytes
+from hybridopt.files import PathLike, free_name, is_open_in_excel, write_bytes
 from hybridopt.tables.cells import LONG_CODE
 from hybridopt.tables.csv_writing import csv_bytes
 from hybridopt.tables.table import Table
@@ -77,16 +77,14 @@ def new_workbook(content: io.BytesIO) -> Iterator[Any]:
 def _store(content: bytes, path: Path) -> Path:
     if path.is_dir():
         raise InputError(f"Cannot write {path}: it is a folder.")
-    # Windows refuses to replace an open file. Elsewhere Excel only marks it, and would save over ours.
-    if not (path.exists() and path.with_name(f"~${path.name}").exists()):
+    if not is_open_in_excel(path):
         try:
             write_bytes(path, content)
             return path
-        except PermissionError:
+        except PermissionError:  # Windows refuses to replace an open file
             if not path.exists():
                 raise
-    beside = (path.with_stem(f"{path.stem} ({number})") for number in count(2))
-    free = next(other for other in beside if not other.exists())
+    free = free_name(path)
     write_bytes(free, content)
     return free
 
