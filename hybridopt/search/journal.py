@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from hybridopt.errors import HybridoptError, InputError
+from hybridopt.search.databases import require_ours
 from hybridopt.search.resuming import other_versions, require_same
 from hybridopt.space import Floats
 
 FORMAT_VERSION = 1
+_COLUMNS = {"run": ["identity"], "evaluations": ["number", "point", "outcome"]}
 _VERSION_OF = "the version of "
 _OF_NO_PLUGIN = re.compile(rf"{_VERSION_OF}\S+")  # a plugin's name has two words, as in "optimizer woa"
 
@@ -88,6 +90,17 @@ def _binding(identity: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in identity.items() if not _OF_NO_PLUGIN.fullmatch(name)}
 
 
+def require_journal(path: Path) -> None:
+    """Refuse a file at `path` that is no journal of ours. It is neither resumed nor removed."""
+    require_ours(path, "the journal of a hybridopt run", _is_journal)
+
+
+def _is_journal(database: sqlite3.Connection, tables: set[str]) -> bool:
+    """A kill can come between the making of its two tables."""
+    columns = "SELECT name FROM pragma_table_info(?) ORDER BY cid"
+    return all([name for (name,) in database.execute(columns, (one,))] == _COLUMNS.get(one) for one in tables)
+
+
 @contextmanager
 def open_journal(
     path: Path,
@@ -99,6 +112,7 @@ def open_journal(
 
     `defaults` names those of the `settings` that have their default values.
     """
+    require_journal(path)
     identity = {"journal format": FORMAT_VERSION, **settings}
     identity |= {_VERSION_OF + name: version for name, version in (versions or {}).items()}
     with ExitStack() as stack:

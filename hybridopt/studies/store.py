@@ -1,5 +1,6 @@
 """A study's database: Optuna's, with one trial per run, written whole when the run has finished."""
 
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,9 +15,11 @@ from optuna.trial import TrialState, create_trial
 from sqlalchemy.exc import SQLAlchemyError
 
 from hybridopt.errors import HybridoptError, InputError
+from hybridopt.search.databases import require_ours
 
 STUDY_FILE = "study.db"
-_NAME = "comparison"
+_NAME, _HEADER = "comparison", "hybridopt"
+_OPTUNA_TABLE = re.compile(r"studies|trials|(study|trial)_\w+|version_info|alembic_version")
 _DATABASE_ERRORS = SQLAlchemyError, sqlite3.Error, optuna.exceptions.StorageInternalError
 
 
@@ -37,7 +40,7 @@ class Store:
         self.place = place
         names = {False: name} | ({True: f"{name} tuning"} if tuning else {})
         self._studies = {kind: create_study(storage=storage, study_name=name) for kind, name in names.items()}
-        self.header: dict[str, Any] = self._studies[False].user_attrs.get("hybridopt", {})
+        self.header: dict[str, Any] = self._studies[False].user_attrs.get(_HEADER, {})
         # As found on opening: whether it was for tuning, whether it succeeded, and its attributes.
         self.trials = [
             (kind, trial.state == TrialState.COMPLETE, trial.user_attrs)
@@ -47,7 +50,7 @@ class Store:
 
     def set_header(self, header: dict[str, Any]) -> None:
         with self._writing():
-            self._studies[False].set_user_attr("hybridopt", header)
+            self._studies[False].set_user_attr(_HEADER, header)
 
     def add(
         self,
@@ -103,7 +106,24 @@ def open_store(url: str | None, folder: Path | None, tuning: bool) -> Iterator[S
             storage.engine.dispose()
 
 
+def _is_study(database: sqlite3.Connection, tables: set[str]) -> bool:
+    """One with our header, or one that was killed before it had that, and so holds nothing yet."""
+
+    def has(table: str, condition: str = "1") -> bool:
+        return table in tables and any(database.execute(f"SELECT 1 FROM {table} WHERE {condition} LIMIT 1"))
+
+    if has("study_user_attributes", f"key = '{_HEADER}'"):
+        return True
+    return (
+        all(map(_OPTUNA_TABLE.fullmatch, tables))
+        and not has("studies", f"study_name NOT IN ('{_NAME}', '{_NAME} tuning')")
+        and not any(map(has, tables - {"studies", "study_directions", "version_info", "alembic_version"}))
+    )
+
+
 def _in_file(path: Path) -> RDBStorage:
+    require_ours(path, "a study of hybridopt", _is_study)
+
     def connect() -> sqlite3.Connection:  # by path, since a URL cannot hold every file name
         connection = sqlite3.connect(path, timeout=60)
         connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")

@@ -135,7 +135,7 @@ def test_a_folder_in_use_or_with_others_results_is_left_alone(tmp_path):
         hybridopt.bench("woa", out=tmp_path, **SMALL)
     (tmp_path / "damaged").mkdir()
     (tmp_path / "damaged" / "study.db").write_text("not a database" * 100)
-    with pytest.raises(InputError, match="Cannot open the study"):
+    with pytest.raises(InputError, match="not a study of hybridopt, or it is damaged"):
         hybridopt.bench("woa", out=tmp_path / "damaged", **SMALL)
 
 

@@ -32,6 +32,7 @@ def test_optuna_reads_a_stored_run_as_a_trial(tmp_path):
 
 def test_a_failed_write_is_named_and_leaves_no_part_of_a_trial(tmp_path):
     with open_store(None, tmp_path, tuning=False) as store:
+        store.set_header({})
         store.add(False, 1.0, 0, {}, {}, ATTRIBUTES)
         with closing(sqlite3.connect(tmp_path / "study.db")) as connection:
             refuse = "BEGIN SELECT RAISE(ABORT, 'disk full'); END"

@@ -142,9 +142,9 @@ def test_a_journal_without_work_takes_new_settings(tmp_path):
             assert journal.replayable == 0
 
 
-def test_only_a_damaged_journal_is_advised_to_be_overwritten(tmp_path):
+def test_a_damaged_journal_is_told_from_one_that_cannot_be_written(tmp_path):
     (tmp_path / "journal").write_bytes(b"not a database" * 100)
-    with pytest.raises(InputError, match="--overwrite"), open_journal(tmp_path / "journal", {}):
+    with pytest.raises(InputError, match="damaged"), open_journal(tmp_path / "journal", {}):
         pass
     with pytest.raises(HybridoptError, match="Cannot record"), open_journal(tmp_path / "no" / "folder", {}):
         pass
