@@ -22,7 +22,7 @@ from hybridopt.studies.lineup import planned_contrasts
 from hybridopt.studies.options import NOT_FOR_COMPARE, CompareOptions
 from hybridopt.studies.pairing import Pairing, recipes_named
 from hybridopt.studies.session import StudyProgress
-from hybridopt.studies.winner import add_winner_models
+from hybridopt.studies.winner import add_winner_models, require_room_for_winners
 from hybridopt.tables.roles import choose_roles
 from hybridopt.tuning.combine import require_fitting
 from hybridopt.tuning.preparing import read_data, read_test, split_table
@@ -67,8 +67,11 @@ def run_comparison(
     stop: Event | None = None,
 ) -> Comparison:
     """The caller holds the folder's lock."""
+    with_models = getattr(experiment.options, "winner_model", False)
+    if folder and with_models:
+        require_room_for_winners(experiment, folder)
     comparison = conduct(experiment, folder, progress, stop)
-    if comparison.winner and not comparison.stopped and getattr(experiment.options, "winner_model", False):
+    if comparison.winner and not comparison.stopped and with_models:
         began = time.perf_counter()
         add_winner_models(experiment, comparison, folder, progress, stop)
         comparison.seconds["total"] += time.perf_counter() - began

@@ -8,15 +8,23 @@ from threading import Event
 from typing import Any, cast
 
 from hybridopt.errors import InputError, describe_exception
+from hybridopt.files import not_ours, require_not_read_only
 from hybridopt.search.resuming import changes
 from hybridopt.studies.comparison import Comparison
 from hybridopt.studies.datasets import DataBlock, plan_of, train
 from hybridopt.studies.experiment import Experiment, Job
 from hybridopt.studies.session import StudyProgress
+from hybridopt.tuning.archive import read_archive
 from hybridopt.tuning.model_file import load
 from hybridopt.tuning.monitor import Monitor
 from hybridopt.tuning.trained import TrainedModel
 from hybridopt.tuning.versions import defaults_in_use
+
+
+def require_room_for_winners(experiment: Experiment, folder: Path) -> None:
+    """Before the runs. A study that goes on replaces its own winners, but no other file of their names."""
+    for place in range(len(experiment.blocks)):
+        _require_room(_path_of(experiment, place, folder))
 
 
 def add_winner_models(
@@ -40,8 +48,7 @@ def add_winner_models(
         plan = plan_of(job)
         settings = plan.describe() | {"optimizer": arm.opt, "test_size": 0}
         about = {"settings": settings, "data": block.key, "versions": experiment.versions, "note": note}
-        number = f"-{place + 1}" if len(experiment.blocks) > 1 else ""
-        path = folder / f"winner{number}.hybridopt" if folder else None
+        path = _path_of(experiment, place, folder) if folder else None
         try:
             saved = _saved(path, about, defaults_in_use(plan))
             model = saved or replace(
@@ -52,6 +59,7 @@ def add_winner_models(
                 return
             comparison.models[block.name] = model
             if path:
+                _require_room(path)  # the folder may have changed during the runs
                 comparison.model_files.append(path if saved else model.save(path))
         except Exception as error:
             comparison.notes.append(
@@ -59,6 +67,23 @@ def add_winner_models(
             )
     if comparison.models:
         comparison.notes.append(note)
+
+
+def _path_of(experiment: Experiment, place: int, folder: Path) -> Path:
+    number = f"-{place + 1}" if len(experiment.blocks) > 1 else ""
+    return folder / f"winner{number}.hybridopt"
+
+
+def _require_room(path: Path) -> None:
+    if path.exists(follow_symlinks=False) and not _is_a_winner(path):
+        raise not_ours(path, "is not the winner of a comparison")
+    require_not_read_only(path)
+
+
+def _is_a_winner(path: Path) -> bool:
+    with suppress(Exception):  # another kind of file can fail anywhere
+        return {"data", "note"} <= read_archive(path)[0]["about"].keys()
+    return False
 
 
 def _saved(path: Path | None, about: dict[str, Any], defaults: set[str]) -> TrainedModel | None:
