@@ -8,8 +8,9 @@ import click
 from hybridopt.cli import display
 from hybridopt.cli.shared import command_line, print_json
 from hybridopt.files import locked_folder, new_run_folder
-from hybridopt.reports.comparison_folder import write_comparison
+from hybridopt.reports.comparison_folder import LAYOUT, write_comparison
 from hybridopt.reports.comparison_tables import contrasts_table, headline_tables
+from hybridopt.reports.result_folder import ResultFolder
 
 if TYPE_CHECKING:
     from hybridopt.studies.comparison import Comparison
@@ -31,6 +32,10 @@ def run_and_show(
         display.tell(line)
     display.show_notes(experiment.notes)
     with locked_folder(out or new_run_folder(str(context.info_name))) as folder:
+        results, inputs = ResultFolder(folder, LAYOUT), context.params
+        # A new study refuses all earlier results, so those that are replaced are this study's own.
+        results.require_room(overwrite=True, inputs=[*inputs.get("data", ()), inputs.get("test")])
+        results.clear_drafts()
         display.tell(f"The results go to {folder}")
         try:
             with display.progress_bar("Runs") as update:
@@ -38,7 +43,7 @@ def run_and_show(
                     experiment, folder, lambda step: update(step.done, step.total, _detail(step))
                 )
             repeat = command_line(context, **_NOT_REPEATED)
-            files = write_comparison(comparison, folder, repeat, overwrite=True)  # they are this study's
+            files = write_comparison(comparison, folder, repeat, overwrite=True)
         except KeyboardInterrupt:
             display.tell(f"Finished runs are kept. To go on, run the same command with --out {folder}")
             raise

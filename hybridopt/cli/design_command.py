@@ -65,26 +65,31 @@ def command(
     """
     with quick_start():
         from hybridopt.cli import display
-        from hybridopt.reports.design_report import design_files, write_design
+        from hybridopt.reports.design_report import LAYOUT, PAGE, write_design
+        from hybridopt.reports.result_folder import ResultFolder
         from hybridopt.tables.writing import write_table
         from hybridopt.tuning.model_file import load
         from hybridopt.uses.design import design
 
         trained = load(model)
     just_table = Path(out or "").suffix.lower() in (".csv", ".xlsx")
-    if out:
-        for path in [Path(out)] if just_table else design_files(as_folder(out)):
-            require_free(path, overwrite, inputs=[model])
+    if out and just_table:
+        require_free(out, overwrite, inputs=[model])
+    elif out:
+        ResultFolder(Path(as_folder(out)), LAYOUT).require_room(overwrite, inputs=[model])
+    display.show_log()
     result = design(trained, settings=settings | given({"population": population}), **given(options))
     if out and just_table:
         path = write_table(result.table(), out)
     else:
-        path = write_design(result, out or new_run_folder("design"), command_line(context))
+        path = write_design(
+            result, out or new_run_folder("design"), command_line(context), overwrite=overwrite
+        )
     if as_json:
         print_json({**result.as_json(), "out": str(path)})
     else:
         _show(result)
-        display.show(f"Wrote {path}" if just_table else f"Wrote {path} and {design_files(path.parent)[1]}")
+        display.show(f"Wrote {path}" if just_table else f"Wrote {path} and {path.with_name(PAGE)}")
     display.show_notes(result.notes)
 
 

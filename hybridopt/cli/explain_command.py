@@ -1,5 +1,6 @@
 """`hybridopt explain`."""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -25,11 +26,12 @@ def command(model: str, data: str, out: str | None, overwrite: bool, as_json: bo
     """
     with quick_start():
         from hybridopt.cli import display
-        from hybridopt.reports.explanation import PAGE, ranking_table, require_room, write_explanation
+        from hybridopt.reports.explanation import LAYOUT, PAGE, ranking_table, write_explanation
+        from hybridopt.reports.result_folder import ResultFolder
         from hybridopt.uses.explain import explain
 
     if out:
-        require_room(out, overwrite, inputs=(model, data))
+        ResultFolder(Path(out), LAYOUT).require_room(overwrite, inputs=(model, data))
     with display.progress_bar("Explaining") as update:
         found = explain(model, data, progress=update, **given(options))
     folder = write_explanation(found, out or None, overwrite=overwrite)

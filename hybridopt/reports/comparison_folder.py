@@ -1,18 +1,27 @@
 """Writing a comparison's workbook, LaTeX tables, figures and report."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from hybridopt.errors import InputError
 from hybridopt.files import PathLike, write_text
 from hybridopt.reports import comparison_tables as tables
 from hybridopt.reports.latex import latex_tables
+from hybridopt.reports.layout import Layout, figure_files
 from hybridopt.reports.page import Block, Code, Notes, Picture, Section, write_page
+from hybridopt.reports.result_folder import ResultFolder
 from hybridopt.studies.comparison import Comparison
 from hybridopt.tables.writing import write_workbook
 
-REPORT = "comparison.html"
+REPORT, WORKBOOK, LATEX, RECORD = (f"comparison.{ending}" for ending in ("html", "xlsx", "tex", "json"))
+_FIGURE = "figures/comparison_"
+_DRAWN = "box_plots", "convergence", "critical_difference", "predictions"
+LAYOUT = Layout(
+    "a comparison",
+    RECORD,
+    usual=(REPORT, WORKBOOK, LATEX, *figure_files(*(_FIGURE + name for name in _DRAWN))),
+    rare=rf"{_FIGURE}({'|'.join(_DRAWN)})(_\d+)?(_target_\d+)?\.(png|svg)",
+    listless_records=True,
+)
 _READING_CONTRASTS = (
     "A negative difference, or a ratio under 1, favours the method. The p-values allow for the number of "
     "contrasts in their table; the intervals do not, so one can exclude zero although the finding is unclear."
@@ -23,29 +32,28 @@ def write_comparison(
     comparison: Comparison, folder: PathLike, command: str | None = None, *, overwrite: bool = False
 ) -> list[Path]:
     """Write comparison.html, .xlsx, .tex and .json, which are returned, and figures/comparison_*."""
+    results = ResultFolder(Path(folder), LAYOUT)
+    results.require_room(overwrite)
+    with results.draft() as draft:
+        _write_files(comparison, command, draft)
+        names = results.publish(draft, comparison.summary())
+    return [results.path / names[name] for name in (REPORT, WORKBOOK, LATEX, RECORD)]
+
+
+def _write_files(comparison: Comparison, command: str | None, folder: Path) -> None:
     from hybridopt.reports.comparison_figures import comparison_figures
     from hybridopt.reports.figures import save_figure
 
-    path = Path(folder)
-    if not overwrite and (earlier := next(path.glob("comparison.*"), None)):
-        raise InputError(f"{earlier} exists already. Choose another folder, or pass overwrite=True.")
-    record, latex = path / "comparison.json", path / "comparison.tex"
-    write_text(record, json.dumps(comparison.summary(), indent=1, ensure_ascii=False) + "\n")
-    workbook = write_workbook(tables.workbook_sheets(comparison), path / "comparison.xlsx")
+    write_workbook(tables.workbook_sheets(comparison), folder / WORKBOOK)
     metrics = [grid for problem in comparison.problems for grid in tables.metric_tables(comparison, problem)]
-    write_text(latex, latex_tables([*metrics, *tables.headline_tables(comparison)]))
+    write_text(folder / LATEX, latex_tables([*metrics, *tables.headline_tables(comparison)]))
     pictures = [
-        save_figure(one.figure, path / "figures" / f"comparison_{one.name}", one.caption)
+        save_figure(one.figure, folder / f"{_FIGURE}{one.name}", one.caption)
         for one in comparison_figures(comparison)
     ]
     sections = _sections(comparison, metrics, pictures, command)
     title = "Comparison" if comparison.experiment.on_data else "Benchmark"
-    return [
-        write_page(path / REPORT, title, sections, comparison.experiment.summary),
-        workbook,
-        latex,
-        record,
-    ]
+    write_page(folder / REPORT, title, sections, comparison.experiment.summary)
 
 
 def _sections(

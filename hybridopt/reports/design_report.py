@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hybridopt.files import PathLike
+from hybridopt.reports.layout import Layout, figure_files
 from hybridopt.reports.page import Block, Code, Grid, Notes, Section, write_page
+from hybridopt.reports.result_folder import ResultFolder
 from hybridopt.tables.writing import write_table
 from hybridopt.uses.design_result import Design
 
@@ -17,12 +19,8 @@ if TYPE_CHECKING:
 FRONT_CAPTION = (
     "No candidate beats another in every goal. Numbers are those of the table; bars are intervals."
 )
-_TABLE, _FIGURE, _PAGE = "candidates.xlsx", "pareto", "design.html"
-
-
-def design_files(folder: PathLike) -> list[Path]:
-    """Every file that `write_design` may replace or remove."""
-    return [Path(folder) / name for name in (_TABLE, _PAGE, f"{_FIGURE}.png", f"{_FIGURE}.svg")]
+PAGE, _TABLE, _FIGURE = "design.html", "candidates.xlsx", "pareto"
+LAYOUT = Layout("a design", "design.json", usual=(_TABLE, PAGE, *figure_files(_FIGURE)))
 
 
 def side_by_side(design: Design) -> list[tuple[str, list[object]]]:
@@ -31,12 +29,21 @@ def side_by_side(design: Design) -> list[tuple[str, list[object]]]:
     return [(str(name), list(values)) for name, *values in zip(grid.frame, *grid.rows, strict=True)]
 
 
-def write_design(design: Design, folder: PathLike, command: str = "") -> Path:
-    """Write the workbook, the page, and for a Pareto front its figure. Returns the workbook's path."""
-    folder, table = Path(folder), design.table()
-    workbook = write_table(table, folder / _TABLE)
-    for figure in design_files(folder)[2:]:  # an earlier front would pass for this design's
-        figure.unlink(missing_ok=True)
+def write_design(design: Design, folder: PathLike, command: str = "", *, overwrite: bool = False) -> Path:
+    """Write the workbook, the page, and for a Pareto front its figure. Returns the workbook's path.
+
+    An earlier design is replaced only with `overwrite`.
+    """
+    results = ResultFolder(Path(folder), LAYOUT)
+    results.require_room(overwrite)
+    with results.draft() as draft:
+        _write_files(design, command, draft)
+        return results.path / results.publish(draft, {})[_TABLE]
+
+
+def _write_files(design: Design, command: str, folder: Path) -> None:
+    table = design.table()
+    write_table(table, folder / _TABLE)
     inputs, results = table.iloc[:, : len(design.best.inputs)], table.iloc[:, len(design.best.inputs) :]
     for part in inputs, results:
         part.insert(0, "#", range(1, len(table) + 1), allow_duplicates=True)
@@ -47,8 +54,7 @@ def write_design(design: Design, folder: PathLike, command: str = "") -> Path:
 
         blocks.insert(1, save_figure(pareto_figure(design), folder / _FIGURE, FRONT_CAPTION))
     sections = [Section("Candidates", blocks), Section("Command", [Code(command)] if command else [])]
-    write_page(folder / _PAGE, design.title, sections)
-    return workbook
+    write_page(folder / PAGE, design.title, sections)
 
 
 def pareto_figure(design: Design) -> Figure:

@@ -1,20 +1,25 @@
 """The folder that `explain` writes: a page, a workbook and figures."""
 
-import re
-from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
 
-from hybridopt.errors import InputError
-from hybridopt.files import PathLike, new_run_folder, require_not_input, require_writable
+from hybridopt.files import PathLike, new_run_folder
+from hybridopt.reports.layout import Layout, figure_files
 from hybridopt.reports.page import Block, Grid, Notes, Section, write_page
+from hybridopt.reports.result_folder import ResultFolder
 from hybridopt.tables.writing import write_workbook
 from hybridopt.uses.explain import Explanation
 
 PAGE, WORKBOOK, FIGURES = "explanation.html", "explanation.xlsx", "explanation_figures"
+_DRAWN = "importance", "miv", "effects", "surface", "shapley"
+LAYOUT = Layout(
+    "an explanation",
+    "explanation.json",
+    usual=(PAGE, WORKBOOK, *figure_files(*(f"{FIGURES}/{name}" for name in _DRAWN))),
+    rare=rf"{FIGURES}/({'|'.join(_DRAWN)})-\d+\.(png|svg)",
+)
 
-_FIGURE_FILE = re.compile(r"(importance|miv|effects|surface|shapley)(-\d+)?\.(png|svg)")
 _MOST_TARGETS_DRAWN = 8
 _CAUTION = (
     "This describes the model, which is as right as its test scores, and shows no causes. On rows that the "
@@ -22,34 +27,24 @@ _CAUTION = (
 )
 
 
-def require_room(folder: PathLike, overwrite: bool, inputs: Iterable[PathLike | None] = ()) -> list[Path]:
-    """Prove that `folder` can take an explanation, and return the earlier one's files."""
-    path, inputs = require_writable(folder), list(inputs)
-    figures = (file for file in path.glob(f"{FIGURES}/*") if _FIGURE_FILE.fullmatch(file.name))
-    earlier = [file for file in (path / PAGE, path / WORKBOOK, *figures) if file.exists()]
-    for file in earlier:
-        require_not_input(file, inputs)
-    if earlier and not overwrite:
-        raise InputError(f"{path} already holds an explanation. Choose another --out, or use --overwrite.")
-    return earlier
-
-
 def write_explanation(
     explanation: Explanation, folder: PathLike | None = None, *, overwrite: bool = False
 ) -> Path:
     """Write the files, and return their folder. The default is a new numbered folder under runs/."""
+    results = ResultFolder(new_run_folder("explain") if folder is None else Path(folder), LAYOUT)
+    results.require_room(overwrite)
+    with results.draft() as draft:
+        _write_files(explanation, draft)
+        results.publish(draft, {})
+    return results.path
+
+
+def _write_files(explanation: Explanation, path: Path) -> None:
     from hybridopt.reports.explanation_figures import explanation_figures
     from hybridopt.reports.figures import save_figure
 
-    path = new_run_folder("explain") if folder is None else Path(folder)
-    earlier = require_room(path, overwrite)
+    write_workbook(_sheets(explanation), path / WORKBOOK)
     notes = list(explanation.notes)
-    if (workbook := write_workbook(_sheets(explanation), path / WORKBOOK).name) != WORKBOOK:
-        notes.append(f"The old {WORKBOOK} was open in another program, so the new one is {workbook}.")
-    for file in earlier:
-        if file.parent.name == FIGURES:
-            file.unlink()
-
     targets = list(explanation.importance["target"].unique())
     if len(targets) > _MOST_TARGETS_DRAWN:
         notes.append(f"The first {_MOST_TARGETS_DRAWN} targets are drawn; the workbook has them all.")
@@ -65,7 +60,6 @@ def write_explanation(
     write_page(
         path / PAGE, "What drives the output", sections, f"{explanation.rows:,} rows of {explanation.source}"
     )
-    return path
 
 
 def ranking_table(explanation: Explanation, target: str) -> pd.DataFrame:

@@ -29,12 +29,12 @@ from matplotlib.figure import Figure
 from noto_cjk_sans_jp_regular import FONT_PATH
 
 from hybridopt.files import PathLike, write_bytes
+from hybridopt.reports.layout import FIGURE_FORMATS
 from hybridopt.reports.page import Picture
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 BLUE, RED, *_, SKY, BLACK, GREY = COLOURS
-FORMATS = ("png", "svg")
 
 _DPI = 300
 _MOST_VECTOR_MARKS = 1500
@@ -164,7 +164,7 @@ def render(figure: Figure, form: str = "svg") -> bytes:
 
 def save_figure(figure: Figure, stem: PathLike, caption: str = "") -> Picture:
     """Write `stem`.png and `stem`.svg atomically, and return the picture for a page."""
-    contents = {form: render(figure, form) for form in FORMATS}
+    contents = {form: render(figure, form) for form in FIGURE_FORMATS}
     for form, content in contents.items():
         write_bytes(Path(f"{Path(stem)}.{form}"), content)
     return Picture(contents["svg"], caption, float(figure.get_figwidth()))

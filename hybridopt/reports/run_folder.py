@@ -1,8 +1,6 @@
 """A run's folder: keeping earlier runs safe, resuming a killed one, and writing the results."""
 
-import json
 import logging
-import re
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager, suppress
@@ -11,19 +9,14 @@ from pathlib import Path
 from threading import Event
 
 from hybridopt.errors import HybridoptError, InputError, SearchError
-from hybridopt.files import (
-    LOCK_FILE,
-    PathLike,
-    locked_folder,
-    new_run_folder,
-    require_not_input,
-    require_writable,
-    write_text,
-)
+from hybridopt.files import LOCK_FILE, PathLike, locked_folder, new_run_folder, write_text
+from hybridopt.reports.layout import Layout, figure_files
 from hybridopt.reports.page import Picture
+from hybridopt.reports.result_folder import ResultFolder
 from hybridopt.reports.run_page import run_page
 from hybridopt.reports.run_tables import workbook_sheets
 from hybridopt.reports.run_workbook import write_sheets, writer_for
+from hybridopt.search.journal import require_journal
 from hybridopt.tuning.combine import run_plan
 from hybridopt.tuning.model_file import RUN_MODEL
 from hybridopt.tuning.monitor import Progress
@@ -34,8 +27,13 @@ from hybridopt.tuning.task import Task
 MODEL, WORKBOOK, REPORT, RECORD = RUN_MODEL, "results.xlsx", "report.html", "run.json"
 FIGURES, JOURNAL = "figures", "journal.sqlite"
 
-_TABLES = ("predictions.csv", "history.csv", "starting_weights.csv")
-_FIGURE_FILE = re.compile(r"(predicted_vs_actual|series|errors|convergence|importance)(-\d)?\.(png|svg)")
+_DRAWN = "predicted_vs_actual", "series", "errors", "convergence", "importance"
+_LAYOUT = Layout(
+    "results",
+    RECORD,
+    usual=(MODEL, WORKBOOK, REPORT, *figure_files(*(f"{FIGURES}/{name}" for name in _DRAWN))),
+    rare=rf"(predictions|history|starting_weights)\.csv|{FIGURES}/({'|'.join(_DRAWN)})-\d+\.(png|svg)",
+)
 _log = logging.getLogger("hybridopt")
 
 
@@ -58,17 +56,11 @@ def open_run_folder(
     """Check and lock the folder before any training. The files in `inputs` are never replaced."""
     is_new = folder is None or not Path(folder).exists()
     with locked_folder(new_run_folder(label) if folder is None else folder) as path:
-        place, inputs = RunFolder(path, overwrite), list(inputs)
-        earlier = place.results()
-        for file in earlier:
-            require_not_input(file, inputs)
-        if earlier and not overwrite and (path / RECORD in earlier or not place.unfinished):
-            raise InputError(
-                f"{path} already holds results ({earlier[0].name}). "
-                "Choose another --out, or replace them with --overwrite."
-            )
-        if (path / FIGURES).exists():
-            require_writable(path / FIGURES)
+        place = RunFolder(path, overwrite)
+        require_journal(path / JOURNAL)
+        goes_on = place.unfinished and not (path / RECORD).exists()  # then any files are this run's own
+        place.results.require_room(overwrite or goes_on, inputs)
+        place.results.clear_drafts()
         try:
             yield place
         finally:
@@ -89,11 +81,9 @@ class RunFolder:
     def unfinished(self) -> bool:
         return (self.path / JOURNAL).exists()
 
-    def results(self) -> list[Path]:
-        """The files here that have the names of a run's results."""
-        named = [self.path / name for name in (RECORD, MODEL, WORKBOOK, REPORT, *_TABLES)]
-        figures = (file for file in self.path.glob(f"{FIGURES}/*") if _FIGURE_FILE.fullmatch(file.name))
-        return [file for file in (*named, *sorted(figures)) if file.exists()]
+    @property
+    def results(self) -> ResultFolder:
+        return ResultFolder(self.path, _LAYOUT)
 
     def train(
         self,
@@ -118,55 +108,59 @@ class RunFolder:
         return self.train(task, plan, progress, stop)
 
     def write(self, run: Run, command: str | None = None) -> list[str]:
-        """Write the results, and return their names. The model goes first and run.json, the seal, last."""
-        written = self._replace_model(run)
+        """Write the results, and return their names. An earlier run is replaced as a whole, or not at all."""
+        results, saved = self.results, list[str]()
+        results.require_room(overwrite=True)  # the folder may have changed during the training
+        # With no earlier run to mix with, the model goes first, so that a full disk does not cost it.
+        is_first = set(results.owned()) <= {MODEL, _LAYOUT.unfinished_record}
         try:
-            written += self._write_tables_and_report(run, command)
-            record = {**run.summary(), "seed": run.settings["seed"], "command": command, "files": written}
-            write_text(self.path / RECORD, json.dumps(record, indent=2, ensure_ascii=False) + "\n")
+            if is_first and _save_model(run, self.path):
+                saved.append(MODEL)
+                results.claim(MODEL)
+            with results.draft() as draft:
+                if not is_first:
+                    _save_model(run, draft)
+                _write_tables_and_report(run, command, draft)
+                facts = {**run.summary(), "seed": run.settings["seed"], "command": command}
+                names = results.publish(draft, facts, kept=saved)
         except (OSError, BrokenExecutor) as error:
-            saved = f"The model is saved in {self.path}, but the" if MODEL in written else "The"
+            lost = (
+                "The results" if is_first else f"The earlier run in {self.path} is kept, as the new results"
+            )
+            lost = f"The model is saved in {self.path}, but the other results" if saved else lost
             again = " Mend that, and run the command again with this --out." if self.unfinished else ""
-            raise HybridoptError(f"{saved} other results could not be written: {error}.{again}") from error
+            raise HybridoptError(f"{lost} could not be written: {error}.{again}") from error
         self._drop_journal()
-        return [*written, RECORD]
-
-    def _replace_model(self, run: Run) -> list[str]:
-        """An earlier run's files go only once the new model is safe."""
-        written = []
-        try:
-            written.append(run.model.save(self.path / MODEL).name)
-        except InputError as error:  # a model that is no installed plugin still gets its report
-            _log.warning("No model file is written. %s", error)
-        for file in self.results():
-            if file.name not in (*written, WORKBOOK):  # the workbook's writer sees whether Excel has it open
-                with suppress(PermissionError):  # open in another program
-                    file.unlink()
-        return written
-
-    def _write_tables_and_report(self, run: Run, command: str | None) -> list[str]:
-        sheets = workbook_sheets(run)
-        with writer_for(sheets) as writer:
-            writing = writer.submit(write_sheets, sheets, self.path / WORKBOOK)
-            report = self._write_report(run, command)
-            tables = writing.result()
-        if tables[0] != WORKBOOK:
-            _log.warning("The old %s is open in another program, so the new one is %s.", WORKBOOK, tables[0])
-        return [*tables, *report]
-
-    def _write_report(self, run: Run, command: str | None) -> list[str]:
-        from hybridopt.reports.figures import FORMATS, save_figure
-        from hybridopt.reports.run_figures import run_figures
-
-        written = [REPORT]
-        pictures: dict[str, list[Picture]] = {}
-        for name, caption, figure, target in run_figures(run):
-            picture = save_figure(figure, self.path / FIGURES / name, caption)
-            pictures.setdefault(name if target is None else f"target {target}", []).append(picture)
-            written += [f"{FIGURES}/{name}.{form}" for form in FORMATS]
-        write_text(self.path / REPORT, run_page(run, pictures, command))
-        return written
+        return list(names.values())
 
     def _drop_journal(self) -> None:
         for ending in "-wal", "-shm", "":
             (self.path / f"{JOURNAL}{ending}").unlink(missing_ok=True)
+
+
+def _save_model(run: Run, folder: Path) -> bool:
+    try:
+        run.model.save(folder / MODEL)
+    except InputError as error:  # a model that is no installed plugin still gets its report
+        _log.warning("No model file is written. %s", error)
+        return False
+    return True
+
+
+def _write_tables_and_report(run: Run, command: str | None, folder: Path) -> None:
+    sheets = workbook_sheets(run)
+    with writer_for(sheets) as writer:
+        writing = writer.submit(write_sheets, sheets, folder / WORKBOOK)
+        _write_report(run, command, folder)
+        writing.result()
+
+
+def _write_report(run: Run, command: str | None, folder: Path) -> None:
+    from hybridopt.reports.figures import save_figure
+    from hybridopt.reports.run_figures import run_figures
+
+    pictures: dict[str, list[Picture]] = {}
+    for name, caption, figure, target in run_figures(run):
+        picture = save_figure(figure, folder / FIGURES / name, caption)
+        pictures.setdefault(name if target is None else f"target {target}", []).append(picture)
+    write_text(folder / REPORT, run_page(run, pictures, command))

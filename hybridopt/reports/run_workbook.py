@@ -15,13 +15,11 @@ _IDLE_SECONDS = 5  # after which the process ends by itself, even if its parent 
 _ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "PYTHONSAFEPATH": "1"}  # imports nothing from the working folder
 
 
-def write_sheets(sheets: Mapping[str, pd.DataFrame], workbook: Path) -> list[str]:
-    """Returns the names of the files, with the workbook's first."""
+def write_sheets(sheets: Mapping[str, pd.DataFrame], workbook: Path) -> None:
     short = {name: sheet for name, sheet in sheets.items() if len(sheet) <= MOST_SHEET_ROWS}
-    long = [
-        write_table(sheets[name], workbook.with_name(f"{name}.csv")) for name in sheets if name not in short
-    ]
-    return [file.name for file in (write_workbook(short, workbook), *long)]
+    for name in sheets.keys() - short.keys():
+        write_table(sheets[name], workbook.with_name(f"{name}.csv"))
+    write_workbook(short, workbook)
 
 
 def writer_for(sheets: Mapping[str, pd.DataFrame]) -> Executor:

@@ -114,7 +114,7 @@ def test_an_earlier_run_is_replaced_only_when_asked_and_only_by_a_finished_one(m
     invoke(f"{QUICK} --seed 1 --out o", 2)
     invoke(f"{QUICK} --seed 2 --out o --overwrite")
     after = contents("o")
-    assert set(after) == set(before) - {"figures/errors-2.png"}
+    assert set(after) == set(before)
     assert json.loads(after["run.json"])["seed"] == 2
 
 

@@ -231,10 +231,11 @@ def test_the_command_gives_json_and_the_files_of_a_front(saved, tmp_path):
     assert {path.name for path in tmp_path.iterdir()} == {
         "candidates.xlsx",
         "design.html",
+        "design.json",
         "pareto.png",
         "pareto.svg",
     }
-    with pytest.raises(InputError, match="exists already"):
+    with pytest.raises(InputError, match="already holds a design"):
         CliRunner().invoke(command, arguments, catch_exceptions=False)
 
 
