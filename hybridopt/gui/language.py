@@ -25,14 +25,18 @@ _LABELS = {
     "inputs": "Input",
     "level": "Interval level",
     "jobs": "Cores",
+    "limits": "Target limits",
     "next": "Next steps",
     "opt": "Optimizer",
+    "outliers": "Odd values",
     "rbm_epochs": "RBM epochs",
     "rbm_rate": "RBM learning rate",
     "test": "Test file",
     "test_size": "Test share",
+    "time": "Time column",
     "time_limit": "Time limit (s)",
     "transpose": "Samples in columns",
+    "weights": "Weight column",
     "where": "Constraints",
 }
 _FLAG = re.compile(r"(?<![\w'-])--([a-z]+(?:-[a-z]+)?)\b", re.ASCII)

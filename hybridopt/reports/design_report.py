@@ -75,8 +75,8 @@ def pareto_figure(design: Design) -> Figure:
     return figure
 
 
-def _reached(design: Design, goal: str) -> tuple[list[float], list[float] | None]:
-    """The goal's values and, if it is a target, the half-widths of its intervals."""
+def _reached(design: Design, goal: str) -> tuple[list[float], np.ndarray | None]:
+    """The goal's values and, if it is a target, how far its intervals reach down and up."""
     values = [each.goals[goal] for each in design.candidates]
-    tops = np.array([each.high.get(goal) for each in design.candidates], dtype=float)
-    return values, None if np.isnan(tops).any() else (tops - values).clip(0).tolist()
+    ends = np.array([[each.low.get(goal), each.high.get(goal)] for each in design.candidates], dtype=float).T
+    return values, None if np.isnan(ends).all() else np.abs(ends - values)

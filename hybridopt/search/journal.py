@@ -11,7 +11,7 @@ from typing import Any
 
 from hybridopt.errors import HybridoptError, InputError
 from hybridopt.search.databases import require_ours
-from hybridopt.search.resuming import other_versions, require_same
+from hybridopt.search.resuming import DISTRIBUTION, changes, other_versions, require_same
 from hybridopt.space import Floats
 
 FORMAT_VERSION = 1
@@ -26,8 +26,10 @@ class Journal:
     The table `run` holds an identity for each set of versions that has added entries.
     """
 
-    def __init__(self, connection: sqlite3.Connection, identity: Mapping[str, Any]) -> None:
-        self._connection, self._identity = connection, json.dumps(identity)
+    def __init__(
+        self, connection: sqlite3.Connection, identity: Mapping[str, Any], begun_again: bool = False
+    ) -> None:
+        self._connection, self._identity, self._begun_again = connection, json.dumps(identity), begun_again
         self._position = 0
         self._stored = connection.execute("SELECT point, outcome FROM evaluations ORDER BY number").fetchall()
         self.replayable = len(self._stored)
@@ -38,6 +40,8 @@ class Journal:
     @property
     def notes(self) -> list[str]:
         """What the result must say about its stored part."""
+        if self._begun_again:
+            return ["An earlier release began this search on other rows or splits, so it was begun again."]
         note = (
             f"Part of this run was computed with another version: {self._other_versions}. "
             "Its result may differ from that of an unbroken run."
@@ -90,6 +94,15 @@ def _binding(identity: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in identity.items() if not _OF_NO_PLUGIN.fullmatch(name)}
 
 
+def _is_of_other_splits(
+    earlier: Mapping[str, Any], now: Mapping[str, Any], defaults: Collection[str]
+) -> bool:
+    """A release may read or split the same file in another way, which changes only the data's digest."""
+    release = _VERSION_OF + DISTRIBUTION
+    rest = changes(_binding(earlier) | {"data": now.get("data")}, _binding(now), defaults)
+    return all(earlier.get(name) != now.get(name) for name in ("data", release)) and not rest
+
+
 def require_journal(path: Path) -> None:
     """Refuse a file at `path` that is no journal of ours. It is neither resumed nor removed."""
     require_ours(path, "the journal of a hybridopt run", _is_journal)
@@ -125,6 +138,10 @@ def open_journal(
                 "(number INTEGER PRIMARY KEY, point BLOB, outcome TEXT);"
             )
             journal = Journal(connection, identity)
+            if journal.earlier and _is_of_other_splits(journal.earlier[0], identity, defaults):
+                with connection:
+                    connection.execute("DELETE FROM evaluations")
+                journal = Journal(connection, identity, begun_again=True)
             if journal.earlier:
                 require_same(_binding(journal.earlier[0]), _binding(identity), path.parent, defaults)
             else:

@@ -4,9 +4,10 @@ import os
 import time
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from threading import Event
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from hybridopt.studies.experiment import Arm, Experiment, Job, runs_in_words
 from hybridopt.studies.lineup import planned_contrasts
 from hybridopt.studies.options import NOT_FOR_COMPARE, CompareOptions
 from hybridopt.studies.pairing import Pairing, recipes_named
+from hybridopt.studies.provenance import OtherSplitsError
 from hybridopt.studies.session import StudyProgress
 from hybridopt.studies.winner import add_winner_models, require_room_for_winners
 from hybridopt.tables.roles import choose_roles
@@ -30,6 +32,10 @@ from hybridopt.tuning.task import Task
 from hybridopt.tuning.versions import versions_in_use
 
 _ONE_SPLIT = "All runs share one split: other training rows, or another period, could give another result."
+_OTHER_SPLITS = (
+    "These runs were stored by an earlier release, which read or split the data in another way. Their scores "
+    "may be too good, and no run is added to them. Choose another --out to compare again."
+)
 _SEARCHED = {"hyper": "hyperparameters", "weights": "weights", "both": "hyperparameters and then weights"}
 
 
@@ -70,12 +76,40 @@ def run_comparison(
     with_models = getattr(experiment.options, "winner_model", False)
     if folder and with_models:
         require_room_for_winners(experiment, folder)
-    comparison = conduct(experiment, folder, progress, stop)
+    try:
+        comparison = conduct(experiment, folder, progress, stop)
+    except OtherSplitsError as stored:
+        experiment, stop = _as_stored(experiment, stored), Event()
+        stop.set()  # so that no run on today's splits joins the stored ones
+        comparison = conduct(experiment, folder, progress, stop)
     if comparison.winner and not comparison.stopped and with_models:
         began = time.perf_counter()
         add_winner_models(experiment, comparison, folder, progress, stop)
         comparison.seconds["total"] += time.perf_counter() - began
     return comparison
+
+
+def _as_stored(experiment: Experiment, stored: OtherSplitsError) -> Experiment:
+    """The experiment under the keys of its stored runs, if those were scored on these tables' targets."""
+    if len(stored.outcomes) != len(experiment.blocks):
+        raise stored
+    blocks, fixed = [], False
+    for block, (key, outcomes) in zip(
+        cast(list[DataBlock], experiment.blocks), stored.outcomes.items(), strict=True
+    ):
+        known = (block.test or block.table).frame.select_dtypes("number").to_numpy()
+        if not all(np.isin(one.get("actual", []), known).all() for one in outcomes):
+            raise stored
+        blocks.append(replace(block, key=key))
+        fixed |= any("jackknife" in one for one in outcomes)
+    return replace(
+        experiment,
+        blocks=blocks,
+        identity=experiment.identity | {"data": list(stored.outcomes)},
+        caveat=_ONE_SPLIT if fixed else "",
+        reading=(),
+        notes=[_OTHER_SPLITS],
+    )
 
 
 def plan_comparison(

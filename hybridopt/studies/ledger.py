@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hybridopt.errors import InputError
-from hybridopt.search.resuming import DISTRIBUTION, at_default, require_same
+from hybridopt.search.resuming import DISTRIBUTION, at_default, changes, require_same
 from hybridopt.studies.experiment import Experiment, Job, Outcome
-from hybridopt.studies.provenance import require_same_method
+from hybridopt.studies.provenance import OtherSplitsError, require_same_method
 
 if TYPE_CHECKING:
     from hybridopt.studies.store import Store
@@ -42,10 +42,15 @@ class Ledger:
         """Refuse whatever differs from the finished runs, and note the settings of those to come."""
         experiment, earlier = self._experiment, store.header.get("methods", {})
         settings = store.header["settings"] if begun else experiment.identity
-        if begun:
-            require_same(settings, experiment.identity, store.place, at_default(experiment.options))
         release = experiment.versions.get(DISTRIBUTION)
         upgraded = any(one["versions"].get(DISTRIBUTION) != release for one in self._outcomes.values())
+        if begun:
+            defaults, keys = at_default(experiment.options), settings.get("data")
+            other_data = upgraded and keys != experiment.identity.get("data")
+            if other_data and not changes(settings, experiment.identity | {"data": keys}, defaults):
+                runs = [(json.loads(key)[0], one) for (_, key), one in self._outcomes.items()]
+                raise OtherSplitsError(store.place, {k: [one for own, one in runs if own == k] for k in keys})
+            require_same(settings, experiment.identity, store.place, defaults)
         for arm in experiment.arms:
             if arm.label in begun:
                 require_same_method(earlier[arm.label], arm, f"{store.place} ({arm.label})", upgraded)

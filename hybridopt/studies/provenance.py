@@ -4,9 +4,21 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
+from hybridopt.errors import InputError
 from hybridopt.search.resuming import at_default, other_versions, require_same
 from hybridopt.studies.experiment import Arm, Experiment, Outcome
 from hybridopt.tuning.versions import defaults_in_use
+
+
+class OtherSplitsError(InputError):
+    """Only the data's digest differs, and the runs are from another release, which may split otherwise."""
+
+    def __init__(self, place: object, outcomes: Mapping[str, list[Outcome]]) -> None:
+        super().__init__(
+            f"{place} holds work that was begun differently: the data has changed. "
+            "Undo the change to go on with it, or choose another --out."
+        )
+        self.outcomes = outcomes  # by the stored key of each table
 
 
 def require_same_method(earlier: Mapping[str, Any], arm: Arm, place: str, upgraded: bool) -> None:

@@ -12,12 +12,13 @@ from hybridopt.gui.scratch import Upload
 from hybridopt.gui.tabs import Tab
 from hybridopt.options import DataOptions, ReadOptions
 from hybridopt.tables.cells import text_of
-from hybridopt.tables.roles import choose_roles
+from hybridopt.tables.roles import Roles, choose_roles
 from hybridopt.tables.table import Table
 from hybridopt.tables.workbooks import sheet_names
 from hybridopt.tuning.task import Task
 
 _ROWS_PER_PAGE, _MOST_COLUMNS_SHOWN = 50, 60
+_SINGLE_COLUMNS = {"time": "auto", "group": "none", "weights": "none"}  # and what no choice means
 
 
 def show(tab: Tab, form: Form) -> dict[str, Any]:
@@ -28,7 +29,7 @@ def show(tab: Tab, form: Form) -> dict[str, Any]:
     except InputError as error:
         problem = str(error)
     shown: dict[str, Any] = {
-        "reading": form.settings(DataOptions, ("header", "transpose", "encoding", "decimal")),
+        "reading": form.settings(DataOptions, ("header", "transpose", "encoding", "decimal", "outliers")),
         "table": table,
         "task": task,
     }
@@ -44,11 +45,12 @@ def show(tab: Tab, form: Form) -> dict[str, Any]:
         shown["split"] = form.settings(DataOptions, ("test_size", "split", "seed"))
         shown["test_sheet"] = form.settings(DataOptions, ["test_sheet"])
         shown["series"] = form.settings(DataOptions, ("lags", "horizon"))
-        about = DataOptions.model_fields["group"].description
-        shown["split"].append(
-            form.select("group", as_choices(table.positions), default="none", help=about, verbatim=True)
-        )
+        for name, default in _SINGLE_COLUMNS.items():
+            about = DataOptions.model_fields[name].description
+            choices = as_choices(table.positions)
+            shown["split"].append(form.select(name, choices, default=default, help=about, verbatim=True))
         form.add("columns", cues=["--target", "--inputs", "--ignore"])
+        shown["is_question"] = bool(problem) and problem == _question(tab, table)
         shown |= {"columns": _columns(tab, table), **_rows(tab, table, task)}
     if problem:
         form.complain("data", problem)
@@ -59,13 +61,23 @@ def _sheets(tab: Tab) -> list[str]:
     return tab.remembered("sheets", tab.data, lambda: sheet_names(tab.data.path) if tab.data else [])
 
 
+def _chosen_roles(tab: Tab, table: Table) -> Roles:
+    keywords = data_keywords(tab)
+    return tab.remembered("roles", (tab.data, keywords), lambda: choose_roles(table, DataOptions(**keywords)))
+
+
+def _question(tab: Tab, table: Table) -> str:
+    try:
+        return _chosen_roles(tab, table).question
+    except InputError:
+        return ""
+
+
 def _roles(tab: Tab, table: Table) -> dict[str, tuple[str, str]]:
     """Each column's role and the reason. While the library objects, only what was ticked is known."""
     keywords = data_keywords(tab)
     try:
-        return tab.remembered(
-            "roles", (tab.data, keywords), lambda: choose_roles(table, DataOptions(**keywords)).reasons
-        )
+        return _chosen_roles(tab, table).reasons
     except InputError:
         roles = dict.fromkeys(table.positions, "ignored")
         roles |= dict.fromkeys(keywords.get("inputs", table.positions), "input")
@@ -119,7 +131,10 @@ def enter(tab: Tab, name: str, values: list[str]) -> None:
     if name == "target":
         for other in "inputs", "ignore":
             entries[other] = [column for column in entries.get(other, ()) if column not in values]
-    elif name in ReadOptions.model_fields and name != "decimal":  # the columns may now be others
+    elif name in ReadOptions.model_fields and name not in (
+        "decimal",
+        "outliers",
+    ):  # the columns may now be others
         _forget_columns(tab)
     entries[name] = values
 
@@ -137,8 +152,12 @@ def _tick_inputs(tab: Tab, ticked: list[str]) -> None:
         entries["inputs"] = ticked
 
 
+def _confirm_inputs(tab: Tab, _: str) -> None:
+    tab.entries["data"]["inputs"] = [column.name for column in _chosen_roles(tab, table_of(tab)).inputs]
+
+
 def _forget_columns(tab: Tab, _: str = "") -> None:
-    for name in *COLUMN_LISTS, "group":
+    for name in *COLUMN_LISTS, *_SINGLE_COLUMNS:
         tab.entries["data"].pop(name, None)
 
 
@@ -158,6 +177,7 @@ ACTIONS = {
     "example": lambda tab, _: _use(tab, None),
     "no-test": lambda tab, _: _use_test(tab, None),
     "automatic": _forget_columns,
+    "confirm": _confirm_inputs,
     "page": lambda tab, page: enter(tab, "page", [str(max(int(page), 0))]),
 }
 UPLOADS = {"data": _use, "test": _use_test}
