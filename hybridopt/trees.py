@@ -11,6 +11,7 @@ from hybridopt.graph import Operation, Trees
 from hybridopt.protocols import Arrays
 from hybridopt.space import Floats
 
+FORMAT_VERSION = 2  # of TreeSum's arrays
 _ABREAST = 16  # rows that descend a tree together, so that their memory reads overlap
 _BLOCK = 1024  # rows that visit a tree while it is in the cache
 
@@ -61,7 +62,7 @@ class TreeSum:
             roots.astype(np.uint32),
             np.full(len(roots), outlets, np.uint32),
             np.where(leaf, 0, feature).astype(np.uint32),
-            np.where(leaf, 0, threshold).astype(np.float32),
+            np.where(leaf, 0, threshold).astype(float),
             np.where(leaf[:, None], np.arange(len(leaf))[:, None], onward).astype(np.uint32, order="C"),
             np.where(leaf[:, None], value, 0).astype(np.float32, order="C"),
         )
@@ -84,7 +85,8 @@ class TreeSum:
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
         """The kernel checks neither its indices nor for cycles, and these arrays come from a file."""
-        trees = cls(**arrays)
+        # Format 1 stored single thresholds and widened them to compare, so its rows take the same turns.
+        trees = cls(**{**arrays, "threshold": arrays["threshold"].astype(float)})
         count, places = len(trees.value), np.arange(len(trees.value))[:, None]
         shapes = trees.feature.shape, trees.threshold.shape, trees.children.shape, trees.value.ndim
         indices = trees.roots, trees.outlets, trees.feature, trees.children
@@ -102,7 +104,7 @@ class TreeSum:
     def graph(self) -> list[Operation]:
         left, right = self.children.T.astype(np.intp)
         feature = np.where(left == np.arange(len(left)), -1, self.feature.astype(np.intp))
-        threshold, value = self.threshold.astype(float), np.zeros((len(left), self.targets))
+        value = np.zeros((len(left), self.targets))
         outlets = np.repeat(self.outlets, np.diff(self.roots, append=len(left)))
         np.put_along_axis(value, outlets[:, None] + np.arange(self.value.shape[1]), self.value, axis=1)
-        return [Trees(self.roots.astype(np.intp), feature, threshold, left, right, value)]
+        return [Trees(self.roots.astype(np.intp), feature, self.threshold, left, right, value)]

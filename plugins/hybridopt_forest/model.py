@@ -4,13 +4,15 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from hybridopt import Arrays, Choice, Floats, Integer, Model, Real, Shape, Variable, setting
-from hybridopt.trees import TreeSum
+from hybridopt import Arrays, Choice, Floats, Integer, Model, Preparation, Real, Shape, Variable, setting
+from hybridopt.grids import Grid
+from hybridopt.trees import FORMAT_VERSION, TreeSum
 
 
 class Forest(Model):
     """scikit-learn's forests. Untuned, it is that library's random forest."""
 
+    format_version: ClassVar[int] = FORMAT_VERSION
     portfolio_share: ClassVar[float] = 0.06
 
     trees: int = setting(default=100, ge=1, le=5000, description="Number of trees.")
@@ -23,6 +25,10 @@ class Forest(Model):
     input_share: float = setting(
         default=1.0, gt=0, le=1, description="Share of the inputs that a split sees."
     )
+
+    def preparation(self) -> Preparation:
+        # Trees need no scaling, and centring would round small values into one.
+        return Preparation("none")
 
     def space(self, shape: Shape) -> dict[str, Variable]:
         work = shape.rows * max(1, shape.inputs / 16)
@@ -50,11 +56,16 @@ class Forest(Model):
             max_features=self.input_share,
             random_state=int(rng.integers(2**31)),
         )
-        trees = [grown.tree_ for grown in forest.fit(X, y[:, 0] if y.shape[1] == 1 else y).estimators_]
+        # scikit-learn reads single precision and ignores gaps under 1e-7. Ranks would not do: it cuts midway
+        # between a node's values, or at a uniform draw between its extremes.
+        grid = Grid.of(X, to_scale=True)
+        forest.fit(grid.rows, y[:, 0] if y.shape[1] == 1 else y)
+        trees = [grown.tree_ for grown in forest.estimators_]
+        feature = np.concatenate([tree.feature for tree in trees])
         return TreeSum.of(
             [tree.node_count for tree in trees],
-            np.concatenate([tree.feature for tree in trees]),
-            np.concatenate([tree.threshold for tree in trees]),
+            feature,
+            grid.thresholds(feature, np.concatenate([tree.threshold for tree in trees])),
             np.concatenate([np.column_stack([tree.children_left, tree.children_right]) for tree in trees]),
             np.concatenate([tree.value[:, :, 0] for tree in trees]) / len(trees),
         )

@@ -5,14 +5,16 @@ from typing import Any, ClassVar
 import numpy as np
 
 from hybridopt import Arrays, Choice, Floats, Integer, Model, Preparation, Real, Shape, Variable, setting
+from hybridopt.grids import Grid
 from hybridopt.protocols import TargetTransform
-from hybridopt.trees import TreeSum
+from hybridopt.trees import FORMAT_VERSION, TreeSum
 from hybridopt_gbdt.reading import as_tree_sum
 
 
 class BoostedTrees(Model):
     """XGBoost on squared error. Untuned, it has that library's defaults."""
 
+    format_version: ClassVar[int] = FORMAT_VERSION
     portfolio_share: ClassVar[float] = 0.2
 
     trees: int = setting(default=100, ge=1, le=20_000, description="Boosting rounds.")
@@ -31,7 +33,8 @@ class BoostedTrees(Model):
     )
 
     def preparation(self) -> Preparation:
-        return Preparation(target_transform=self.target_transform)
+        # Trees need no scaling, and centring would round small values into one.
+        return Preparation("none", target_transform=self.target_transform)
 
     def space(self, shape: Shape) -> dict[str, Variable]:
         most = _affordable_trees(shape)
@@ -61,7 +64,7 @@ class BoostedTrees(Model):
         import xgboost  # slow to import, and a saved model does not need it
 
         # XGBoost splits at a training value. Given ranks, its splits can be put midway between two.
-        values, ranks = zip(*(np.unique(column, return_inverse=True) for column in X.T), strict=True)
+        grid = Grid.of(X, to_scale=False)
         options = {
             "eta": self.learning_rate,
             "max_depth": self.depth,
@@ -75,9 +78,9 @@ class BoostedTrees(Model):
             "seed": int(rng.integers(2**31)),
         }
         centre = y.mean(axis=0)
-        rows = xgboost.DMatrix(np.column_stack(ranks).astype(np.float32), y - centre, nthread=1)
+        rows = xgboost.DMatrix(grid.rows, y - centre, nthread=1)
         booster = xgboost.train(options, rows, self.trees)
-        return as_tree_sum(booster.save_raw("json"), values, centre)
+        return as_tree_sum(booster.save_raw("json"), grid, centre)
 
     def restore(self, arrays: Arrays, version: int) -> TreeSum:
         return TreeSum.from_arrays(arrays)

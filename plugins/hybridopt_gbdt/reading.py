@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from hybridopt import Floats
+from hybridopt.grids import Grid
 from hybridopt.trees import TreeSum
 
 
@@ -35,8 +36,8 @@ class _Saved(BaseModel):
     learner: _Learner
 
 
-def as_tree_sum(saved: bytearray, values: tuple[Floats, ...], centre: Floats) -> TreeSum:
-    """Trees that were grown on the ranks of each input's distinct `values`, and on targets less `centre`."""
+def as_tree_sum(saved: bytearray, grid: Grid, centre: Floats) -> TreeSum:
+    """Trees that were grown on a `grid` of ranks, and on targets less `centre`."""
     grown = _Saved.model_validate_json(saved).learner.gradient_booster.model
 
     def joined(field: str, dtype: type) -> Any:
@@ -45,11 +46,7 @@ def as_tree_sum(saved: bytearray, values: tuple[Floats, ...], centre: Floats) ->
     sizes = [len(tree.left_children) for tree in grown.trees]
     children = np.column_stack([joined("left_children", int), joined("right_children", int)])
     feature, condition = joined("split_indices", int), joined("split_conditions", float)
-    threshold = np.zeros(len(feature))
-    for place, seen in enumerate(values):
-        splits = (feature == place) & (children[:, 0] >= 0)
-        between = np.concatenate([[-np.inf], seen[:-1] / 2 + seen[1:] / 2, [np.inf]])
-        threshold[splits] = between[np.ceil(condition[splits]).clip(0, len(seen)).astype(int)]
+    threshold = grid.thresholds(np.where(children[:, 0] < 0, -1, feature), np.ceil(condition) - 0.5)
     first_round = np.repeat(centre, sizes[: len(centre)])  # a round grows one tree per target
     condition[: len(first_round)] += first_round
     return TreeSum.of(sizes, feature, threshold, children, condition[:, None], grown.tree_info)

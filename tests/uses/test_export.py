@@ -211,6 +211,23 @@ def test_export_matches_predict(cases, case, form, tmp_path):
     assert np.isnan(expected).any(axis=1).sum() == (2 if case == "series" else 0)
 
 
+@pytest.mark.parametrize("form", ["onnx", "python", "matlab"])
+@pytest.mark.parametrize("name", ["gbdt", "forest"])
+def test_exported_trees_keep_double_precision(name, form, tmp_path):
+    if form == "onnx":
+        pytest.importorskip("onnx")
+    t = np.random.default_rng(0).random((3, 160))
+    hours = pd.to_timedelta((t[2] * 200).round(), unit="h")  # new rows fall midway between training rows
+    frame = pd.DataFrame(
+        {"dose": 10 ** (12 * t[0] - 18), "tick": 1e9 + 1e-4 * t[1], "at": pd.Timestamp("2024-03-01") + hours}
+    ).assign(y=t.sum(axis=0))
+    plugin = hybridopt.get_model(name)
+    base = quick_model(frame[:120], inputs="1-3", target="y")
+    model = with_members(base, frame[:120], (name, {"trees": 20}, plugin.preparation()))
+    exported = RUNNERS[form](hybridopt.export(model, form, tmp_path / "model"), frame[model.inputs])
+    np.testing.assert_allclose(exported[:, 0], model.predict(frame), rtol=0, atol=1e-9)
+
+
 def test_python_export_takes_tables_in_every_usual_form(cases, tmp_path):
     model, rows, expected = cases["networks"]
     module = {}
