@@ -1,4 +1,4 @@
-"""Mini-batch training by Adam or by gradient descent with momentum, on E = Σe² / (2 · batch rows)."""
+"""Mini-batch training by Adam or by gradient descent with momentum, on E = Σwe² / (2 · batch rows)."""
 
 import math
 from typing import Any
@@ -12,6 +12,7 @@ from hybridopt.nets.passes import backward, fold_wavelet, forward, sum_gradient,
 from hybridopt.nets.products import dot
 from hybridopt.nets.sampling import fetch_ahead, first_counter, gather, shuffle
 from hybridopt.nets.simd import Cell, at, lanewise, scale, start_of, whole_vectors, with_slack
+from hybridopt.nets.weighting import for_kernel
 from hybridopt.space import Floats
 
 ADAM_SQUARE_MEMORY = 0.999
@@ -61,12 +62,23 @@ def _update(layers: Any, state: Any, adam: bool, rate: float, keep: float, memor
 
 
 @subroutine
+def _weigh(errors: Any, sample_weight: Any, picks: Any, count: int) -> float:
+    """Turn each error e into we, and return Σwe²."""
+    squares = 0.0
+    for row in range(count):
+        error = errors[row]
+        errors[row] *= sample_weight[picks[row]]
+        squares += error * errors[row]
+    return squares
+
+
+@subroutine
 def _batch_gradient(
     layers: Any, batch: int, state: Any, scratch: Any, data: Any, picks: Any, rows: int
 ) -> float:
     """Fill the gradient for one batch, and return its sum of squared errors."""
     weights, gradient = state[0], state[1]
-    X, y = data
+    X, y, sample_weight, weighted = data
     last, inputs = layers[len(layers) - 1], layers[0].inputs
     block, deltas = at(scratch, batch), at(scratch, last.deltas)
     squares, share = 0.0, 1 / rows
@@ -80,7 +92,10 @@ def _batch_gradient(
             errors = at(deltas, target * line)
             for row in range(count):
                 errors[row] = outputs[target * line + row] - y[picks[first + row] * last.outputs + target]
-            squares += dot(errors, errors, count)
+            if weighted:
+                squares += _weigh(errors, sample_weight, at(picks, first), count)
+            else:
+                squares += dot(errors, errors, count)
             scale(count, (errors, share))
         backward(layers, weights, scratch, count)
         sum_gradient(layers, gradient, scratch, (0, count, count, min(first, 1)))
@@ -93,7 +108,8 @@ def _descend(
     layers: Any, batch: int, arrays: Any, order: Any, rates: Any, losses: Any, plan: Any, rule: Any
 ) -> None:
     state = (start_of(arrays[0]), start_of(arrays[1]), start_of(arrays[2]), start_of(arrays[3]))
-    scratch, data = start_of(arrays[4]), (start_of(arrays[5]), start_of(arrays[6]))
+    scratch = start_of(arrays[4])
+    data = (start_of(arrays[5]), start_of(arrays[6]), start_of(arrays[7]), len(arrays[7]) > 0)
     first_epoch, last_epoch, batch_size, counter = plan
     adam, memory, decay = rule
     rows = len(order)
@@ -138,11 +154,18 @@ class Descent:
         momentum: float = 0.9,
         weight_decay: float = 0.0,
         dtype: Any = np.float32,
+        sample_weight: Floats | None = None,
     ) -> None:
+        self._order = np.arange(len(X), dtype=np.int32)
+        if sample_weight is not None and batch_size < len(X):
+            # A heavy row would throw its batch's step far off, so it comes several times, each under 2.
+            visits = sample_weight.astype(np.intp).clip(min=1)
+            self._order, sample_weight = self._order.repeat(visits), sample_weight / visits
         self._layout = layout = layout_of(architecture, dtype)
         state = layout.pad(start), layout.zeros(), layout.zeros(), layout.zeros()
-        self._arrays = (*state, layout.scratch(), with_slack(X, dtype).ravel(), with_slack(y, dtype).ravel())
-        self._order, self._rates = np.arange(len(X), dtype=np.int32), np.array(rates, dtype=float)
+        data = with_slack(X, dtype).ravel(), with_slack(y, dtype).ravel(), for_kernel(sample_weight, dtype)
+        self._arrays = (*state, layout.scratch(), *data)
+        self._rates = np.array(rates, dtype=float)
         self._losses = np.full(len(rates) - 1, np.nan)
         self._plan = min(batch_size, len(X)), first_counter(rng)
         self._rule = adam, float(momentum), float(weight_decay)

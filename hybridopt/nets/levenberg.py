@@ -1,5 +1,6 @@
 """Levenberg-Marquardt (Hagan and Menhaj, 1994), with Bayesian regularisation (Foresee and Hagan, 1997)."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from hybridopt.nets.cholesky import damped_factor, solve, trace_of_inverse
 from hybridopt.nets.network import predict_population
 from hybridopt.nets.passes import backward, fold_wavelet, forward_from, sum_gradient, unfold_wavelet
 from hybridopt.nets.products import multiply
-from hybridopt.nets.simd import aligned_zeros, at, fill, padded, start_of, whole_vectors
+from hybridopt.nets.simd import aligned_zeros, at, fill, padded, scale, start_of, whole_vectors
+from hybridopt.nets.weighting import for_kernel, squared_error
 from hybridopt.space import Floats
 
 MAX_LM_WEIGHTS = 3000
@@ -21,8 +23,9 @@ _FIRST_PENALTY = 0.01
 
 
 @kernel
-def _normal_equations(layers: Any, batch: int, slots: Any, arrays: Any, X: Any, y: Any, product: Any) -> None:
+def _normal_equations(layers: Any, batch: int, slots: Any, arrays: Any, data: Any, product: Any) -> None:
     """Add the lower triangle of [J e]ᵀ[J e] to `product`, a block of Jacobian rows at a time."""
+    X, y, sample_weight = data
     weights, gradient = start_of(arrays[0]), start_of(arrays[1])
     scratch, jacobian = start_of(arrays[2]), start_of(arrays[3])
     (rows, inputs), (size, width) = X.shape, product.shape
@@ -44,6 +47,8 @@ def _normal_equations(layers: Any, batch: int, slots: Any, arrays: Any, X: Any, 
                 for i in range(size - 1):
                     slopes[i] = gradient[places[i]]
                 slopes[size - 1] = outputs[target * line + row] - y[first + row, target]
+                if len(sample_weight):
+                    scale(size, (slopes, math.sqrt(sample_weight[first + row])))
             for top in range(0, size, _PANEL):
                 panel = at(start_of(product), top * width)
                 shape = (min(_PANEL, size - top), min(top + _PANEL, width), count)
@@ -51,23 +56,32 @@ def _normal_equations(layers: Any, batch: int, slots: Any, arrays: Any, X: Any, 
 
 
 def normal_equations(
-    architecture: Architecture, vector: Floats, X: Floats, y: Floats
+    architecture: Architecture, vector: Floats, X: Floats, y: Floats, sample_weight: Floats | None = None
 ) -> tuple[Floats, Floats]:
-    """JᵀJ (its lower triangle) and Jᵀe, where e = prediction - y and J = de/dθ."""
+    """JᵀJ (its lower triangle) and Jᵀe, where e = √w (prediction - y) and J = de/dθ."""
     layout, size = layout_of(architecture, np.float64), architecture.weight_count + 1
     width = padded(size, np.float64)
     product = aligned_zeros(size * width, np.float64).reshape(size, width)
     arrays = layout.pad(vector), layout.zeros(), layout.scratch(), aligned_zeros(BLOCK * width, np.float64)
     X, y = np.require(X, float, ["C", "W"]), np.require(y, float, ["C", "W"])
-    _normal_equations(layout.layers, layout.batch, layout.slots, arrays, X, y, product)
+    data = X, y, for_kernel(sample_weight, np.float64)
+    _normal_equations(layout.layers, layout.batch, layout.slots, arrays, data, product)
     return product[:-1, : size - 1], product[-1, : size - 1]
 
 
 class Levenberg:
-    """One training run on Σe² + penalty · Σθ². If `bayesian`, the evidence sets the penalty; else it is 0."""
+    """One training run on Σwe² + penalty · Σθ². If `bayesian`, the evidence sets the penalty; else 0."""
 
     def __init__(
-        self, architecture: Architecture, start: Floats, X: Floats, y: Floats, *, epochs: int, bayesian: bool
+        self,
+        architecture: Architecture,
+        start: Floats,
+        X: Floats,
+        y: Floats,
+        *,
+        epochs: int,
+        bayesian: bool,
+        sample_weight: Floats | None = None,
     ) -> None:
         if architecture.weight_count > MAX_LM_WEIGHTS:
             raise InputError(
@@ -76,6 +90,7 @@ class Levenberg:
             )
         self._architecture, self._epochs, self._bayesian = architecture, epochs, bayesian
         self._X, self._y = np.require(X, float, ["C", "W"]), np.require(y, float, ["C", "W"])
+        self._sample_weight = sample_weight
         self.vector = np.array(start, dtype=float)
         self.penalty = _FIRST_PENALTY if bayesian else 0.0
         self._mu, self._squares = _FIRST_MU, self._squared_error(self.vector)
@@ -92,10 +107,12 @@ class Levenberg:
 
     def _squared_error(self, vector: Floats) -> float:
         errors = predict_population(self._architecture, vector[None], self._X)[0] - self._y
-        return float(np.vdot(errors, errors))
+        return squared_error(errors, self._sample_weight)
 
     def _step(self) -> bool:
-        curvature, slope = normal_equations(self._architecture, self.vector, self._X, self._y)
+        curvature, slope = normal_equations(
+            self._architecture, self.vector, self._X, self._y, self._sample_weight
+        )
         slope = slope + self.penalty * self.vector
         if 2 * np.linalg.norm(slope) / self._y.size < _MIN_GRADIENT:
             return False

@@ -102,22 +102,26 @@ class NetworkModel(Model):
         )
         return Preparation(self.scaling or usual, self.pieces, self.target_transform)
 
-    def fit(self, X: Floats, y: Floats, rng: np.random.Generator) -> Network:
+    def fit(
+        self, X: Floats, y: Floats, rng: np.random.Generator, sample_weight: Floats | None = None
+    ) -> Network:
         architecture = self.architecture(X.shape[1], y.shape[1])
         start = self.starting_weights(architecture, X, rng)
-        return train(architecture, start, X, y, rng, self.training(*y.shape))
+        return train(architecture, start, X, y, rng, self.training(*y.shape), sample_weight)
 
     def restore(self, arrays: Arrays, version: int) -> Network:
         return Network.from_arrays(arrays)
 
-    def weight_space(self, X: Floats, y: Floats, rng: np.random.Generator) -> NetworkWeights:
+    def weight_space(
+        self, X: Floats, y: Floats, rng: np.random.Generator, sample_weight: Floats | None = None
+    ) -> NetworkWeights:
         architecture = self.architecture(X.shape[1], y.shape[1])
         upper = np.abs(self.starting_weights(architecture, X, rng))
         for part in architecture.parts(upper).values():
             part[:] = self.weight_range or part.max() or 1.0
-        training = self.training(*y.shape)
+        training, seed = self.training(*y.shape), int(rng.integers(2**62))
         return NetworkWeights(
-            architecture, X, y, training, -upper, upper, self.inner_epochs, int(rng.integers(2**62))
+            architecture, X, y, training, -upper, upper, self.inner_epochs, seed, sample_weight=sample_weight
         )
 
     def space(self, shape: Shape) -> dict[str, Variable]:

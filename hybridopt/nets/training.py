@@ -10,6 +10,7 @@ from hybridopt.nets.architecture import Architecture
 from hybridopt.nets.descent import Descent
 from hybridopt.nets.levenberg import Levenberg
 from hybridopt.nets.network import Network
+from hybridopt.nets.weighting import of_rows, squared_error
 from hybridopt.space import Floats
 
 Trainer = Literal["adam", "momentum", "lm", "bayes"]
@@ -20,7 +21,7 @@ _WORK_PER_CALL = 2e9  # weights x rows x epochs in one compiled call, which Ctrl
 
 @dataclass(frozen=True)
 class Training:
-    """How to train. The descent trainers minimise Σe² / (2 · batch rows)."""
+    """How to train. The descent trainers minimise Σwe² / (2 · batch rows), with w a row's weight."""
 
     trainer: Trainer
     epochs: int
@@ -42,19 +43,30 @@ class Training:
 
 
 def train(
-    architecture: Architecture, start: Floats, X: Floats, y: Floats, rng: np.random.Generator, how: Training
+    architecture: Architecture,
+    start: Floats,
+    X: Floats,
+    y: Floats,
+    rng: np.random.Generator,
+    how: Training,
+    sample_weight: Floats | None = None,
 ) -> Network:
-    """Train from the weights `start`. With validation rows, return the weights that suited them best."""
+    """Train from the weights `start`. With validation rows, return the weights that suited them best.
+
+    `sample_weight` weighs a row's squared error in the steps, losses, goal and validation stop.
+    """
     if X.shape[1:] != architecture.sizes[:1] or y.shape != (len(X), architecture.sizes[-1]) or not len(X):
         raise ValueError(f"X {X.shape} and y {y.shape} do not fit a network of sizes {architecture.sizes}.")
+    if sample_weight is not None and sample_weight.shape != (len(X),):
+        raise ValueError(f"sample_weight {sample_weight.shape} does not fit {len(X)} rows.")
     held = _validation_rows(X, how.validation_share, rng)
     if held is not None:
-        X, y, validation = X[~held], y[~held], (X[held], y[held])
-    run = _begin(architecture, start, X, y, rng, how)
+        X, y, validation = X[~held], y[~held], (X[held], y[held], of_rows(sample_weight, held))
+    sample_weight = of_rows(sample_weight, ... if held is None else ~held)
+    run = _begin(architecture, start, X, y, rng, how, sample_weight)
 
-    def error(X: Floats, y: Floats) -> float:
-        errors = Network(architecture, run.vector).predict(X) - y
-        return float(np.vdot(errors, errors)) / errors.size
+    def error(X: Floats, y: Floats, sample_weight: Floats | None) -> float:
+        return squared_error(Network(architecture, run.vector).predict(X) - y, sample_weight) / y.size
 
     watched = held is not None or how.goal > 0 or how.min_gradient > 0
     stride = 1 if watched else max(1, int(_WORK_PER_CALL / (architecture.weight_count * len(X))))
@@ -66,7 +78,7 @@ def train(
             misses += 1
             if (validation_error := error(*validation)) < best_error:
                 best, best_error, misses = run.vector, validation_error, 0
-        if misses >= how.patience or (how.goal > 0 and error(X, y) <= how.goal):
+        if misses >= how.patience or (how.goal > 0 and error(X, y, sample_weight) <= how.goal):
             break
         if how.min_gradient and isinstance(run, Descent) and np.linalg.norm(run.gradient) < how.min_gradient:
             break
@@ -77,10 +89,19 @@ def train(
 
 
 def _begin(
-    architecture: Architecture, start: Floats, X: Floats, y: Floats, rng: np.random.Generator, how: Training
+    architecture: Architecture,
+    start: Floats,
+    X: Floats,
+    y: Floats,
+    rng: np.random.Generator,
+    how: Training,
+    sample_weight: Floats | None,
 ) -> Descent | Levenberg:
     if how.trainer in ("lm", "bayes"):
-        return Levenberg(architecture, start, X, y, epochs=how.epochs, bayesian=how.trainer == "bayes")
+        bayesian = how.trainer == "bayes"
+        return Levenberg(
+            architecture, start, X, y, epochs=how.epochs, bayesian=bayesian, sample_weight=sample_weight
+        )
     return Descent(
         architecture,
         start,
@@ -92,6 +113,7 @@ def _begin(
         batch_size=how.batch_size,
         momentum=how.momentum,
         weight_decay=how.weight_decay,
+        sample_weight=sample_weight,
     )
 
 

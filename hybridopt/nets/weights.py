@@ -8,6 +8,7 @@ from hybridopt.errors import SearchError
 from hybridopt.nets.architecture import Architecture
 from hybridopt.nets.network import Network, predict_population
 from hybridopt.nets.training import Training, train
+from hybridopt.nets.weighting import of_rows
 from hybridopt.protocols import Arrays, Indices
 from hybridopt.space import Floats
 
@@ -25,6 +26,7 @@ class NetworkWeights:
     inner_epochs: int = 0
     inner_seed: int = 0
     origin: Floats | None = None
+    sample_weight: Floats | None = None
 
     def starts(self, count: int, rng: np.random.Generator) -> Floats:
         """Around an origin: the origin itself, and points at 5% of the box's reach from it."""
@@ -41,7 +43,7 @@ class NetworkWeights:
         return predict_population(self.architecture, weights.astype(np.float32), self.X.take(judged, axis=0))
 
     def train(self, vector: Floats, rows: Indices, rng: np.random.Generator) -> Network:
-        return train(self.architecture, self._weights(vector), self.X[rows], self.y[rows], rng, self.training)
+        return self._trained(self._weights(vector), rows, rng, self.training)
 
     def parts(self, vector: Floats) -> Arrays:
         return self.architecture.parts(self._weights(vector))
@@ -49,10 +51,14 @@ class NetworkWeights:
     def _weights(self, vectors: Floats) -> Floats:
         return vectors if self.origin is None else self.origin + vectors
 
+    def _trained(self, start: Floats, rows: Indices, rng: np.random.Generator, how: Training) -> Network:
+        X, y = self.X[rows], self.y[rows]
+        return train(self.architecture, start, X, y, rng, how, of_rows(self.sample_weight, rows))
+
     def _briefly_trained(self, start: Floats, rows: Indices) -> Floats:
         brief = replace(self.training, epochs=self.inner_epochs, validation_share=0.0, goal=0.0)
         rng = np.random.default_rng(self.inner_seed)
         try:
-            return train(self.architecture, start, self.X[rows], self.y[rows], rng, brief).vector
+            return self._trained(start, rows, rng, brief).vector
         except SearchError:  # a diverged start fails alone, not with its whole batch
             return np.full_like(start, np.nan)

@@ -83,9 +83,11 @@ class DBN(NetworkModel):
             space[LAYERS] = Integer(2, 3)  # one RBM is not a stack
         return space
 
-    def weight_space(self, X: Floats, y: Floats, rng: np.random.Generator) -> NetworkWeights:
+    def weight_space(
+        self, X: Floats, y: Floats, rng: np.random.Generator, sample_weight: Floats | None = None
+    ) -> NetworkWeights:
         """Offsets from the pre-trained weights, so that an optimizer's pull to the origin leads to those."""
-        weights = super().weight_space(X, y, rng)
+        weights = super().weight_space(X, y, rng, sample_weight)
         reach = np.full_like(weights.upper, self.weight_range or 0.5)
         return replace(
             weights, lower=-reach, upper=reach, origin=self.starting_weights(weights.architecture, X, rng)

@@ -44,8 +44,10 @@ class WNN(NetworkModel):
         architecture.parts(vector)["dilations"][:] = rng.uniform(*_DILATIONS, self.hidden)
         return vector
 
-    def weight_space(self, X: Floats, y: Floats, rng: np.random.Generator) -> NetworkWeights:
-        weights = super().weight_space(X, y, rng)
+    def weight_space(
+        self, X: Floats, y: Floats, rng: np.random.Generator, sample_weight: Floats | None = None
+    ) -> NetworkWeights:
+        weights = super().weight_space(X, y, rng, sample_weight)
         for bound, dilation in zip((weights.lower, weights.upper), _DILATIONS, strict=True):
             weights.architecture.parts(bound)["dilations"][:] = dilation
         return weights

@@ -21,7 +21,7 @@ PLAINEST = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
 
 @pytest.mark.parametrize(("width", "features", "target"), [("16", "", PLAINEST), ("64", "+avx512f", {})])
 def test_the_kernels_are_right_at_other_vector_widths(tmp_path, width, features, target):
-    files = [Path(__file__).with_name(f"test_{name}.py") for name in ("passes", "steps")]
+    files = [Path(__file__).with_name(f"test_{name}.py") for name in ("passes", "steps", "weighting")]
     command = [sys.executable, "-c", RUN, width, features, "-q", "-p", "no:cacheprovider", *files]
     alone = {"NUMBA_CACHE_DIR": str(tmp_path), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     result = subprocess.run(command, env=os.environ | alone | target, capture_output=True)
