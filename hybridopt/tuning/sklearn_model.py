@@ -7,9 +7,15 @@ from typing import Any, Literal, NoReturn, Self
 
 import numpy as np
 from pydantic import model_serializer
+from sklearn import config_context
 from sklearn.base import clone, is_regressor
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import StackingRegressor, VotingRegressor
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.multioutput import MultiOutputRegressor
+from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
 
 from hybridopt.errors import InputError, unknown_name
 from hybridopt.model import Model
@@ -82,7 +88,9 @@ class SklearnModel(Model):
     def preparation(self) -> Preparation:
         return Preparation(self.scaling)
 
-    def fit(self, X: Floats, y: Floats, rng: np.random.Generator) -> FittedEstimator:
+    def fit(
+        self, X: Floats, y: Floats, rng: np.random.Generator, sample_weight: Floats | None = None
+    ) -> FittedEstimator:
         params = {name: clone(value, safe=False) for name, value in self.params.items()}
         estimator = clone(self.estimator).set_params(**params)
         unseeded = [
@@ -91,14 +99,43 @@ class SklearnModel(Model):
             if name.rpartition("__")[2] == "random_state" and value is None
         ]
         estimator.set_params(**{name: int(rng.integers(2**31)) for name in unseeded})
+        weights = {} if sample_weight is None else {_weight_keyword(estimator): sample_weight.copy()}
         takes = get_tags(estimator).target_tags
         if y.shape[1] > 1 and not takes.multi_output:
+            if weights:  # the wrapper refuses a bare sample_weight for a fit(**params), but not a step's
+                estimator = Pipeline([("each", estimator)])
+                weights = {f"each__{name}": values for name, values in weights.items()}
             estimator = MultiOutputRegressor(estimator)
         targets = y[:, 0] if y.shape[1] == 1 and takes.single_output else y
-        return FittedEstimator(estimator.fit(X.copy(), targets.copy()))  # some estimators work in place
+        # With routing on, each step would have to request the weights.
+        with config_context(enable_metadata_routing=False if weights else None):
+            fitted = estimator.fit(X.copy(), targets.copy(), **weights)  # some estimators work in place
+        return FittedEstimator(fitted)
 
     def restore(self, arrays: Arrays, version: int) -> NoReturn:
         raise InputError(_NOT_STORABLE)
+
+
+def _weight_keyword(estimator: Any) -> str:
+    """The name under which `estimator.fit` takes sample weights. A pipeline's go to its last step."""
+    match estimator:
+        case Pipeline(steps=[*_, (name, last)]):
+            return f"{name}__{_weight_keyword(last)}"
+        case (
+            TransformedTargetRegressor(regressor=inner)
+            | GridSearchCV(estimator=inner)
+            | RandomizedSearchCV(estimator=inner)
+        ):
+            return "sample_weight" if inner is None else _weight_keyword(inner)
+        case VotingRegressor(estimators=named) | StackingRegressor(estimators=named):
+            takes = all(_weight_keyword(one) == "sample_weight" for _, one in named if one != "drop")
+        case _:
+            takes = has_fit_parameter(estimator, "sample_weight")
+    if not takes:
+        raise InputError(
+            f"{type(estimator).__name__} takes no sample weights. Use another estimator, or no weights."
+        )
+    return "sample_weight"
 
 
 def _variable(name: str, bound: Any, known: Mapping[str, Any]) -> Variable:

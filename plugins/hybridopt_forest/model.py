@@ -47,7 +47,9 @@ class Forest(Model):
             {"splits": "best", "leaf_rows": 3, "input_share": 0.4},
         ]
 
-    def fit(self, X: Floats, y: Floats, rng: np.random.Generator) -> TreeSum:
+    def fit(
+        self, X: Floats, y: Floats, rng: np.random.Generator, sample_weight: Floats | None = None
+    ) -> TreeSum:
         from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor  # slow to import
 
         forest = (RandomForestRegressor if self.splits == "best" else ExtraTreesRegressor)(
@@ -59,7 +61,7 @@ class Forest(Model):
         # scikit-learn reads single precision and ignores gaps under 1e-7. Ranks would not do: it cuts midway
         # between a node's values, or at a uniform draw between its extremes.
         grid = Grid.of(X, to_scale=True)
-        forest.fit(grid.rows, y[:, 0] if y.shape[1] == 1 else y)
+        forest.fit(grid.rows, y[:, 0] if y.shape[1] == 1 else y, sample_weight)
         trees = [grown.tree_ for grown in forest.estimators_]
         feature = np.concatenate([tree.feature for tree in trees])
         return TreeSum.of(

@@ -60,7 +60,9 @@ class BoostedTrees(Model):
         )
         return [dict(zip(names, start, strict=True), target_transform="none") for start in starts]
 
-    def fit(self, X: Floats, y: Floats, rng: np.random.Generator) -> TreeSum:
+    def fit(
+        self, X: Floats, y: Floats, rng: np.random.Generator, sample_weight: Floats | None = None
+    ) -> TreeSum:
         import xgboost  # slow to import, and a saved model does not need it
 
         # XGBoost splits at a training value. Given ranks, its splits can be put midway between two.
@@ -68,7 +70,7 @@ class BoostedTrees(Model):
         options = {
             "eta": self.learning_rate,
             "max_depth": self.depth,
-            "min_child_weight": self.leaf_rows,
+            "min_child_weight": self.leaf_rows,  # with sample weights, a row counts as its weight
             "subsample": self.row_share,
             "colsample_bynode": self.input_share,
             "lambda": self.penalty,
@@ -77,8 +79,8 @@ class BoostedTrees(Model):
             "nthread": 1,
             "seed": int(rng.integers(2**31)),
         }
-        centre = y.mean(axis=0)
-        rows = xgboost.DMatrix(grid.rows, y - centre, nthread=1)
+        centre = np.average(y, axis=0, weights=sample_weight)
+        rows = xgboost.DMatrix(grid.rows, y - centre, weight=sample_weight, nthread=1)
         booster = xgboost.train(options, rows, self.trees)
         return as_tree_sum(booster.save_raw("json"), grid, centre)
 

@@ -38,10 +38,12 @@ class Ridge(Model):
             for penalty, pieces in ((0.01, 0), (10.0, 0), (10.0, additive))
         ]
 
-    def fit(self, X: Floats, y: Floats, rng: np.random.Generator) -> Plane:
+    def fit(
+        self, X: Floats, y: Floats, rng: np.random.Generator, sample_weight: Floats | None = None
+    ) -> Plane:
         from sklearn import linear_model  # slow to import
 
-        fitted = linear_model.Ridge(self.penalty).fit(X, y)
+        fitted = linear_model.Ridge(self.penalty).fit(X, y, sample_weight)
         return Plane(fitted.coef_.reshape(y.shape[1], -1).T.copy(), np.atleast_1d(fitted.intercept_))
 
     def restore(self, arrays: Arrays, version: int) -> Plane:

@@ -59,7 +59,9 @@ class SVR(Model):
     def starts(self, shape: Shape) -> list[dict[str, Any]]:
         return [{"c": c, "gamma": 1 / shape.inputs, "epsilon": 0.1} for c in (1.0, 10.0)]
 
-    def fit(self, X: Floats, y: Floats, rng: np.random.Generator) -> KernelSum:
+    def fit(
+        self, X: Floats, y: Floats, rng: np.random.Generator, sample_weight: Floats | None = None
+    ) -> KernelSum:
         from sklearn import svm  # slow to import
 
         if len(X) > MAX_ROWS:
@@ -70,7 +72,7 @@ class SVR(Model):
         gamma = self.gamma or 1 / X.shape[1]
         weights, bias = np.zeros(y.T.shape), np.zeros(y.shape[1])
         for target, column in enumerate(y.T):
-            fitted = svm.SVR(C=self.c, gamma=gamma, epsilon=self.epsilon).fit(X, column)
+            fitted = svm.SVR(C=self.c, gamma=gamma, epsilon=self.epsilon).fit(X, column, sample_weight)
             weights[target, fitted.support_], bias[target] = fitted.dual_coef_[0], fitted.intercept_[0]
         used = weights.any(axis=0)
         return KernelSum(X[used], np.ascontiguousarray(weights[:, used]), bias, np.array(gamma))

@@ -4,9 +4,12 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
 from sklearn.base import clone
-from sklearn.ensemble import BaggingRegressor
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import BaggingRegressor, VotingRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -100,3 +103,38 @@ def test_a_candidate_that_raises_in_the_final_fits_is_dropped(table, tune):
 
     run = tune(table, "random", SklearnModel(Fussy(), {"alpha": [1.0, 2.0]}), folds=2, budget=8)
     assert [(one["settings"]["alpha"], one["weight"]) for one in run.chosen] == [(1, 1)]
+
+
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize("targets", [1, 2])
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda inner: inner,
+        lambda inner: make_pipeline("passthrough", make_pipeline(inner)),
+        lambda inner: TransformedTargetRegressor(make_pipeline(inner)),
+        lambda inner: GridSearchCV(inner, {"tol": [1e-4]}),
+        lambda inner: make_pipeline(VotingRegressor([("one", inner), ("none", "drop")])),
+    ],
+    ids=["bare", "pipelines", "transformed target", "grid search", "voting"],
+)
+def test_sample_weights_reach_the_estimator(wrap, targets, routing):
+    rng = np.random.default_rng(0)
+    X, y, w = rng.normal(size=(40, 3)), rng.normal(size=(40, targets)), rng.uniform(0.1, 1.9, 40)
+    with config_context(enable_metadata_routing=routing):
+        predicted = SklearnModel(wrap(Ridge())).fit(X, y, rng, sample_weight=w).predict(X)
+    assert_allclose(predicted, Ridge().fit(X, y, sample_weight=w).predict(X).reshape(y.shape))
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        KNeighborsRegressor(),
+        make_pipeline(StandardScaler(), KNeighborsRegressor()),
+        VotingRegressor([("line", Ridge()), ("near", KNeighborsRegressor())]),
+    ],
+)
+def test_an_estimator_that_takes_no_sample_weights_is_named(estimator):
+    X = np.eye(6)
+    with pytest.raises(InputError, match="KNeighborsRegressor takes no sample weights"):
+        SklearnModel(estimator).fit(X, X[:, :1], np.random.default_rng(0), sample_weight=np.ones(6))
