@@ -1,7 +1,8 @@
 """The three protocols that plugins implement, and the small values that pass between them."""
 
-from collections.abc import Generator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass, field
+from inspect import signature
 from typing import Any, Literal, Protocol, runtime_checkable
 
 import numpy as np
@@ -121,7 +122,12 @@ class SurrogateModel(Protocol):
         """How the numbers that `fit` and `predict` see are to be prepared."""
 
     def fit(self, X: Floats, y: Floats, rng: np.random.Generator) -> Predictor:
-        """Train on X (rows, inputs) and y (rows, targets), changing neither. Threads call this at once."""
+        """Train on X (rows, inputs) and y (rows, targets), changing neither. Threads call this at once.
+
+        A model that can weigh rows adds the keyword `sample_weight: Floats | None = None`. It is passed only
+        if the user gave weights: (rows,), above 0, with a mean of about 1, and not to be changed. A row's
+        loss is to be multiplied by its weight. A model without the keyword is refused for such a run.
+        """
 
     def restore(self, arrays: Arrays, version: int) -> Predictor:
         """Rebuild a predictor from the arrays that this plugin's `format_version` `version` wrote.
@@ -160,7 +166,13 @@ class WeightSpace(Protocol):
 class SearchableWeights(Protocol):
     """The optional part of a model that enables the weight searches."""
 
-    def weight_space(self, X: Floats, y: Floats, rng: np.random.Generator) -> WeightSpace: ...
+    def weight_space(self, X: Floats, y: Floats, rng: np.random.Generator) -> WeightSpace:
+        """It may take `sample_weight` as `fit` does, for the inner epochs and for `WeightSpace.train`."""
+
+
+def takes_sample_weight(method: Callable[..., Any]) -> bool:
+    """Whether a model's `fit` or `weight_space` names the keyword. `**options` might only swallow it."""
+    return "sample_weight" in signature(method).parameters
 
 
 @dataclass(frozen=True)

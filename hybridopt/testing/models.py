@@ -1,5 +1,6 @@
 """The promises of a model, tried on small tables that are prepared as the model asks."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -8,7 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from hybridopt.protocols import Arrays, Predictor, SearchableWeights, Shape, SurrogateModel
+from hybridopt.protocols import (
+    Arrays,
+    Predictor,
+    SearchableWeights,
+    Shape,
+    SurrogateModel,
+    takes_sample_weight,
+)
 from hybridopt.space import Floats, Space
 from hybridopt.tables.pipeline import Pipeline
 from hybridopt.testing.graphs import evaluate
@@ -174,6 +182,34 @@ def _weights(model: Any) -> None:
         require(weights.parts(vectors[0]), "parts gave no arrays.")
 
 
+def _sample_weights(model: Any) -> None:
+    """Each row comes twice, with targets that disagree, so only the weights can say which to follow."""
+    X, y = _raw()
+    X, y = _prepared(model, np.vstack([X, X]), np.vstack([y + 1, y - 1]))
+    gap = (y[:_ROWS] - y[_ROWS:]).mean(axis=0)
+
+    def by_fit(sample_weight: Floats) -> Predictor:
+        return model.fit(X.copy(), y.copy(), seeded(), sample_weight=sample_weight)
+
+    def by_weight_space(sample_weight: Floats) -> Predictor:
+        weights = model.weight_space(X.copy(), y.copy(), seeded(), sample_weight=sample_weight)
+        return weights.train(seeded().uniform(weights.lower, weights.upper), np.arange(len(X)), seeded())
+
+    def require_heeded(what: str, train: Callable[[Floats], Predictor]) -> None:
+        upper, lower = np.repeat([[1.9, 0.1], [0.1, 1.9]], _ROWS, axis=1)
+        with unchanged(what, upper, lower):
+            shift = (train(upper).predict(X.copy()) - train(lower).predict(X.copy())).mean(axis=0)
+        # Least squares moves by 0.9 of the gap. Short training may move far less, but not the other way.
+        require(
+            (shift > 0.001 * gap).all(),
+            f"{what} takes sample_weight, but its predictions did not move towards the heavier rows.",
+        )
+
+    require_heeded("fit", by_fit)
+    if isinstance(model, SearchableWeights) and takes_sample_weight(model.weight_space):
+        require_heeded("weight_space", by_weight_space)
+
+
 PROMISES = (
     Promise("shapes", "It predicts finite (rows, targets) arrays, for one target or several.", _shapes),
     Promise("small-tables", "It trains on four rows, and on more inputs than rows.", _small_tables),
@@ -190,5 +226,11 @@ PROMISES = (
         "Its weight space scores a population, and trains from a vector.",
         _weights,
         applies=lambda model: isinstance(model, SearchableWeights),
+    ),
+    Promise(
+        "sample-weights",
+        "Of rows that disagree, it follows the heavier.",
+        _sample_weights,
+        applies=lambda model: takes_sample_weight(model.fit),
     ),
 )

@@ -210,6 +210,16 @@ class ReversedBox(BP):
         return replace(weights, lower=weights.upper, upper=weights.lower)
 
 
+class IgnoresSampleWeights(Linear):
+    def fit(self, X, y, rng, sample_weight=None):
+        return super().fit(X, y, rng)
+
+
+class DropsThemFromItsWeightSpace(BP):
+    def weight_space(self, X, y, rng, sample_weight=None):
+        return super().weight_space(X, y, rng)
+
+
 class Absolute:
     def splits(self, rows, rng):
         return rows.folds(3, rng)
@@ -292,6 +302,8 @@ MISTAKES = {
     SearchesTooFar: ["search-space"],
     LeavesOutOfItsGraph(gain=2): ["graph"],
     ReversedBox: ["weights"],
+    IgnoresSampleWeights: ["sample-weights"],
+    DropsThemFromItsWeightSpace: ["sample-weights"],
     SkipsSmallFolds: ["splits"],
     Shuffles: ["no-leak"],
     NewFoldsEachTime: ["repeatability"],
