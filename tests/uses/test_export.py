@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+import zipfile
 from dataclasses import replace
 
 import numpy as np
@@ -209,6 +210,37 @@ def test_export_matches_predict(cases, case, form, tmp_path):
     spread = model.summary.target_spread
     np.testing.assert_allclose(RUNNERS[form](path, rows) / spread, expected / spread, rtol=0, atol=1e-5)
     assert np.isnan(expected).any(axis=1).sum() == (2 if case == "series" else 0)
+
+
+@pytest.mark.parametrize("form", RUNNERS)
+@pytest.mark.parametrize("case", ["networks", "series"])
+def test_export_clips_the_blend_to_its_limits(cases, case, form, tmp_path):
+    if form == "onnx":
+        pytest.importorskip("onnx")
+    model, rows, unlimited = cases[case]
+    limits = np.nanquantile(unlimited, [0.3, 0.7], axis=0)
+    limits[0, 1:] = -np.inf  # a second target is open below
+    model, expected = replace(model, limits=limits), unlimited.clip(*limits)
+    if case == "networks":
+        np.testing.assert_allclose(model.predict(rows), expected)
+    exported = RUNNERS[form](hybridopt.export(model, form, tmp_path / "model"), rows)
+    np.testing.assert_allclose(exported, expected, rtol=0, atol=1e-4)
+
+
+@pytest.mark.parametrize("form", RUNNERS)
+def test_infinite_limits_leave_no_trace(cases, form, tmp_path):
+    if form == "onnx":
+        pytest.importorskip("onnx")
+
+    def content(limits):
+        model = replace(cases["series"][0], limits=limits)
+        path = hybridopt.export(model, form, tmp_path / "model", overwrite=True)
+        if form == "xlsx":  # the file also holds the time of writing
+            with zipfile.ZipFile(path) as book:
+                return [book.read(name) for name in book.namelist() if name.startswith("xl/")]
+        return path.read_bytes()
+
+    assert content(np.array([[-np.inf], [np.inf]])) == content(None) != content(np.array([[0], [np.inf]]))
 
 
 @pytest.mark.parametrize("form", ["onnx", "python", "matlab"])

@@ -105,6 +105,8 @@ def _predictions(graph: _Graph, blueprint: Blueprint, numeric: list[Input], text
                 x = graph.add("Concat", *sums, axis=1)
         share = graph.add("Mul", _restored(graph, part.pipeline, x, features), part.weight)
         total = graph.add("Add", total, share) if total else share
+    for side, limits in blueprint.limits.items():
+        total = graph.add("Max" if side == "lowest" else "Min", total, limits)
 
     if needed := [place for place, one in enumerate(blueprint.inputs) if one.needed]:
         history = graph.add("MatMul", graph.columns(features, needed), np.ones((len(needed), 1)))

@@ -52,6 +52,7 @@ class Blueprint:
     inputs: list[Input]
     targets: list[str]
     parts: list[Part]
+    limits: dict[str, Floats]  # per target, under "lowest" and "highest"; a side without any is left out
 
     @classmethod
     def of(cls, model: TrainedModel, name: str) -> Self:
@@ -69,7 +70,9 @@ class Blueprint:
             for feature, extent in zip(schema.features, ranges, strict=True)
         ]
         parts = [Part(float(member.weight), member.pipeline, _graph_of(member)) for member in model.members]
-        return cls(name, inputs, model.targets, parts)
+        sides = () if model.limits is None else zip(("lowest", "highest"), model.limits, strict=True)
+        limits = {side: values.astype(float) for side, values in sides if np.isfinite(values).any()}
+        return cls(name, inputs, model.targets, parts, limits)
 
 
 def _graph_of(member: Member) -> list[Operation]:

@@ -65,6 +65,10 @@ class Formulas:
                 restored = self._restored(part.pipeline, target, _at(output + target), scales)
                 self._work(f"member {k}: {name}", restored)
             total = f"SUMPRODUCT({_at(first, len(outputs))},{shares})"
+            for side, limits in blueprint.limits.items():
+                if np.isfinite(limits[target]):
+                    limit = self._store(f"{side} possible {name}", limits[target : target + 1])
+                    total = f"{'MAX' if side == 'lowest' else 'MIN'}({total},{limit})"
             predictions.append(Cell(len(self._inputs) + target, name, self._if_ready(total)))
         self.cells[:0] = predictions
 

@@ -29,6 +29,7 @@ def plain_model(blueprint: Blueprint) -> dict[str, Any]:
         ],
         "targets": blueprint.targets,
         "members": [_plain_member(part) for part in blueprint.parts],
+        **blueprint.limits,
     }
 
 
