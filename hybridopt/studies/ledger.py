@@ -45,8 +45,8 @@ class Ledger:
         release = experiment.versions.get(DISTRIBUTION)
         upgraded = any(one["versions"].get(DISTRIBUTION) != release for one in self._outcomes.values())
         if begun:
-            defaults, keys = at_default(experiment.options), settings.get("data")
-            other_data = upgraded and keys != experiment.identity.get("data")
+            defaults, keys = at_default(experiment.options), settings.get("data", [])
+            other_data = upgraded and keys != experiment.identity.get("data", [])
             if other_data and not changes(settings, experiment.identity | {"data": keys}, defaults):
                 runs = [(json.loads(key)[0], one) for (_, key), one in self._outcomes.items()]
                 raise OtherSplitsError(store.place, {k: [one for own, one in runs if own == k] for k in keys})

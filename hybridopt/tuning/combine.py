@@ -15,7 +15,7 @@ import pandas as pd
 from hybridopt.errors import InputError, describe_exception
 from hybridopt.metrics import LABELS, all_metrics
 from hybridopt.options import ranges_in
-from hybridopt.protocols import Fitness
+from hybridopt.protocols import Fitness, takes_sample_weight
 from hybridopt.registry import name_of
 from hybridopt.search.journal import open_journal
 from hybridopt.search.workers import Workers
@@ -25,7 +25,6 @@ from hybridopt.tuning.effort import effort_for
 from hybridopt.tuning.fitting import Fitted, fit_plan
 from hybridopt.tuning.importance import permutation_importance
 from hybridopt.tuning.intervals import coverage
-from hybridopt.tuning.member import takes_weights
 from hybridopt.tuning.monitor import Monitor, Progress
 from hybridopt.tuning.plan import Plan, make_plan
 from hybridopt.tuning.preparing import prepare
@@ -74,7 +73,7 @@ def require_fitting(task: Task, plan: Plan) -> Floats:
     """Refuse a plan that does not fit the task, before any work. Gives the targets' limits."""
     for model in plan.models if task.train.weights is not None else ():
         methods = ["fit"] if plan.options.search == "hyper" else ["fit", "weight_space"]
-        if not all(takes_weights(getattr(model, method)) for method in methods):
+        if not all(takes_sample_weight(getattr(model, method)) for method in methods):
             raise InputError(f"The model {model_name(model)} cannot use --weights. Choose another --model.")
     y, names = task.train.y, task.schema.target_names
     if plan.options.limits is None:

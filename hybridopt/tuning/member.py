@@ -1,8 +1,5 @@
 """A trained predictor together with the pipeline that feeds it."""
 
-import inspect
-from annotationlib import Format
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,10 +19,6 @@ _CELLS_AT_ONCE = 65_536  # keeps the prepared inputs in the cache, and memory bo
 def weighing(weights: Floats | None) -> dict[str, Any]:
     """The keyword for a model's `fit`. A model that takes no weights never sees it."""
     return {} if weights is None else {"sample_weight": weights / weights.mean()}
-
-
-def takes_weights(method: Callable[..., Any]) -> bool:
-    return "sample_weight" in inspect.signature(method, annotation_format=Format.STRING).parameters
 
 
 @dataclass(frozen=True, eq=False)
