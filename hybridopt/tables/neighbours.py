@@ -4,8 +4,6 @@ A linear fit's residuals run alike from row to row in both, so the inputs tell t
 wander up and down in small steps, while an experimenter's stand still, jump, or only ever rise.
 """
 
-from functools import cached_property
-
 import numpy as np
 import pandas as pd
 
@@ -17,7 +15,7 @@ _MOST_ROWS, _STRETCHES = 6000, 12  # a long table is judged by stretches from al
 _MOST_INPUTS = 40
 _ALIKE = 0.3  # the lag-1 autocorrelation of residuals from which wandering inputs give rows away
 _DRIFTING = 0.6  # and from which the target drifts, whatever the inputs do
-_ONE_WAY = 0.8  # an input that takes this share of its steps in one direction was set
+_ONE_WAY, _SORTED = 0.8, 0.9  # with this share of its steps in one direction, an input was set; or sorted
 _SMALL_STEPS = 0.5  # mean squared step over variance; it is 2 for unrelated rows
 _BY_CHANCE = 1e-3
 
@@ -54,7 +52,9 @@ class Neighbours:
         steps = np.diff(X, axis=0)
         ways = np.array([one_way(column) for column in steps.T])
         # All that follows a sorted input changes smoothly too, so that part does not count.
-        trend = self._curves if (ways == 1).any() else np.empty((len(y), 0))
+        sorted_ = np.flatnonzero(ways >= _SORTED)
+        finest = sorted_[np.argsort(-(steps[:, sorted_] != 0).sum(axis=0))[:2]]
+        trend = np.hstack([np.empty((len(y), 0)), *(_curves(X[:, place]) for place in finest)])
         alike = _autocorrelation(_residuals(np.hstack([X, trend]), y))
         if alike < max(_ALIKE, 3 / len(y) ** 0.5):
             return False
@@ -68,7 +68,7 @@ class Neighbours:
         """Whether the target is a smooth function of the row's place, as in a sweep, plus plain noise."""
         from scipy.special import fdtrc
 
-        X, y, curves = self._X, self._y, self._curves
+        X, y, curves = self._X, self._y, _curves(np.arange(len(self._y)))
         steps, freedom = np.diff(X, axis=0), len(y) - X.shape[1] - curves.shape[1] - 1
         if (
             freedom < 3
@@ -87,11 +87,11 @@ class Neighbours:
         """Whether the row's place tells much more of the target than the inputs do."""
         return bool(_residuals(self._X, self._y).var() > 0.7 * self._y.var())
 
-    @cached_property
-    def _curves(self) -> Floats:
-        """Polynomials in the row's place."""
-        degree = min(max(len(self._y) // 8, 1), 12)
-        return np.polynomial.legendre.legvander(np.linspace(-1, 1, len(self._y)), degree)[:, 1:]
+
+def _curves(values: np.ndarray) -> Floats:
+    """Polynomials in the values' ranks."""
+    ranks = pd.Series(values).rank(pct=True).to_numpy()
+    return np.polynomial.legendre.legvander(2 * ranks - 1, min(max(len(values) // 8, 1), 12))[:, 1:]
 
 
 def _residuals(X: Floats, y: Floats) -> Floats:

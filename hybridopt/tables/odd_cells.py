@@ -8,7 +8,7 @@ import pandas as pd
 from hybridopt.protocols import Indices
 from hybridopt.space import Floats
 from hybridopt.tables.grid import listed, quoted
-from hybridopt.tables.table import Table
+from hybridopt.tables.table import Column, Table
 
 _NINES = [float("9" * whole + "." + "9" * part) for whole in range(3, 10) for part in range(4)]
 _CODES = np.array([*_NINES, *np.negative(_NINES), -99, -99.9, -99.99, -32768, -32767, 32767, 65535])
@@ -72,6 +72,10 @@ def find_odd_cells(
         if len(rows := np.flatnonzero(odd_among(values)[: len(frame)])):
             found[name] = rows
     return found
+
+
+def cells_of(rows: list[int], columns: Iterable[Column]) -> OddCells:
+    return {column.name: np.array(rows) for column in columns} if rows else {}
 
 
 def emptied(frame: pd.DataFrame, cells: OddCells) -> pd.DataFrame:

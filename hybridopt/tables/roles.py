@@ -16,7 +16,14 @@ from hybridopt.tables.grid import listed, quoted
 from hybridopt.tables.header import UNIT
 from hybridopt.tables.leaks import find_leak
 from hybridopt.tables.names import pick_columns
-from hybridopt.tables.odd_cells import OddCells, emptied, find_odd_cells, odd_cell_notes, short_rows_note
+from hybridopt.tables.odd_cells import (
+    OddCells,
+    cells_of,
+    emptied,
+    find_odd_cells,
+    odd_cell_notes,
+    short_rows_note,
+)
 from hybridopt.tables.table import BLANK, COUNTER, KIND_LETTERS, Column, Table
 from hybridopt.tables.timing import (
     Timing,
@@ -50,9 +57,10 @@ class Roles:
     question: str = ""  # which the user must answer before any training
 
     def trusted_cells(self, table: Table) -> pd.DataFrame:
-        """The table without its odd cells, and with no target in a row whose values may have shifted."""
-        shifted = {target.name: np.array(table.short_rows) for target in self.targets if table.short_rows}
-        return emptied(emptied(table.frame, self.odd_cells), shifted)
+        """The table without its odd cells, and without the values of rows in which they may have shifted."""
+        return emptied(
+            emptied(table.frame, self.odd_cells), cells_of(table.short_rows, self.inputs + self.targets)
+        )
 
 
 def choose_roles(table: Table, options: ColumnOptions) -> Roles:
@@ -133,7 +141,7 @@ def examine_rows(table: Table, roles: Roles, is_series: bool = False, ignored: S
     inputs, targets = _names(roles.inputs), _names(roles.targets)
     if not table.keeps_outliers:
         numeric = [column.name for column in (*roles.inputs, *roles.targets) if column.kind == "number"]
-        roles.odd_cells = find_odd_cells(table.frame, numeric)
+        roles.odd_cells = find_odd_cells(roles.trusted_cells(table), numeric)
         roles.notes += odd_cell_notes(table, table.frame, roles.odd_cells)
     if table.short_rows:
         roles.notes.append(short_rows_note(table, table.short_rows))

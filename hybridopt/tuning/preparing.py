@@ -16,7 +16,7 @@ from hybridopt.search.seeds import stream
 from hybridopt.space import Floats
 from hybridopt.tables.dates import in_time_order, times_of
 from hybridopt.tables.matching import match_columns, require_known_categories
-from hybridopt.tables.odd_cells import emptied, find_odd_cells, odd_cell_notes, short_rows_note
+from hybridopt.tables.odd_cells import cells_of, emptied, find_odd_cells, odd_cell_notes, short_rows_note
 from hybridopt.tables.reading import read_table
 from hybridopt.tables.replicates import FOR_REPEATS, splitter_for
 from hybridopt.tables.roles import Roles, choose_roles, describe_reading, split_of
@@ -188,6 +188,9 @@ def _test_rows(table: Table, schema: Schema, known: pd.DataFrame, notes: list[st
     frame = match_columns(table, wanted, by_name=schema.by_name, optional=dates)
     require_known_categories(table, frame, schema.categories)
     notes += map(_about_the_test, table.notes)
+    if table.short_rows:
+        notes.append(short_rows_note(table, table.short_rows))
+        frame = emptied(frame, cells_of(table.short_rows, schema.inputs + schema.targets))
     if not table.keeps_outliers:
         numeric = {
             c.name: known[c.name].to_numpy() for c in (*schema.inputs, *schema.targets) if c.kind == "number"
@@ -195,9 +198,6 @@ def _test_rows(table: Table, schema: Schema, known: pd.DataFrame, notes: list[st
         odd = find_odd_cells(frame, numeric, numeric)
         notes += odd_cell_notes(table, frame, odd)
         frame = emptied(frame, odd)
-    if table.short_rows:
-        notes.append(short_rows_note(table, table.short_rows))
-        frame = emptied(frame, dict.fromkeys(schema.target_names, np.array(table.short_rows)))
     if schema.time and schema.time.kind != "category":
         name = schema.time.name
         if early := int((frame[name] < known[name].max()).sum()):

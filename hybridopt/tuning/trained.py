@@ -19,6 +19,7 @@ from hybridopt.space import Floats
 from hybridopt.tables.matching import match_columns, require_known_categories
 from hybridopt.tables.odd_cells import (
     OddCells,
+    cells_of,
     codes_among,
     emptied,
     find_odd_cells,
@@ -102,12 +103,11 @@ class TrainedModel:
         with _as_table(data, reading) as table:
             frame = match_columns(table, schema.required, by_name=schema.by_name, optional=optional)
             require_known_categories(table, frame, schema.categories)
+            shifted = shifted_rows(table)
+            frame = emptied(frame, cells_of(shifted, schema.inputs + schema.targets))
             odd = {} if table.keeps_outliers else self._odd_cells(frame)
-            table.notes += [note for note in odd_cell_notes(table, frame, odd) if note not in table.notes]
-            if shifted := shifted_rows(table):
-                frame = emptied(frame, dict.fromkeys(self.targets, np.array(shifted)))
-                if (note := short_rows_note(table, shifted)) not in table.notes:
-                    table.notes.append(note)
+            notes = odd_cell_notes(table, frame, odd) + ([short_rows_note(table, shifted)] if shifted else [])
+            table.notes += [note for note in notes if note not in table.notes]
             return emptied(frame, odd)
 
     def _odd_cells(self, frame: pd.DataFrame) -> OddCells:
@@ -191,7 +191,10 @@ class TrainedModel:
         schema, empty = self.schema, np.isnan(X)
         is_category = np.array(schema.levels) > 0
         # A series' model learns the change, and so can follow the target's level further.
-        far = [_FAR_FOR_A_LEVEL if feature.column in schema.targets else _FAR for feature in schema.features]
+        reach = [
+            _FAR_FOR_A_LEVEL if feature.column in schema.targets else _FAR for feature in schema.features
+        ]
+        far = np.array(reach) + 2 / len(self.calibration.scores)  # few rows show too little of the range
         return {
             "new or empty category": empty & is_category,
             "empty input of unknown effect": empty

@@ -1,6 +1,7 @@
 """What a release wrote opens, whole, in every later one. `record_release.py` makes the archives."""
 
 import json
+import re
 import zipfile
 from pathlib import Path
 
@@ -44,7 +45,7 @@ def answer(case):
 
 
 def names_the_release(notes, release):
-    return any(f"another version: hybridopt-toolkit {release} (now " in note for note in notes)
+    return any("another version: " in note and f"-toolkit {release} (now " in note for note in notes)
 
 
 def test_a_finished_run_predicts_as_it_did_and_is_not_replaced(release):
@@ -71,7 +72,9 @@ def test_a_finished_study_reports_what_it_did(release, case, monkeypatch):
     stored, now = read(f"{case}/comparison.json"), answer(case)
     assert now["fresh_runs"] == 0 and names_the_release(now["notes"], release)
     assert now["versions"]["hybridopt-toolkit"] == release
-    assert (now["winner"], now["verdict"]) == (stored["winner"], stored["verdict"])
+    # How many runs would do is advice, and not a result.
+    verdicts = [re.sub(r"at least \d+", "", one["verdict"]) for one in (now, stored)]
+    assert now["winner"] == stored["winner"] and verdicts[0] == verdicts[1]
     for part, key in ("results", "scores"), ("contrasts", "finding"), ("tuning", "settings"):
         assert [one[key] for one in now[part]] == [one[key] for one in stored[part]]
     assert all(now["methods"][label].items() >= own.items() for label, own in stored["methods"].items())
@@ -112,3 +115,32 @@ def test_a_study_outlives_a_change_to_a_models_defaults_or_to_autos_models(relea
     study.set_user_attr("hybridopt", record)
     now = answer("compare-finished")
     assert now["fresh_runs"] == 0 and now["methods"]["pso-bp"]["model.epochs"] == 7
+
+
+@pytest.mark.parametrize("release", ARCHIVES[1:], indirect=True, ids=lambda path: path.stem)
+class TestSinceTheSecondRelease:
+    def test_a_blend_gives_the_predictions_and_intervals_that_it_did(self, release):
+        then, now = pd.read_csv("predicted.csv"), hybridopt.load("run-auto").predict_table("new.csv")
+        results = ["y_pred", "y_low", "y_high"]
+        np.testing.assert_allclose(now[results], then[results], rtol=1e-4, atol=1e-4)
+
+    def test_a_study_of_other_splits_keeps_its_runs_and_its_model(self, release):
+        stored = read("compare-repeats/comparison.json")
+        model = Path("compare-repeats/winner.hybridopt").read_bytes()
+        now = answer("compare-repeats")
+        assert now["fresh_runs"] == 0 and "no run is added" in " ".join(now["notes"])
+        assert [one["scores"] for one in now["results"]] == [one["scores"] for one in stored["results"]]
+        assert Path(now["model"]).read_bytes() == model
+
+    def test_an_unfinished_study_of_other_splits_takes_no_new_run(self, release):
+        now = answer("compare-repeats-killed")
+        assert now["fresh_runs"] == 0 and {len(one["scores"]) for one in now["results"]} == {1}
+
+    def test_another_table_is_not_taken_for_other_splits(self, release):
+        pd.read_csv("repeats.csv").eval("y = y + 0.1").to_csv("repeats.csv", index=False)
+        assert "the data has changed" in again("compare-repeats").output
+
+    def test_an_unfinished_search_of_other_splits_begins_again(self, release):
+        Path("repeats.csv").replace("data.csv")
+        run = answer("run-killed")
+        assert run["evaluations"] == 16 and "begun again" in " ".join(run["notes"])

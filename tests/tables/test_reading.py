@@ -214,8 +214,9 @@ def test_missing_files_and_folders(tmp_path):
             read_table(path)
 
 
-def test_a_short_row_is_named(read):
-    assert "empty: 8" in read("a,b,y\n" + LINES + "1,5\n").notes[0]
+def test_a_short_row_is_marked(read):
+    table = read("a,b,y\n" + LINES + "1,5\n")
+    assert table.row_numbers[table.short_rows].tolist() == [8]
 
 
 def test_transposed(save_sheets):

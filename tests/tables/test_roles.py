@@ -10,6 +10,7 @@ from hybridopt.errors import InputError
 from hybridopt.options import DataOptions
 from hybridopt.tables.reading import read_table
 from hybridopt.tables.roles import choose_roles
+from hybridopt.tuning.preparing import prepare
 
 BASE = pd.DataFrame(np.random.default_rng(0).uniform(1, 9, (30, 4)), columns=["a", "b", "c, d", "y"])
 DAYS = pd.date_range("2024-01-01", periods=30)
@@ -57,7 +58,6 @@ def test_options(options, inputs, targets):
         (BASE.assign(y=7.0), {"target": "y"}, "never changes"),
         (BASE[["y"]], {}, "--lags"),
         (BASE.to_numpy().T, {}, "--transpose"),
-        (with_first("day", DAYS[SHUFFLED]), {"lags": 1}, "not in the order"),
         (BASE.assign(a=["1,234"] * 29 + ["5"]), {}, "--decimal"),
     ],
 )
@@ -69,14 +69,13 @@ def test_refusals(frame, options, message):
 @pytest.mark.parametrize(
     ("name", "values", "why"),
     [
-        ("week", np.arange(1, 31), "counts the rows"),
-        ("year", np.arange(2020, 1990, -1), "counts the rows"),
+        ("item", np.arange(1, 31), "counts the rows"),
+        ("rep", [1, 2, 3] * 10, "numbers the replicates"),
         ("n", [*range(1, 10), *range(11, 31), 10], "counts the rows"),
         ("序号", SHUFFLED * 3, "counts the rows"),
         ("Unnamed: 0", SHUFFLED, "counts the rows"),
         ("k", [5] * 30, "never changes"),
         ("label", [f"S{i}" for i in range(30)], "hardly repeats"),
-        ("day", DAYS[SHUFFLED], "dates"),
         ("y_predict", BASE["a"], "earlier predictions"),
     ],
 )
@@ -105,26 +104,43 @@ def test_the_default_target_is_not_a_note_or_a_prediction(read):
 def test_time():
     for days, newest_first in (DAYS, False), (DAYS[::-1], True):
         roles = roles_of(with_first("day", days)[["day", "y"]], lags=2)
-        assert (roles.time.name, roles.newest_first, roles.inputs) == ("day", newest_first, [])
+        assert (roles.time.name, roles.timing.backwards, roles.inputs) == ("day", newest_first, [])
     panel = with_first("day", [*DAYS[14::-1]] * 2).assign(site=["p"] * 15 + ["q"] * 15)
-    assert roles_of(panel, lags=1, group="site").newest_first
+    assert roles_of(panel, lags=1, group="site").timing.backwards
     assert roles_of(with_first("day", DAYS), ignore="day").time is None
+
+
+@pytest.mark.parametrize(
+    ("y", "said"),
+    [
+        (BASE["a"], "exactly the input 'a'."),
+        (BASE["a"].round(2), "exactly the input 'a'."),
+        (BASE["a"] * 1.8 + 32, "exactly the input 'a' on another scale"),
+        ((BASE["a"] + BASE["b"]).round(1), "exactly 'a' plus 'b'"),
+        (BASE["a"] + BASE["b"] - BASE["c, d"], "exactly the sum of 'a', 'b' less 'c, d'"),
+        (BASE["a"] - BASE["b"], "exactly 'a' less 'b'"),
+        ((BASE["a"] * BASE["b"]).round(3), "exactly 'a' times 'b'"),
+        (BASE["a"] / BASE["b"], "exactly 'a' over 'b'"),
+    ],
+)
+def test_an_exact_leak_is_a_question_that_naming_the_inputs_answers(y, said):
+    with pytest.raises(InputError, match=f"{said}.*--ignore.*--inputs"):
+        prepare(BASE.assign(y=y), DataOptions())
+    assert not prepare(BASE.assign(y=y), DataOptions(inputs="1-3")).notes
+    assert not prepare(BASE.assign(y=y), DataOptions(ignore="a")).notes
 
 
 @pytest.mark.parametrize(
     ("y", "warning"),
     [
-        (BASE["a"] + BASE["y"] / 500, "equals the input 'a'"),
-        (BASE["a"] * 1.8 + 32, "'a' on another scale"),
-        ((BASE["a"] + BASE["b"]).round(1), "sum of 'a', 'b'."),
-        (BASE["a"] - BASE["b"], "'a' less 'b'"),
-        (BASE["a"] * BASE["b"], "'a' times 'b'"),
+        (BASE["a"] + BASE["y"] / 500, "all but equals the input 'a'"),
+        ((BASE["a"] * BASE["b"]).mask(BASE.index < 2, 7), "all but equals 'a' times 'b'"),
         (BASE["a"] + BASE["y"] / 4, None),
         (2 * BASE["a"] + BASE["b"], None),
     ],
 )
-def test_leaks(y, warning):
-    notes = roles_of(BASE.assign(y=y)).notes
+def test_a_near_leak_may_be_real_and_is_only_named(y, warning):
+    notes = prepare(BASE.assign(y=y), DataOptions()).notes
     assert warning in notes[0] if warning else not notes
 
 

@@ -74,21 +74,27 @@ def test_a_series_needs_its_targets_and_group_to_predict():
     assert Schema((X,), (Y,), lags=1, group=SITE).required == (X, Y, SITE)
 
 
+def runs_backwards(schema, frame):
+    return {(0, 1, 2, 3, 4): False, (4, 3, 2, 1, 0): True}[tuple(schema.order(frame))]
+
+
 @pytest.mark.parametrize("trained_backwards", [False, True])
 def test_dates_decide_the_direction_and_else_the_training_file_does(trained_backwards):
     schema = Schema((X,), (Y,), lags=1, time=DAY, newest_first=trained_backwards)
-    assert schema.runs_backwards(FRAME.assign(day=days(9, 8, None, 8, 1)))
-    assert not schema.runs_backwards(FRAME.assign(day=days(1, 2, 2, 3, 4)))
-    assert not schema.runs_backwards(FRAME.assign(day=days(1, 1.02, 1, 1.02, 1.04)))  # summer time ends
-    assert schema.runs_backwards(FRAME) == trained_backwards
-    assert schema.runs_backwards(FRAME.assign(day=nan)) == trained_backwards
+    assert runs_backwards(schema, FRAME.assign(day=days(9, 8, None, 8, 1)))
+    assert not runs_backwards(schema, FRAME.assign(day=days(1, 2, 2, 3, 4)))
+    assert not runs_backwards(schema, FRAME.assign(day=days(1, 1.02, 1, 1.02, 1.04)))  # summer time ends
+    assert runs_backwards(schema, FRAME) == trained_backwards
+    assert runs_backwards(schema, FRAME.assign(day=nan)) == trained_backwards
 
 
 def test_the_direction_is_judged_inside_each_group():
     frame = FRAME.assign(site=list("aaabb"), day=days(3, 2, 1, 3, 2))
-    assert Schema((X,), (Y,), lags=1, time=DAY, group=SITE).runs_backwards(frame)
+    assert runs_backwards(Schema((X,), (Y,), lags=1, time=DAY, group=SITE), frame)
 
 
-def test_shuffled_dates_are_refused():
+def test_shuffled_dates_are_sorted_unless_they_are_several_series():
+    schema = Schema((X,), (Y,), lags=1, time=DAY)
+    assert schema.order(FRAME.assign(day=days(1, 4, 2, 5, 3))).tolist() == [0, 2, 4, 1, 3]
     with pytest.raises(InputError, match="not in the order of 'day'"):
-        Schema((X,), (Y,), lags=1, time=DAY).runs_backwards(FRAME.assign(day=days(1, 4, 2, 5, 3)))
+        schema.order(FRAME.assign(day=days(1, 2, 3, 1, 2)))

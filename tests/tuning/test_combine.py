@@ -147,7 +147,7 @@ def test_a_model_that_learnt_nothing_is_called_out(table, tune):
     table["y"] += 5 * table["a"]
     flat = {"model.trainer": "adam", "model.weight_decay": 100, "model.learning_rate": 0.009}
     notes = " ".join(tune(table, settings=flat | {"model.epochs": 30}).notes)
-    assert "nearly a constant" in notes and "no better than" in notes
+    assert "no better than" in notes and "no link" not in notes  # the linear fit finds one
 
 
 @pytest.mark.parametrize(

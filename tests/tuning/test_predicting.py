@@ -44,7 +44,12 @@ def test_every_row_is_kept_and_odd_ones_are_flagged(model):
     assert frame["outside_training_range"].tolist() == ["", "", "", "a"]
     assert frame["filled_inputs"].tolist() == ["", "", "kind", "b"]
     assert frame["y_pred"][1] < frame["y_pred"][2] < frame["y_pred"][0]  # an unseen category lies between
-    assert ((frame["y_low"] < frame["y_pred"]) & (frame["y_pred"] < frame["y_high"])).all()
+    assert ((frame["y_low"] < frame["y_pred"]) & (frame["y_pred"] < frame["y_high"]))[:2].all()
+    assert frame["why_blank"][2:].tolist() == [
+        "new or empty category: kind",
+        "far outside the training range: a",
+    ]
+    assert frame[["y_low", "y_high"]][2:].isna().all(axis=None)
     assert "unseen category" in " ".join(result.notes) and not result.metrics
 
 

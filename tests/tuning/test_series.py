@@ -48,9 +48,14 @@ def test_stacked_series_are_each_read_in_their_own_time_order(series):
     assert_array_equal(backward.X[backward.y[:, 0].argsort()], forward.X[forward.y[:, 0].argsort()])
 
 
-def test_lags_over_shuffled_dates_are_refused(series):
-    with pytest.raises(InputError, match="'day'"):
-        prepare(series.sample(frac=1, random_state=0), DataOptions(lags=2))
+def test_shuffled_dates_give_the_lags_of_sorted_ones(series, tune):
+    shuffled = series.sample(frac=1, random_state=0)
+    tasks = [prepare(rows, DataOptions(lags=2)) for rows in (series, shuffled)]
+    np.testing.assert_array_equal(tasks[0].train.X, tasks[1].train.X)
+    model = tune(series, horizon=2).model
+    ahead = [model.predict_table(rows, next_steps=True)["y_pred"] for rows in (series, shuffled)]
+    pd.testing.assert_series_equal(ahead[0], ahead[1].sort_index())
+    assert ahead[0].tail(2).notna().all()
 
 
 def test_skipped_dates_are_counted_but_months_are_even(series):

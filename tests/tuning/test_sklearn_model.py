@@ -88,7 +88,7 @@ def test_mistakes_are_refused_at_once(estimator, space, message):
 
 def test_an_untuned_model_that_raises_costs_only_its_baseline(table, tune):
     run = tune(table, model=SklearnModel(KNeighborsRegressor(500), {"n_neighbors": Integer(1, 9)}))
-    assert list(run.baselines) == ["linear fit"]
+    assert list(run.baselines) == ["linear fit", "mean"]
     assert any("is left out. ValueError" in note for note in run.notes)
 
 

@@ -68,10 +68,10 @@ def test_categories_come_from_the_training_rows_alone(table):
     assert np.isnan(task.test.X[-4:, 0]).all()
 
 
-def test_a_test_file_is_matched_by_name_and_its_copies_are_counted(table, make_table):
+def test_a_test_file_is_matched_by_name_and_its_copies_are_left_out(table, make_table):
     test = pd.concat([make_table(10, seed=1), table[:3]])
     task = task_of(table, test[["y", "c", "b", "a"]])
-    assert len(task.train) == 80 and task.test.X.tolist() == test[["a", "b", "c"]].to_numpy().tolist()
+    assert len(task.train) == 80 and task.test.X.tolist() == test[["a", "b", "c"]][:10].to_numpy().tolist()
     assert any("copies of training rows" in note and note.endswith("3.") for note in task.notes)
 
 
