@@ -184,7 +184,7 @@ class Split:
 
 
 class Rows(Protocol):
-    """The training rows. Their splits keep duplicates and groups together, and run forward in time."""
+    """The training rows. Their splits keep replicates and groups together, and run forward in time."""
 
     @property
     def count(self) -> int: ...

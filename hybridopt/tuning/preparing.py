@@ -198,17 +198,20 @@ def _test_rows(table: Table, schema: Schema, known: pd.DataFrame, notes: list[st
         odd = find_odd_cells(frame, numeric, numeric)
         notes += odd_cell_notes(table, frame, odd)
         frame = emptied(frame, odd)
-    if schema.time and schema.time.kind != "category":
-        name = schema.time.name
-        if early := int((frame[name] < known[name].max()).sum()):
-            notes.append(
-                f"Test rows from before the end of the training rows, whose score is optimistic: {early}."
-            )
     order = schema.order(frame)
     frame = frame.iloc[order]
     usable = _usable_rows(frame, schema, table.source, notes)
     if not len(usable):
         raise InputError(f"{table.source} has no row that can be scored.")
+    if schema.time and schema.time.kind == "date":
+        early = (frame[schema.time.name] < known[schema.time.name].max()).to_numpy()[usable]
+        if early.mean() > 0.5:  # the user's own choice, such as another site
+            notes.append(
+                "Most test rows are older than the last training row: this is no test of the future."
+            )
+        elif early.any():
+            notes.append(f"Test rows older than the last training row, which are not scored: {early.sum()}.")
+            usable = usable[~early]
     return _samples(frame, schema, table.row_numbers[order])[usable]
 
 

@@ -132,6 +132,11 @@ def test_stacked_sites_are_tested_on_the_future_of_all(name):
     np.testing.assert_array_equal(series.train.X[:, series.schema.anchors[0]], earlier)
 
 
+def test_a_test_file_is_scored_from_the_end_of_the_training_rows_on():
+    log = first("date", DAYS, walks())
+    assert task_of(log[:200:2], log[181::2]).test.y[:, 0].tolist() == log["y"][199::2].tolist()
+
+
 def test_the_time_option_settles_doubt():
     frame = first("lot", ORDERS["shuffled"] * 1.5, scattered())
     assert task_of(frame).split == "random"
