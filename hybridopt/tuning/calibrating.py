@@ -64,6 +64,8 @@ def _noise(workshop: Workshop, X: Floats, roots: Floats, units: Indices) -> tupl
         noise = Member(model, pipeline, line) if line.weights.any() else None
         return noise.predict(X) if noise else np.tile(roots.mean(axis=0), (len(X), 1)), noise
     half = workshop.rng("noise halves").permutation(units.max() + 1)[units] % 2
+    if workshop.rows.ordered:  # neighbours err alike, so each half is one stretch of time
+        half = (units > np.median(np.unique(units))).astype(int)
     parts = [half == 0, half == 1, half >= 0]
     first, second, whole = workshop.workers.map(
         lambda i: Member.fit(model, pipeline, X[parts[i]], roots[parts[i]], workshop.rng("noise", i)),

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from hybridopt.space import Integer
+from hybridopt.tuning.simple import model_name
 from hybridopt.uses.design_question import Goal, Question
 from hybridopt.uses.design_search import Search, Trials
 
@@ -127,6 +128,8 @@ def _about_the_question(question: Question, level: float) -> list[str]:
         n for n, v in question.region.space.free.items() if isinstance(v, Integer) and n not in asked
     ]:
         notes.append(f"Whole numbers, as in the data: {', '.join(whole)}. --continuous allows fractions.")
+    if all(model_name(member.model) == "mean" for member in model.members):
+        notes.append("The model is the mean of the target, so no candidate is better than another.")
     if not len(model.summary.centres):
         notes.append(
             "The model file holds only each input's range, so unusual combinations are not ruled out."

@@ -63,7 +63,7 @@ def test_combine_says_how_it_read_the_table_and_ends_with_the_scores():
     result = invoke(QUICK)
     assert result.stderr.startswith("data.csv")
     record = json.loads(Path("runs/001-hybrid-ridge/run.json").read_text(encoding="utf-8"))
-    header, _, *rows = result.stdout.splitlines()[-11:]
+    header, _, *rows = result.stdout.splitlines()[-14:]
     assert header.split() == ["Model", "Rows", "R²", "RMSE", "MAE", "MSE", "MAPE", "%", "MBE", "RPD"]
     test, shown = record["metrics"]["y"]["test"], list(map(float, rows[2].split()[1:]))
     expected = [

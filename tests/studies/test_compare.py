@@ -90,7 +90,7 @@ def test_a_plugin_that_cannot_load_is_left_out_with_a_note(curved, monkeypatch):
 
 
 def test_several_tables_are_ranked_and_each_gets_a_model(curved, quick):
-    comparison = hybridopt.compare([curved, curved.assign(y=curved["a"] * 100)], "woa", runs=2, **quick)
+    comparison = hybridopt.compare([curved, curved.assign(y=curved["y"] * 100)], "woa", runs=2, **quick)
     assert len(set(comparison.problems)) == 2 and list(comparison.models) == comparison.problems
     assert comparison.winner == next(iter(comparison.ranking.mean_ranks))
     assert {c.finding for c in comparison.contrasts if c.problem is None} == {"too few problems"}

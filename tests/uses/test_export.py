@@ -219,7 +219,7 @@ def test_export_clips_the_blend_to_its_limits(cases, case, form, tmp_path):
         pytest.importorskip("onnx")
     model, rows, unlimited = cases[case]
     limits = np.nanquantile(unlimited, [0.3, 0.7], axis=0)
-    limits[0, 1:] = -np.inf  # a second target is open below
+    limits[1, 1:] = np.inf  # a second target is open above
     model, expected = replace(model, limits=limits), unlimited.clip(*limits)
     if case == "networks":
         np.testing.assert_allclose(model.predict(rows), expected)
