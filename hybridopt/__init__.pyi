@@ -1,8 +1,15 @@
 from .compiling import kernel
 from .errors import HybridoptError, InputError, PluginError, SearchError
+from .estimators import HybridRegressor, SklearnModel
+from .explanation.explain import explain
+from .exporters import export
+from .i18n import Message, speaking, tr
+from .inverse.design import design
 from .model import Model
+from .predictors.member import get_model
 from .protocols import (
     Arrays,
+    Capabilities,
     Fitness,
     Indices,
     Optimizer,
@@ -18,7 +25,7 @@ from .protocols import (
 )
 from .registry import Plugin, get_fitness, get_optimizer, hookimpl
 from .reports.comparison_folder import write_comparison
-from .reports.design_report import write_design
+from .reports.design import write_design
 from .reports.explanation import write_explanation
 from .reports.run_folder import write_run
 from .search.blas import single_threaded
@@ -29,20 +36,15 @@ from .space import Choice, Floats, Integer, Real, Variable
 from .studies.bench import bench
 from .studies.compare import compare
 from .studies.sampler import MetaheuristicSampler
+from .trained.file import load
+from .trained.model import TrainedModel
 from .tuning.combine import combine
-from .tuning.member import get_model
-from .tuning.model_file import load
-from .tuning.regressor import HybridRegressor
 from .tuning.run import Run
-from .tuning.sklearn_model import SklearnModel
-from .tuning.trained import TrainedModel
-from .uses.design import design
-from .uses.explain import explain
-from .uses.export import export
 
 __all__ = [
     "INFEASIBLE",
     "Arrays",
+    "Capabilities",
     "Choice",
     "Fitness",
     "Floats",
@@ -51,6 +53,7 @@ __all__ = [
     "Indices",
     "InputError",
     "Integer",
+    "Message",
     "MetaheuristicSampler",
     "Model",
     "OptimizeResult",
@@ -88,6 +91,8 @@ __all__ = [
     "minimize",
     "setting",
     "single_threaded",
+    "speaking",
+    "tr",
     "write_comparison",
     "write_design",
     "write_explanation",

@@ -14,6 +14,8 @@ from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 
+from hybridopt.i18n import tr
+
 # No fastmath: it assumes that there are no NaNs, which would hide a diverged fit.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _njit: Any = numba.njit
@@ -65,7 +67,9 @@ class _CompileNotice(event.Listener):
     def on_start(self, started: event.Event) -> None:
         if not self.said:
             self.said = True
-            logging.getLogger("hybridopt").info("Compiling what this run needs; each part is compiled once.")
+            logging.getLogger("hybridopt").info(
+                tr("Compiling what this run needs; each part is compiled once.")
+            )
 
     def on_end(self, ended: event.Event) -> None:
         """Nothing to add."""

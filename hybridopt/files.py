@@ -11,6 +11,7 @@ from itertools import chain, count
 from pathlib import Path
 
 from hybridopt.errors import InputError
+from hybridopt.i18n import tr
 
 PathLike = str | os.PathLike[str]
 LOCK_FILE = ".lock"
@@ -71,7 +72,7 @@ def require_writable(folder: PathLike) -> Path:
         probe.unlink()
     except OSError as error:
         raise InputError(
-            f"Cannot write to the folder {path}: {error.strerror}. Choose another --out."
+            tr(t"Cannot write to the folder {path}: {error.strerror}. Choose another @out.")
         ) from None
     return path
 
@@ -79,18 +80,20 @@ def require_writable(folder: PathLike) -> Path:
 def require_not_input(path: Path, inputs: Iterable[PathLike | None]) -> None:
     """Refuse to write over a file that the command reads, under whatever name."""
     if path.exists() and any(given and Path(given).exists() and path.samefile(given) for given in inputs):
-        raise InputError(f"{path} is an input of this command, and is never replaced. Choose another --out.")
+        raise InputError(
+            tr(t"{path} is an input of this command, and is never replaced. Choose another @out.")
+        )
 
 
 def require_not_read_only(path: Path) -> None:
     """The system would let a rename replace a read-only file, and lets root write to any."""
     if path.is_file() and not (path.stat().st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):
-        raise InputError(f"{path} is read-only. Make it writable, or choose another --out.")
+        raise InputError(tr(t"{path} is read-only. Make it writable, or choose another @out."))
 
 
 def not_ours(path: Path, reason: str) -> InputError:
     """The error for a file that has a name that we need, and may be the user's own."""
-    return InputError(f"{path} {reason}, so it is never replaced. Move it away, or choose another --out.")
+    return InputError(tr(t"{path} {reason}, so it is never replaced. Move it away, or choose another @out."))
 
 
 def require_free(path: PathLike, overwrite: bool, inputs: Iterable[PathLike | None] = ()) -> Path:
@@ -99,9 +102,11 @@ def require_free(path: PathLike, overwrite: bool, inputs: Iterable[PathLike | No
     require_writable(file.parent)
     require_not_input(file, inputs)
     if file.is_dir():
-        raise InputError(f"{file} is a folder. Give --out the name of a file.")
+        raise InputError(tr(t"{file} is a folder. Give @out the name of a file."))
     if file.exists(follow_symlinks=False) and not overwrite:
-        raise InputError(f"{file} exists already. Choose another --out, or replace it with --overwrite.")
+        raise InputError(
+            tr(t"{file} exists already. Choose another @out, or replace it with @overwrite=true.")
+        )
     require_not_read_only(file)
     return file
 
@@ -151,7 +156,7 @@ def locked_folder(folder: PathLike) -> Iterator[Path]:
         held = FileLock(path / LOCK_FILE).acquire(blocking=False)
     except Timeout:
         raise InputError(
-            f"Another hybridopt process is working in {path}. Wait for it to end, or choose another --out."
+            tr(t"Another hybridopt process is working in {path}. Wait for it to end, or choose another @out.")
         ) from None
     with held:
         yield path

@@ -1,14 +1,16 @@
 """The three protocols that plugins implement, and the small values that pass between them."""
 
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Generator, Mapping
 from dataclasses import dataclass, field
-from inspect import signature
-from typing import Any, Literal, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hybridopt.space import Floats, Variable
+
+if TYPE_CHECKING:
+    from hybridopt.graph import Operation
 
 Indices = NDArray[np.intp]
 Arrays = Mapping[str, NDArray[Any]]
@@ -170,9 +172,71 @@ class SearchableWeights(Protocol):
         """It may take `sample_weight` as `fit` does, for the inner epochs and for `WeightSpace.train`."""
 
 
-def takes_sample_weight(method: Callable[..., Any]) -> bool:
-    """Whether a model's `fit` or `weight_space` names the keyword. `**options` might only swallow it."""
-    return "sample_weight" in signature(method).parameters
+@dataclass(frozen=True)
+class Capabilities:
+    """What a model can do. One that declares nothing gets these."""
+
+    tasks: tuple[str, ...] = ("regression", "forecasting")
+    sequence_input: bool = False  # it reads the lags as a sequence, and so needs a series
+    sample_weight: bool = False  # `fit` and `weight_space` take that keyword
+    predictive_spread: bool = False  # its predictor has `spread(X)`, shaped and scaled like `predict(X)`
+    holds_training_rows: bool = False  # in its saved arrays
+    fit_cost: Literal["low", "high"] = "low"  # of scoring one vector of weights; high ones are shared out
+    display_name: str = ""  # as papers write it
+
+
+# The optional parts of the protocols. The core asks a plugin for nothing that is not named here.
+@runtime_checkable
+class DeclaresCapabilities(Protocol):
+    def capabilities(self) -> Capabilities: ...
+
+
+@runtime_checkable
+class InPortfolio(Protocol):
+    portfolio_share: ClassVar[float]  # of the budget of the model `auto`
+
+
+@runtime_checkable
+class HasGoal(Protocol):
+    goal: float  # the scaled training MSE at which a model stops; 0 for none
+
+
+@runtime_checkable
+class HasLosses(Protocol):
+    losses: Floats  # a predictor's training MSE after each epoch
+
+
+@runtime_checkable
+class HasSpread(Protocol):
+    def spread(self, X: Floats) -> Floats: ...
+
+
+@runtime_checkable
+class HasGraph(Protocol):
+    def graph(self) -> list[Operation]: ...
+
+
+@runtime_checkable
+class HasMetric(Protocol):
+    metric: str  # of a fitness: the name in `hybridopt.metrics` of what it minimises
+
+
+@runtime_checkable
+class HasPopulation(Protocol):
+    population: int | None
+
+
+@runtime_checkable
+class Tunable(Protocol):
+    def tunable(self, budget: int) -> Mapping[str, Variable]: ...
+
+
+def capabilities_of(model: object) -> Capabilities:
+    return model.capabilities() if isinstance(model, DeclaresCapabilities) else Capabilities()
+
+
+def population_of(optimizer: object) -> int | None:
+    return optimizer.population if isinstance(optimizer, HasPopulation) else None
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import pluggy
 
 from hybridopt.errors import InputError, PluginError, describe_exception, unknown_name
+from hybridopt.i18n import tr
 
 if TYPE_CHECKING:
     from hybridopt.protocols import Fitness, Optimizer
@@ -55,7 +56,7 @@ class Registry:
             plugins = [plugin for answer in manager.hook.hybridopt_plugins() for plugin in answer]
             if not plugins or any(plugin.kind not in KINDS for plugin in plugins):
                 raise PluginError(
-                    f"Its hybridopt_plugins hook must return Plugin records of a kind in {KINDS}."
+                    tr(t"Its hybridopt_plugins hook must return Plugin records of a kind in {KINDS}.")
                 )
         except (Exception, SystemExit) as error:
             self.failures[entry.name] = describe_exception(error)
@@ -83,9 +84,9 @@ class Registry:
         if offers:
             return next(iter(offers))
         if name in self.failures:
-            raise PluginError(f"The plugin '{name}' failed to load. {self.failures[name]}")
+            raise PluginError(tr(t"The plugin '{name}' failed to load. {self.failures[name]}"))
         error = unknown_name(kind, name, (plugin.name for plugin in self.plugins(kind)))
-        raise InputError(f"{error}{self._likely_slip(name)}")
+        raise InputError(tr(t"{error}{self._likely_slip(name)}"))
 
     def _likely_slip(self, name: str) -> str:
         typed = name.strip().lower()
@@ -128,7 +129,7 @@ def plugin_class(kind: Kind, name: str) -> type:
     try:
         return pkgutil.resolve_name(plugin.target)
     except Exception as error:
-        raise PluginError(f"The {kind} '{name}' failed to load. {describe_exception(error)}") from error
+        raise PluginError(tr(t"The {kind} '{name}' failed to load. {describe_exception(error)}")) from error
 
 
 def resolve(kind: Kind, plugin: Any, /, **settings: Any) -> Any:
@@ -147,7 +148,7 @@ def resolve(kind: Kind, plugin: Any, /, **settings: Any) -> Any:
     protocol = {"optimizer": Optimizer, "model": SurrogateModel, "fitness": Fitness}[kind]
     if not isinstance(plugin, protocol):
         missing = [name for name in vars(protocol) if not name.startswith("_") and not hasattr(plugin, name)]
-        raise InputError(f"{type(plugin).__name__} is not a valid {kind}: it lacks {', '.join(missing)}.")
+        raise InputError(tr(t"{type(plugin).__name__} is not a valid {kind}: it lacks {', '.join(missing)}."))
     return plugin
 
 

@@ -7,6 +7,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from hybridopt.errors import InputError, unknown_name
+from hybridopt.i18n import Message
 
 setting = Field
 
@@ -85,7 +86,7 @@ def describe_settings(declaring: type) -> list[SettingInfo]:
                 name=name,
                 type=form.get("type", "string"),
                 default=declaring.model_fields[name].get_default(call_default_factory=True),
-                help=schema.get("description", ""),
+                help=Message(schema.get("description", ""), domain=declaring.__module__.partition(".")[0]),
                 choices=choices,
                 low=form.get("minimum", form.get("exclusiveMinimum")),
                 high=form.get("maximum", form.get("exclusiveMaximum")),

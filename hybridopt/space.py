@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hybridopt.errors import InputError
+from hybridopt.i18n import tr
 
 Floats = NDArray[np.floating[Any]]
 
@@ -25,11 +26,15 @@ class Real:
 
     def check(self, name: str) -> None:
         if not (math.isfinite(self.low) and math.isfinite(self.high)):
-            raise InputError(f"The bounds of {name} must be finite, not ({self.low}, {self.high}).")
+            raise InputError(tr(t"The bounds of {name} must be finite, not ({self.low}, {self.high})."))
         if self.low > self.high:
-            raise InputError(f"The bounds of {name} are reversed: low {self.low} is above high {self.high}.")
+            raise InputError(
+                tr(t"The bounds of {name} are reversed: low {self.low} is above high {self.high}.")
+            )
         if self.log and self.low <= 0:
-            raise InputError(f"{name} is on a log scale, so its lower bound must be above 0, not {self.low}.")
+            raise InputError(
+                tr(t"{name} is on a log scale, so its lower bound must be above 0, not {self.low}.")
+            )
 
     @property
     def fixed(self) -> bool:
@@ -66,7 +71,9 @@ class Integer(Real):
     def check(self, name: str) -> None:
         super().check(name)
         if self.low % 1 or self.high % 1:
-            raise InputError(f"The bounds of {name} must be whole numbers, not ({self.low}, {self.high}).")
+            raise InputError(
+                tr(t"The bounds of {name} must be whole numbers, not ({self.low}, {self.high}).")
+            )
 
     def _ends(self) -> tuple[float, float]:
         return self.low - 0.5, self.high + 0.5  # so that the end values get a full share of the box
@@ -100,7 +107,7 @@ class Choice:
 
     def check(self, name: str) -> None:
         if isinstance(self.options, str) or not len(self.options):
-            raise InputError(f"{name} needs a list of options, not {self.options!r}.")
+            raise InputError(tr(t"{name} needs a list of options, not {self.options!r}."))
 
     @property
     def fixed(self) -> bool:
@@ -112,7 +119,7 @@ class Choice:
 
     def encode(self, value: Any) -> float:
         if value not in self.options:
-            raise InputError(f"{value!r} is not one of {list(self.options)}.")
+            raise InputError(tr(t"{value!r} is not one of {list(self.options)}."))
         return Integer(0, len(self.options) - 1).encode(list(self.options).index(value))
 
 
@@ -170,7 +177,7 @@ class Space:
         """The point nearest to `values`. A variable that a mapping leaves out sits mid-box."""
         if not isinstance(values, Mapping):
             if len(values) != len(self.variables):
-                raise InputError(f"A point needs {len(self.variables)} values, not {len(values)}.")
+                raise InputError(tr(t"A point needs {len(self.variables)} values, not {len(values)}."))
             values = dict(zip(self.variables, values, strict=True))
         point = [
             v.encode(values[name]) if name in values else sum(v.box) / 2 for name, v in self.free.items()
@@ -185,7 +192,7 @@ def _as_variable(name: str, bound: Any) -> Variable:
             bound = _OwnCoordinates(float(low), float(high))
         except TypeError, ValueError:
             raise InputError(
-                f"The bounds of {name} must be (low, high), Real, Integer or Choice, not {bound!r}."
+                tr(t"The bounds of {name} must be (low, high), Real, Integer or Choice, not {bound!r}.")
             ) from None
     bound.check(name)
     return bound

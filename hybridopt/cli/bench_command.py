@@ -9,6 +9,7 @@ import click
 
 from hybridopt.cli.shared import folder_option, given, json_option, options_from, quick_start, set_option
 from hybridopt.errors import InputError
+from hybridopt.i18n import tr
 from hybridopt.studies.options import BenchOptions
 
 
@@ -52,5 +53,5 @@ def _pair(text: str) -> tuple[float, float]:
     try:
         low, high = map(float, re.split("[,，:]", text.strip("[]() ")))
     except ValueError:
-        raise InputError(f"--bounds needs two numbers, as in --bounds=-5,5, not '{text}'.") from None
+        raise InputError(tr(t"@bounds needs two numbers, as in @bounds=-5,5, not '{text}'.")) from None
     return low, high

@@ -14,14 +14,15 @@ from hybridopt.cli.shared import (
     quick_start,
     set_option,
 )
+from hybridopt.i18n import tr
 from hybridopt.options import RunOptions
 from hybridopt.reports.repeating import pinned_choices
 
 if TYPE_CHECKING:
     from hybridopt.reports.run_folder import RunFolder
+    from hybridopt.tuning.dataset import Dataset
     from hybridopt.tuning.plan import Plan
     from hybridopt.tuning.run import Run
-    from hybridopt.tuning.task import Task
 
 _NOT_REPEATED = dict.fromkeys(("out", "overwrite", "as_json", "jobs"))
 
@@ -56,37 +57,39 @@ def command(
     with quick_start():
         from hybridopt.cli import display
         from hybridopt.reports.run_folder import MODEL, REPORT, open_run_folder
+        from hybridopt.tuning.dataset import prepare
         from hybridopt.tuning.plan import make_plan
-        from hybridopt.tuning.preparing import prepare
 
     display.show_log()
     plan = make_plan(**given(choices))
-    task = prepare(data, plan.options, test)
+    dataset = prepare(data, plan.options, test)
     if data is None:
-        display.tell("No DATA was given, so this is the bundled example (Yeh's concrete data, CC BY 4.0).")
-    for line in task.reading:
+        display.tell(
+            tr("No DATA was given, so this is the bundled example (Yeh's concrete data, CC BY 4.0).")
+        )
+    for line in dataset.reading:
         display.tell(line)
-    display.show_notes(task.notes)
+    display.show_notes(dataset.notes)
     with open_run_folder(out, plan.label, overwrite=overwrite, inputs=(data, test)) as folder:
-        display.tell(f"The results go to {folder.path}")
+        display.tell(tr(t"The results go to {folder.path}"))
         try:
-            run = _train(folder, task, plan)
+            run = _train(folder, dataset, plan)
             repeat = command_line(context, **pinned_choices(plan, run), **_NOT_REPEATED)
             files = folder.write(run, repeat)
         except KeyboardInterrupt:
-            display.tell(f"To go on from here, run: {command_line(context, out=folder.path)}")
+            display.tell(tr(t"To go on from here, run: {command_line(context, out=folder.path)}"))
             raise
-    display.show_notes(note for note in run.notes if note not in task.notes)
+    display.show_notes(note for note in run.notes if note not in dataset.notes)
     if as_json:
         paths = {"model": str(folder.path / MODEL), "folder": str(folder.path), "files": files}
         print_json({**paths, **run.summary(), "command": repeat})
     else:
-        display.show(f"Model:  {folder.path / MODEL}")
-        display.show(f"Report: {folder.path / REPORT}")
+        display.show(tr(t"Model:  {folder.path / MODEL}"))
+        display.show(tr(t"Report: {folder.path / REPORT}"))
         _show_scores(run)
 
 
-def _train(folder: RunFolder, task: Task, plan: Plan) -> Run:
+def _train(folder: RunFolder, dataset: Dataset, plan: Plan) -> Run:
     from hybridopt.cli.display import progress_bar
     from hybridopt.reports.cells import format_cell
     from hybridopt.tuning.monitor import Progress
@@ -97,7 +100,7 @@ def _train(folder: RunFolder, task: Task, plan: Plan) -> Run:
             best = f": best {format_cell(step.best)}" if step.best < float("inf") else ""
             update(step.done, step.total, f"{step.stage}{best}")
 
-        return folder.train(task, plan, report)
+        return folder.train(dataset, plan, report)
 
 
 def _show_scores(run: Run) -> None:

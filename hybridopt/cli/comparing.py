@@ -8,9 +8,10 @@ import click
 from hybridopt.cli import display
 from hybridopt.cli.shared import command_line, print_json
 from hybridopt.files import locked_folder, new_run_folder
+from hybridopt.i18n import tr
 from hybridopt.reports.comparison_folder import LAYOUT, write_comparison
 from hybridopt.reports.comparison_tables import contrasts_table, headline_tables
-from hybridopt.reports.result_folder import ResultFolder
+from hybridopt.reports.folders import ResultFolder
 
 if TYPE_CHECKING:
     from hybridopt.studies.comparison import Comparison
@@ -36,7 +37,7 @@ def run_and_show(
         # A new study refuses all earlier results, so those that are replaced are this study's own.
         results.require_room(overwrite=True, inputs=[*inputs.get("data", ()), inputs.get("test")])
         results.clear_drafts()
-        display.tell(f"The results go to {folder}")
+        display.tell(tr(t"The results go to {folder}"))
         try:
             with display.progress_bar("Runs") as update:
                 comparison = run(
@@ -45,7 +46,7 @@ def run_and_show(
             repeat = command_line(context, **_NOT_REPEATED)
             files = write_comparison(comparison, folder, repeat, overwrite=True)
         except KeyboardInterrupt:
-            display.tell(f"Finished runs are kept. To go on, run the same command with --out {folder}")
+            display.tell(tr(t"Finished runs are kept. To go on, run the same command with @out {folder}"))
             raise
     display.show_notes(note for note in comparison.notes if note not in experiment.notes)
     if as_json:
@@ -66,9 +67,9 @@ def run_and_show(
     display.show()
     display.show_paragraph(comparison.verdict)
     display.show()
-    display.show(f"Report: {files[0]}")
+    display.show(tr(t"Report: {files[0]}"))
     for path in comparison.model_files:
-        display.show(f"Model:  {path}")
+        display.show(tr(t"Model:  {path}"))
 
 
 def _detail(step: StudyProgress) -> str:

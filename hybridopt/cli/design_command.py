@@ -16,10 +16,11 @@ from hybridopt.cli.shared import (
     set_option,
 )
 from hybridopt.files import new_run_folder, require_free
-from hybridopt.uses.design_options import DesignOptions
+from hybridopt.i18n import tr
+from hybridopt.inverse.options import DesignOptions
 
 if TYPE_CHECKING:
-    from hybridopt.uses.design_result import Design
+    from hybridopt.inverse.result import Design
 
 _FORMS = {
     "maximize": "GOAL",
@@ -65,11 +66,11 @@ def command(
     """
     with quick_start():
         from hybridopt.cli import display
-        from hybridopt.reports.design_report import LAYOUT, PAGE, write_design
-        from hybridopt.reports.result_folder import ResultFolder
-        from hybridopt.tables.writing import write_table
-        from hybridopt.tuning.model_file import load
-        from hybridopt.uses.design import design
+        from hybridopt.inverse.design import design
+        from hybridopt.reports.design import LAYOUT, PAGE, write_design
+        from hybridopt.reports.folders import ResultFolder
+        from hybridopt.tables.io.write import write_table
+        from hybridopt.trained.file import load
 
         trained = load(model)
     just_table = Path(out or "").suffix.lower() in (".csv", ".xlsx")
@@ -99,7 +100,7 @@ for _parameter in command.params:
 
 def _show(result: Design) -> None:
     from hybridopt.cli import display
-    from hybridopt.reports.design_report import side_by_side
+    from hybridopt.reports.design import side_by_side
 
     rows, headings = side_by_side(result), [f"#{place + 1}" for place in range(len(result.candidates))]
     display.show(result.title, "bold")
@@ -107,4 +108,4 @@ def _show(result: Design) -> None:
         part = slice(first, first + _SIDE_BY_SIDE)
         display.show_table(["", *headings[part]], ([name, *values[part]] for name, values in rows))
         display.show()
-    display.show(f"Each _low to _high is a {result.level * 100:g}% interval.")
+    display.show(tr(t"Each _low to _high is a {result.level * 100:g}% interval."))

@@ -16,8 +16,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from hybridopt.i18n import tr
 from hybridopt.reports.cells import format_cell, numeric_columns
-from hybridopt.reports.page import Grid
+from hybridopt.reports.html import Grid
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,7 +56,7 @@ def tell(line: str = "", style: str = "") -> None:
 def show_notes(notes: Iterable[str]) -> None:
     """Each note on a line of its own, on standard error."""
     for note in notes:
-        tell(f"Note: {note}", "yellow")
+        tell(tr(t"Note: {note}"), "yellow")
 
 
 def show_table(
@@ -89,7 +90,7 @@ def show_frame(frame: pd.DataFrame, title: str = "", bold: Collection[int] = ())
 class _LogLines(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         warning = record.levelno >= logging.WARNING
-        tell(f"{'Warning: ' if warning else ''}{record.getMessage()}", "yellow" if warning else "")
+        tell(tr(t"{'Warning: ' if warning else ''}{record.getMessage()}"), "yellow" if warning else "")
 
 
 _log_lines = _LogLines()

@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from hybridopt.cli.shared import folder_option, given, json_option, options_from, print_json, quick_start
-from hybridopt.uses.explain_options import ExplainOptions
+from hybridopt.explanation.options import ExplainOptions
+from hybridopt.i18n import tr
 
 _MOST_SHOWN = 20
 
@@ -26,9 +27,9 @@ def command(model: str, data: str, out: str | None, overwrite: bool, as_json: bo
     """
     with quick_start():
         from hybridopt.cli import display
+        from hybridopt.explanation.explain import explain
         from hybridopt.reports.explanation import LAYOUT, PAGE, ranking_table, write_explanation
-        from hybridopt.reports.result_folder import ResultFolder
-        from hybridopt.uses.explain import explain
+        from hybridopt.reports.folders import ResultFolder
 
     if out:
         ResultFolder(Path(out), LAYOUT).require_room(overwrite, inputs=(model, data))
@@ -45,4 +46,4 @@ def command(model: str, data: str, out: str | None, overwrite: bool, as_json: bo
         part = f" (top {_MOST_SHOWN} of {len(table)})" if len(table) > _MOST_SHOWN else ""
         display.show_frame(table.head(_MOST_SHOWN), f"What drives {target}{part}")
         display.show()
-    display.show(f"Wrote {folder / PAGE}, with a workbook and figures beside it")
+    display.show(tr(t"Wrote {folder / PAGE}, with a workbook and figures beside it"))

@@ -3,6 +3,7 @@
 import click
 
 from hybridopt.cli.shared import json_option, print_json, quick_start
+from hybridopt.i18n import tr
 
 
 @click.command()
@@ -23,8 +24,8 @@ def command(model: str, form: str | None, out: str | None, overwrite: bool, as_j
     The file takes raw inputs, and includes the scaling, the encodings and the whole ensemble.
     """
     from hybridopt.cli import display
-    from hybridopt.tuning.model_file import load
-    from hybridopt.uses.export import export
+    from hybridopt.exporters import export
+    from hybridopt.trained.file import load
 
     display.show_log()
     trained = load(model)
@@ -39,6 +40,6 @@ def command(model: str, form: str | None, out: str | None, overwrite: bool, as_j
         ".m": f"Use it as: Y = {path.stem}(X), with one sample in each row of X.",
         ".xlsx": "Type or paste the inputs into its sheet Predict.",
     }
-    display.show(f"Wrote {path} ({path.stat().st_size / 1000:,.0f} kB)")
+    display.show(tr(t"Wrote {path} ({path.stat().st_size / 1000:,.0f} kB)"))
     display.show_paragraph(f"Inputs, in order: {', '.join(inputs)}")
     display.show(usage[path.suffix.lower()])

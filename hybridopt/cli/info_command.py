@@ -8,10 +8,11 @@ import click
 
 from hybridopt.cli.display import show, show_paragraph, show_table
 from hybridopt.cli.shared import json_option, print_json
+from hybridopt.defaults import RECIPES
 from hybridopt.errors import PluginError, unknown_name
+from hybridopt.i18n import tr
 from hybridopt.registry import PREFIXES, Kind, installed, plugin_class
 from hybridopt.settings import describe_settings, format_value
-from hybridopt.tuning.recipes import RECIPES
 
 
 @click.command()
@@ -24,7 +25,7 @@ def command(name: str, as_json: bool) -> None:
         print_json({**found[0], "others": found[1:]})  # plugins of different kinds may share a name
         return
     for entry in found:
-        show(f"{entry['name']} ({entry['kind']})", "bold")
+        show(tr(t"{entry['name']} ({entry['kind']})"), "bold")
         show_paragraph(entry["summary"])
         if entry["kind"] == "recipe":
             show()
@@ -43,7 +44,7 @@ def _look_up(name: str) -> list[dict[str, Any]]:
     if found:
         return found
     if name in registry.failures:
-        raise PluginError(f"The plugin '{name}' failed to load. {registry.failures[name]}")
+        raise PluginError(tr(t"The plugin '{name}' failed to load. {registry.failures[name]}"))
     raise unknown_name("name", name, sorted({"auto", *RECIPES, *(offered for _, offered in registry.offers)}))
 
 
@@ -92,6 +93,6 @@ def _show_plugin(entry: dict[str, Any]) -> None:
     ]
     if rows:
         show_table(["Setting", "Default", "Meaning"], rows)
-        show(f"Change one with --set {PREFIXES[entry['kind']]}.NAME=VALUE.")
+        show(tr(t"Change one with @settings {PREFIXES[entry['kind']]}.NAME=VALUE."))
     else:
-        show("It has no settings.")
+        show(tr("It has no settings."))

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from hybridopt.cli.shared import given, json_option, options_from, print_json, quick_start
+from hybridopt.i18n import tr
 from hybridopt.options import DataOptions
 
 
@@ -23,7 +24,7 @@ def command(data: str, test: str | None, as_json: bool, **options: Any) -> None:
 
     chosen = DataOptions(**given(options))
     if separate := bool(test or chosen.test_sheet):
-        from hybridopt.tuning.preparing import prepare
+        from hybridopt.tuning.dataset import prepare
 
         prepare(data, chosen, test)  # refuses test rows that do not fit
     found = inspect_table(data, chosen, separate)
@@ -38,4 +39,4 @@ def command(data: str, test: str | None, as_json: bool, **options: Any) -> None:
     fields = ("position", "name", "role", "why", "empty", "values")
     show_table(["#", *fields[1:]], ([column[field] for field in fields] for column in found["columns"]))
     for note in found["notes"]:
-        show(f"Note: {note}", "yellow")
+        show(tr(t"Note: {note}"), "yellow")

@@ -3,8 +3,8 @@
 import click
 
 from hybridopt.cli.shared import json_option, print_json
+from hybridopt.defaults import RECIPES
 from hybridopt.registry import KINDS, installed
-from hybridopt.tuning.recipes import RECIPES
 
 _GROUPS = {
     "optimizers": "Optimizers (--opt)",

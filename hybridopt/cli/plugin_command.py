@@ -7,6 +7,7 @@ import click
 
 from hybridopt.cli.display import show, show_paragraph, show_table, tell
 from hybridopt.cli.shared import json_option, print_json
+from hybridopt.i18n import tr
 from hybridopt.registry import KINDS, Kind
 from hybridopt.scaffold import trial_command, write_plugin
 
@@ -30,12 +31,12 @@ def new(name: str, kind: Kind, out: Path | None, as_json: bool) -> None:
         print_json({"name": name, "kind": kind, "folder": str(folder), "files": list(map(str, paths))})
         return
     for path in paths:
-        show(f"Wrote {path}")
+        show(tr(t"Wrote {path}"))
     show()
-    show(f"Install and try it, then put your own code in {kind}.py:")
-    show(f'  pip install -e "{folder.absolute()}"')
-    show(f"  hybridopt plugin check {name}")
-    show(f"  {trial_command(name, kind)}")
+    show(tr(t"Install and try it, then put your own code in {kind}.py:"))
+    show(tr(t'  pip install -e "{folder.absolute()}"'))
+    show(tr(t"  hybridopt plugin check {name}"))
+    show(tr(t"  {trial_command(name, kind)}"))
 
 
 @command.command()
@@ -55,7 +56,7 @@ def check(context: click.Context, name: str, kind: Kind | None, as_json: bool) -
         for line in str(report).splitlines():
             show_paragraph(line.strip())
     if report.kind == "optimizer" and not report.broken:
-        tell("Measuring the pull towards the origin.")
+        tell(tr("Measuring the pull towards the origin."))
         pull = testing.origin_pull(name)
     if as_json:
         measured = pull and {**asdict(pull), "ratio": pull.ratio, "pulled": pull.pulled}

@@ -7,6 +7,7 @@ import click
 
 from hybridopt.cli.shared import given, json_option, options_from, print_json, quick_start
 from hybridopt.files import require_free
+from hybridopt.i18n import tr
 from hybridopt.options import ReadOptions
 
 
@@ -40,10 +41,10 @@ def command(
     """
     from hybridopt.cli import display
     from hybridopt.reports.run_tables import new_scores_table
-    from hybridopt.tables.reading import read_table
-    from hybridopt.tables.writing import write_table
-    from hybridopt.tuning.model_file import load
-    from hybridopt.tuning.predicting import predict_table
+    from hybridopt.tables.io.read import read_table
+    from hybridopt.tables.io.write import write_table
+    from hybridopt.trained.file import load
+    from hybridopt.trained.predictions import predict_table
 
     display.show_log()
     trained = load(model)
@@ -59,7 +60,7 @@ def command(
             {**facts, "metrics": result.metrics, "test_metrics": trained.test_scores, "notes": result.notes}
         )
         return
-    display.show(f"Wrote {len(result.frame):,} rows to {path}")
+    display.show(tr(t"Wrote {len(result.frame):,} rows to {path}"))
     if result.metrics:
         title = "Against the actual values in the file, training rows included if any"
         display.show_frame(new_scores_table(trained, result.metrics), title)

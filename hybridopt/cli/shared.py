@@ -13,6 +13,7 @@ import click
 
 from hybridopt.errors import InputError
 from hybridopt.files import TABLE_ENDINGS
+from hybridopt.i18n import tr
 from hybridopt.reports.repeating import shell_line
 
 if TYPE_CHECKING:
@@ -42,7 +43,9 @@ def _as_settings(context: click.Context, option: click.Parameter, pairs: Iterabl
     for pair in pairs:
         name, equals, value = pair.partition("=")
         if not equals:
-            raise InputError(f"--set needs NAME=VALUE, as in --set model.epochs=200, not '{pair}'.")
+            raise InputError(
+                tr(t"@settings needs NAME=VALUE, as in @settings model.epochs=200, not '{pair}'.")
+            )
         settings[name.strip()] = value.strip()
     return settings
 
@@ -61,7 +64,7 @@ def as_folder(out: str) -> str:
     """Refuse an --out that was meant as the name of a file."""
     path = Path(out)
     if path.suffix.lower() in (*TABLE_ENDINGS, ".hybridopt", ".html") and not path.is_dir():
-        raise InputError(f"--out names a folder here, for several files. Try --out {path.with_suffix('')}")
+        raise InputError(tr(t"@out names a folder here, for several files. Try @out {path.with_suffix('')}"))
     return out
 
 

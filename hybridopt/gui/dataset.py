@@ -3,13 +3,12 @@
 from pathlib import Path
 from typing import Any
 
+from hybridopt.defaults import RECIPES
 from hybridopt.gui.forms import stated, typed
 from hybridopt.gui.tabs import Tab
 from hybridopt.options import DataOptions, ReadOptions
 from hybridopt.tables.table import Table
-from hybridopt.tuning.preparing import prepare, read_data
-from hybridopt.tuning.recipes import RECIPES
-from hybridopt.tuning.task import Task
+from hybridopt.tuning.dataset import Dataset, prepare, read_data
 
 COLUMN_LISTS = "target", "inputs", "ignore"
 
@@ -34,10 +33,10 @@ def file_of_test(tab: Tab) -> Path | None:
     return upload.path if upload else None
 
 
-def task_of(tab: Tab) -> Task:
+def dataset_of(tab: Tab) -> Dataset:
     """The chosen recipe has a say in the split, as it has in `combine`."""
     recipe = RECIPES.get(typed(tab.entries["optimize"], "recipe"))
     options = DataOptions(**{"split": recipe.split if recipe else None, **data_keywords(tab)})
     return tab.remembered(
-        "task", (tab.data, tab.test, options), lambda: prepare(table_of(tab), options, file_of_test(tab))
+        "dataset", (tab.data, tab.test, options), lambda: prepare(table_of(tab), options, file_of_test(tab))
     )

@@ -10,7 +10,7 @@ from matplotlib.text import Text
 from hybridopt.gui.language import message
 from hybridopt.gui.tabs import Tab
 from hybridopt.reports.figures import NamedFigure, render, shortened
-from hybridopt.reports.page import Picture
+from hybridopt.reports.html import Picture
 
 
 class Gallery:

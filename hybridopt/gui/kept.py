@@ -11,8 +11,8 @@ from hybridopt.gui.gallery import Gallery
 from hybridopt.gui.scratch import Scratch
 from hybridopt.reports.run_figures import run_figures
 from hybridopt.reports.run_folder import open_run_folder
+from hybridopt.trained.model import TrainedModel
 from hybridopt.tuning.run import Run
-from hybridopt.tuning.trained import TrainedModel
 
 
 class KeptModel(Scratch):

@@ -26,6 +26,7 @@ from hybridopt.gui.guard import HOST_NAMES, SameOriginOnly
 from hybridopt.gui.language import preferred_language
 from hybridopt.gui.scratch import MAX_UPLOAD_BYTES, Upload
 from hybridopt.gui.tabs import Tab, Tabs
+from hybridopt.i18n import tr
 
 
 def serve(port: int, announce: Callable[[str], None]) -> None:
@@ -33,7 +34,7 @@ def serve(port: int, announce: Callable[[str], None]) -> None:
     try:
         listener = socket.create_server((HOST_NAMES[0], port))
     except OSError as error:
-        raise InputError(f"Cannot use port {port}: {error.strerror}. Choose another --port.") from None
+        raise InputError(tr(t"Cannot use port {port}: {error.strerror}. Choose another @port.")) from None
     with listener:
         config = uvicorn.Config(
             make_app(), log_level="warning", ws="none", proxy_headers=False, timeout_graceful_shutdown=2

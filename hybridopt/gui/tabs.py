@@ -13,6 +13,7 @@ from weakref import WeakValueDictionary
 from hybridopt.errors import InputError
 from hybridopt.gui.jobs import Job
 from hybridopt.gui.scratch import Upload
+from hybridopt.i18n import tr
 
 if TYPE_CHECKING:
     from hybridopt.gui.gallery import Gallery
@@ -55,7 +56,7 @@ class Tab:
 
     def start(self, view: str, work: Callable[[Job], None]) -> None:
         if self.running:
-            raise InputError("This tab is still working. Wait, stop it, or open another tab.")
+            raise InputError(tr("This tab is still working. Wait, stop it, or open another tab."))
         self.job = Job(view, work, lambda why: self.problems.update({view: ("start", why)}))
 
     def keep(self, model: KeptModel, use: bool = True) -> None:

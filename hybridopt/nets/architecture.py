@@ -9,6 +9,7 @@ import numpy as np
 
 from hybridopt.errors import InputError
 from hybridopt.graph import ActivationName
+from hybridopt.i18n import tr
 from hybridopt.nets.activations import NAMES
 from hybridopt.nets.simd import aligned_zeros, lanes_of, padded
 from hybridopt.protocols import Indices
@@ -35,12 +36,14 @@ class Architecture:
     def __post_init__(self) -> None:
         if len(self.sizes) < 2 or min(self.sizes) < 1:
             raise InputError(
-                f"A network needs inputs, targets and layers of at least one unit: {self.sizes}."
+                tr(t"A network needs inputs, targets and layers of at least one unit: {self.sizes}.")
             )
         if self.weight_count > MAX_WEIGHTS:
             raise InputError(
-                f"A {'-'.join(map(str, self.sizes))} network has {self.weight_count:,} weights; "
-                f"the limit is {MAX_WEIGHTS:,}. Use smaller hidden layers."
+                tr(
+                    t"A {'-'.join(map(str, self.sizes))} network has {self.weight_count:,} weights; "
+                    t"the limit is {MAX_WEIGHTS:,}. Use smaller hidden layers."
+                )
             )
 
     @property

@@ -7,6 +7,7 @@ import numpy as np
 
 from hybridopt.compiling import kernel
 from hybridopt.errors import InputError
+from hybridopt.i18n import tr
 from hybridopt.nets.architecture import BLOCK, MIN_DILATION, Architecture, layout_of
 from hybridopt.nets.cholesky import damped_factor, solve, trace_of_inverse
 from hybridopt.nets.network import predict_population
@@ -85,8 +86,10 @@ class Levenberg:
     ) -> None:
         if architecture.weight_count > MAX_LM_WEIGHTS:
             raise InputError(
-                f"Levenberg-Marquardt is limited to {MAX_LM_WEIGHTS:,} weights, and this network has "
-                f"{architecture.weight_count:,}. Use fewer units, or --set model.trainer=adam."
+                tr(
+                    t"Levenberg-Marquardt is limited to {MAX_LM_WEIGHTS:,} weights, and this network has "
+                    t"{architecture.weight_count:,}. Use fewer units, or @settings model.trainer=adam."
+                )
             )
         self._architecture, self._epochs, self._bayesian = architecture, epochs, bayesian
         self._X, self._y = np.require(X, float, ["C", "W"]), np.require(y, float, ["C", "W"])

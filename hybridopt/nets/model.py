@@ -16,7 +16,7 @@ from hybridopt.nets.sizing import affordable_epochs, batch_size_for, epoch_range
 from hybridopt.nets.training import Schedule, Trainer, Training, train
 from hybridopt.nets.tuning_space import adam_space, as_settings, general_starts
 from hybridopt.nets.weights import NetworkWeights
-from hybridopt.protocols import Arrays, Preparation, Shape, TargetTransform
+from hybridopt.protocols import Arrays, Capabilities, Preparation, Shape, TargetTransform
 from hybridopt.settings import setting
 from hybridopt.space import Choice, Floats, Integer, Real, Variable
 
@@ -95,6 +95,9 @@ class NetworkModel(Model):
     def training(self, rows: int, targets: int) -> Training:
         stated = {name: getattr(self, name, None) for name in Training.__dataclass_fields__}
         return replace(self.usual_training(rows), **{k: v for k, v in stated.items() if v is not None})
+
+    def capabilities(self) -> Capabilities:
+        return Capabilities(sample_weight=True, fit_cost="high" if self.inner_epochs else "low")
 
     def preparation(self) -> Preparation:
         usual: Literal["symmetric", "standard"] = (

@@ -8,6 +8,7 @@ import numpy as np
 from hybridopt.compiling import kernel
 from hybridopt.errors import InputError
 from hybridopt.graph import Activation, Affine, Operation
+from hybridopt.i18n import tr
 from hybridopt.nets.activations import NAMES
 from hybridopt.nets.architecture import BLOCK, MIN_DILATION, Architecture, layout_of
 from hybridopt.nets.passes import fold_wavelet, forward_from
@@ -40,8 +41,10 @@ def predict_population(architecture: Architecture, vectors: Floats, X: Floats) -
     X, vectors = np.require(X, layout.dtype, ["C", "W"]), np.require(vectors, layout.dtype, ["C", "W"])
     if X.shape[1:] != architecture.sizes[:1] or vectors.shape[1:] != (architecture.weight_count,):
         raise InputError(
-            f"This network takes {architecture.sizes[0]} inputs and {architecture.weight_count} weights, "
-            f"not arrays of shape {X.shape} and {vectors.shape}."
+            tr(
+                t"This network takes {architecture.sizes[0]} inputs and {architecture.weight_count} weights, "
+                t"not arrays of shape {X.shape} and {vectors.shape}."
+            )
         )
     out = np.empty((len(vectors), len(X), architecture.sizes[-1]))
     _predict(layout.layers, layout.batch, layout.slots, vectors, X, out, (layout.zeros(), layout.scratch()))

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from hybridopt.errors import SearchError
+from hybridopt.i18n import tr
 from hybridopt.nets.architecture import Architecture
 from hybridopt.nets.descent import Descent
 from hybridopt.nets.levenberg import Levenberg
@@ -84,7 +85,7 @@ def train(
             break
     vector = run.vector if held is None else best
     if not (np.isfinite(vector).all() and np.isfinite(run.losses).all()):
-        raise SearchError("Training diverged. A lower learning rate usually helps.")
+        raise SearchError(tr("Training diverged. A lower learning rate usually helps."))
     return Network(architecture, vector, run.losses)
 
 

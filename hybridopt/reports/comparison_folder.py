@@ -5,12 +5,11 @@ from pathlib import Path
 
 from hybridopt.files import PathLike, write_text
 from hybridopt.reports import comparison_tables as tables
+from hybridopt.reports.folders import Layout, ResultFolder, figure_files
+from hybridopt.reports.html import Block, Code, Notes, Picture, Section, write_page
 from hybridopt.reports.latex import latex_tables
-from hybridopt.reports.layout import Layout, figure_files
-from hybridopt.reports.page import Block, Code, Notes, Picture, Section, write_page
-from hybridopt.reports.result_folder import ResultFolder
 from hybridopt.studies.comparison import Comparison
-from hybridopt.tables.writing import write_workbook
+from hybridopt.tables.io.write import write_workbook
 
 REPORT, WORKBOOK, LATEX, RECORD = (f"comparison.{ending}" for ending in ("html", "xlsx", "tex", "json"))
 _FIGURE = "figures/comparison_"

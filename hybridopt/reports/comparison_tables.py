@@ -8,7 +8,7 @@ import pandas as pd
 
 from hybridopt.metrics import HEADLINE, LABELS
 from hybridopt.reports.cells import format_cell
-from hybridopt.reports.page import Grid
+from hybridopt.reports.html import Grid
 from hybridopt.reports.run_tables import score_cells
 from hybridopt.settings import format_value
 from hybridopt.studies.comparison import NO_DIFFERENCE, Comparison, Contrast, Result

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from hybridopt.explanation.explain import Explanation
 from hybridopt.files import PathLike, new_run_folder
-from hybridopt.reports.layout import Layout, figure_files
-from hybridopt.reports.page import Block, Grid, Notes, Section, write_page
-from hybridopt.reports.result_folder import ResultFolder
-from hybridopt.tables.writing import write_workbook
-from hybridopt.uses.explain import Explanation
+from hybridopt.i18n import tr
+from hybridopt.reports.folders import Layout, ResultFolder, figure_files
+from hybridopt.reports.html import Block, Grid, Notes, Section, write_page
+from hybridopt.tables.io.write import write_workbook
 
 PAGE, WORKBOOK, FIGURES = "explanation.html", "explanation.xlsx", "explanation_figures"
 _DRAWN = "importance", "miv", "effects", "surface", "shapley"
@@ -47,7 +47,7 @@ def _write_files(explanation: Explanation, path: Path) -> None:
     notes = list(explanation.notes)
     targets = list(explanation.importance["target"].unique())
     if len(targets) > _MOST_TARGETS_DRAWN:
-        notes.append(f"The first {_MOST_TARGETS_DRAWN} targets are drawn; the workbook has them all.")
+        notes.append(tr(t"The first {_MOST_TARGETS_DRAWN} targets are drawn; the workbook has them all."))
     sections = [Section("How to read this", [_CAUTION, Notes(notes)])]
     for number, target in enumerate(targets, 1):
         ending = f"-{number}" if len(targets) > 1 else ""

@@ -7,9 +7,9 @@ import pandas as pd
 from matplotlib import dates, ticker
 from matplotlib.figure import Figure
 
+from hybridopt.explanation.explain import Explanation
 from hybridopt.reports.figures import BLACK, BLUE, GREY, canvas, shortened
 from hybridopt.reports.importance import MOST_INPUTS, importance_figure
-from hybridopt.uses.explain import Explanation
 
 MOST_CURVES = 12
 

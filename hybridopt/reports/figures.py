@@ -29,8 +29,8 @@ from matplotlib.figure import Figure
 from noto_cjk_sans_jp_regular import FONT_PATH
 
 from hybridopt.files import PathLike, write_bytes
-from hybridopt.reports.layout import FIGURE_FORMATS
-from hybridopt.reports.page import Picture
+from hybridopt.reports.folders import FIGURE_FORMATS
+from hybridopt.reports.html import Picture
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from hybridopt.reports.cells import format_cell, is_number
-from hybridopt.reports.page import Grid
+from hybridopt.reports.html import Grid
 
 _PREAMBLE = "% Needs \\usepackage{booktabs}; Chinese names also need \\usepackage{ctex} and XeLaTeX.\n"
 _ESCAPES = str.maketrans(

@@ -10,19 +10,19 @@ from threading import Event
 
 from hybridopt.errors import HybridoptError, InputError, SearchError
 from hybridopt.files import LOCK_FILE, PathLike, locked_folder, new_run_folder, write_text
-from hybridopt.reports.layout import Layout, figure_files
-from hybridopt.reports.page import Picture
-from hybridopt.reports.result_folder import ResultFolder
+from hybridopt.i18n import tr
+from hybridopt.reports.folders import Layout, ResultFolder, figure_files
+from hybridopt.reports.html import Picture
 from hybridopt.reports.run_page import run_page
 from hybridopt.reports.run_tables import workbook_sheets
 from hybridopt.reports.run_workbook import write_sheets, writer_for
 from hybridopt.search.journal import require_journal
+from hybridopt.trained.file import RUN_MODEL
 from hybridopt.tuning.combine import run_plan
-from hybridopt.tuning.model_file import RUN_MODEL
+from hybridopt.tuning.dataset import Dataset
 from hybridopt.tuning.monitor import Progress
 from hybridopt.tuning.plan import Plan
 from hybridopt.tuning.run import Run
-from hybridopt.tuning.task import Task
 
 MODEL, WORKBOOK, REPORT, RECORD = RUN_MODEL, "results.xlsx", "report.html", "run.json"
 FIGURES, JOURNAL = "figures", "journal.sqlite"
@@ -44,7 +44,9 @@ def write_run(run: Run, folder: PathLike | None = None, *, overwrite: bool = Fal
     """
     with open_run_folder(folder, run.label, overwrite=overwrite) as place:
         if place.unfinished and not overwrite:
-            raise InputError(f"{place.path} holds an unfinished run. Choose another folder, or overwrite it.")
+            raise InputError(
+                tr(t"{place.path} holds an unfinished run. Choose another folder, or overwrite it.")
+            )
         place.write(run)
     return place.path
 
@@ -87,7 +89,7 @@ class RunFolder:
 
     def train(
         self,
-        task: Task,
+        dataset: Dataset,
         plan: Plan,
         progress: Callable[[Progress], None] | None = None,
         stop: Event | None = None,
@@ -97,15 +99,15 @@ class RunFolder:
         if resuming:
             _log.info("Resuming the unfinished run in %s.", self.path)
         try:
-            return run_plan(task, plan, progress=progress, stop=stop, journal=self.path / JOURNAL)
+            return run_plan(dataset, plan, progress=progress, stop=stop, journal=self.path / JOURNAL)
         except InputError, SearchError:
             if resuming and not self.overwrite:
                 raise
             self._drop_journal()  # it would only make the corrected command look like a change
             if not resuming:
                 raise
-        _log.info("That run cannot go on with this command, so this one starts afresh.")
-        return self.train(task, plan, progress, stop)
+        _log.info(tr("That run cannot go on with this command, so this one starts afresh."))
+        return self.train(dataset, plan, progress, stop)
 
     def write(self, run: Run, command: str | None = None) -> list[str]:
         """Write the results, and return their names. An earlier run is replaced as a whole, or not at all."""
@@ -129,7 +131,7 @@ class RunFolder:
             )
             lost = f"The model is saved in {self.path}, but the other results" if saved else lost
             again = " Mend that, and run the command again with this --out." if self.unfinished else ""
-            raise HybridoptError(f"{lost} could not be written: {error}.{again}") from error
+            raise HybridoptError(tr(t"{lost} could not be written: {error}.{again}")) from error
         self._drop_journal()
         return list(names.values())
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from hybridopt.reports import run_tables
-from hybridopt.reports.page import Block, Code, Facts, Grid, Notes, Picture, Section, render_page
+from hybridopt.reports.html import Block, Code, Facts, Grid, Notes, Picture, Section, render_page
 from hybridopt.tuning.run import Run
 
 _READING_THE_SCORES = (

@@ -11,8 +11,8 @@ from hybridopt.reports.cells import format_cell
 from hybridopt.settings import format_value
 
 if TYPE_CHECKING:  # `bench` needs `score_cells`, but no networks
+    from hybridopt.trained.model import TrainedModel
     from hybridopt.tuning.run import Run
-    from hybridopt.tuning.trained import TrainedModel
 
 
 def score_cells(scores: Mapping[str, float | None], names: Sequence[str] = HEADLINE) -> dict[str, float]:

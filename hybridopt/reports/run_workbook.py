@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from hybridopt.tables.writing import write_table, write_workbook
+from hybridopt.tables.io.write import write_table, write_workbook
 
 MOST_SHEET_ROWS = 100_000  # a longer table goes to a CSV file, which is many times quicker to write
 _CELLS_WORTH_A_PROCESS = 60_000  # they take about as long to write as a process takes to start

@@ -8,6 +8,7 @@ from string import Template
 
 from hybridopt.errors import InputError
 from hybridopt.files import PathLike, require_writable, write_text
+from hybridopt.i18n import tr
 from hybridopt.registry import Kind, installed
 
 _NAME = re.compile(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*")
@@ -27,7 +28,7 @@ def write_plugin(name: str, kind: Kind, folder: PathLike | None = None) -> list[
     _check_name(name, kind, module)
     root = Path(folder or f"hybridopt-{name}")
     if root.exists() and (not root.is_dir() or any(root.iterdir())):
-        raise InputError(f"{root} exists already, and is not an empty folder. Choose another --out.")
+        raise InputError(tr(t"{root} exists already, and is not an empty folder. Choose another @out."))
     require_writable(root)
     words = {
         "name": name,
@@ -52,8 +53,10 @@ def write_plugin(name: str, kind: Kind, folder: PathLike | None = None) -> list[
 def _check_name(name: str, kind: Kind, module: str) -> None:
     if not _NAME.fullmatch(name) or len(name) > _MAX_NAME:
         raise InputError(
-            f"'{name}' cannot name a package. Use up to {_MAX_NAME} lower-case letters (a-z), digits and "
-            "hyphens, starting with a letter, as in grey-wolf."
+            tr(
+                t"'{name}' cannot name a package. Use up to {_MAX_NAME} lower-case letters (a-z), digits and "
+                t"hyphens, starting with a letter, as in grey-wolf."
+            )
         )
     if name in _RESERVED or (kind, name) in installed().offers or find_spec(module):
-        raise InputError(f"The name '{name}' is taken. Choose another, such as my-{name}.")
+        raise InputError(tr(t"The name '{name}' is taken. Choose another, such as my-{name}."))

@@ -9,6 +9,7 @@ from threading import Event
 import numpy as np
 
 from hybridopt.errors import InputError, PluginError, SearchError, describe_exception
+from hybridopt.i18n import tr
 from hybridopt.protocols import Optimizer, Problem, Proposals
 from hybridopt.search.constraints import INFEASIBLE, Constraints, feasible_first
 from hybridopt.space import Floats
@@ -50,8 +51,10 @@ class Driver:
         points = np.asarray(points, dtype=float)
         if points.ndim != 2 or points.shape[1] != self._lower.size or not len(points):
             raise PluginError(
-                f"{type(self.optimizer).__name__} proposed an array of shape {points.shape}; "
-                f"it must be (count, {self.problem.dimension}) with a count of at least 1."
+                tr(
+                    t"{type(self.optimizer).__name__} proposed an array of shape {points.shape}; "
+                    t"it must be (count, {self.problem.dimension}) with a count of at least 1."
+                )
             )
         if len(points) > (left := self.problem.budget - len(self.costs)):
             points = points[:left]
@@ -92,11 +95,11 @@ class Driver:
         )
         name, proposals = type(self.optimizer).__name__, self.optimizer.search(problem, self.rng)
         if not isinstance(proposals, Generator):
-            raise PluginError(f"{name}.search must be a generator: write `costs = yield points`.")
+            raise PluginError(tr(t"{name}.search must be a generator: write `costs = yield points`."))
         self._proposals = proposals
         for points in proposals:
             return points
-        raise PluginError(f"{name} ended without proposing a point.")
+        raise PluginError(tr(t"{name} ended without proposing a point."))
 
 
 def _check_size(optimizer: Optimizer, problem: Problem) -> None:
@@ -104,8 +107,10 @@ def _check_size(optimizer: Optimizer, problem: Problem) -> None:
     size = problem.population(stated if isinstance(stated, int) else None)
     if size * problem.dimension > MAX_COORDINATES:
         raise InputError(
-            f"A population of {size:,} with {problem.dimension:,} variables needs too much memory: "
-            f"population x variables can be at most {MAX_COORDINATES:,}."
+            tr(
+                t"A population of {size:,} with {problem.dimension:,} variables needs too much memory: "
+                t"population x variables can be at most {MAX_COORDINATES:,}."
+            )
         )
 
 
@@ -172,12 +177,12 @@ def run_search(
     finally:
         driver.close()
     if not driver.costs:
-        raise SearchError(f"The search ended before its first evaluation ({reason}).")
+        raise SearchError(tr(t"The search ended before its first evaluation ({reason})."))
     if driver.best_cost == math.inf or (
         driver.failures and constraints and not np.isfinite(driver.values).any()
     ):
         raise SearchError(
-            f"The first {len(driver.costs)} evaluations all failed: {control.cause()}"
+            tr(t"The first {len(driver.costs)} evaluations all failed: {control.cause()}")
         ) from control.first_error
     if len(driver.costs) == budget or reason is None:
         reason = "budget" if problem.dimension else "nothing to search"

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from hybridopt.errors import HybridoptError, InputError
+from hybridopt.i18n import tr
 from hybridopt.search.databases import require_ours
 from hybridopt.search.resuming import DISTRIBUTION, changes, other_versions, require_same
 from hybridopt.space import Floats
@@ -58,8 +59,10 @@ class Journal:
                 else "A plugin, a library or the processor has changed. Start"
             )
             raise InputError(
-                "The run cannot be resumed: the optimizer now proposes other points than it did. "
-                f"{cause} afresh with --overwrite."
+                tr(
+                    t"The run cannot be resumed: the optimizer now proposes other points than it did. "
+                    t"{cause} afresh with @overwrite=true."
+                )
             )
         self._position += len(stored)
         return [json.loads(outcome) for _, outcome in stored]
@@ -77,7 +80,7 @@ class Journal:
                     )
                 self._connection.executemany("INSERT INTO evaluations VALUES (?, ?, ?)", rows)
         except sqlite3.DatabaseError as error:
-            raise HybridoptError(f"Cannot record the search's progress: {error}.") from None
+            raise HybridoptError(tr(t"Cannot record the search's progress: {error}.")) from None
         self._position += len(rows)
 
 
@@ -148,7 +151,7 @@ def open_journal(
                 with connection:
                     connection.execute("DELETE FROM run")
         except sqlite3.OperationalError as error:  # locked, full or read-only: its contents may be sound
-            raise HybridoptError(f"Cannot record the search's progress in {path}: {error}.") from None
+            raise HybridoptError(tr(t"Cannot record the search's progress in {path}: {error}.")) from None
         except sqlite3.DatabaseError as error:
-            raise InputError(f"Cannot use {path} ({error}). Start afresh with --overwrite.") from None
+            raise InputError(tr(t"Cannot use {path} ({error}). Start afresh with @overwrite=true.")) from None
         yield journal

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hybridopt.errors import InputError, unknown_name
+from hybridopt.i18n import tr
 from hybridopt.options import MAX_BUDGET
 from hybridopt.protocols import Optimizer, Problem
 from hybridopt.registry import resolve
@@ -66,7 +67,7 @@ def minimize(
     limits = _Limits(budget=budget, seed=seed, time_limit=time_limit)
     space = Space(bounds)
     if not space.variables:
-        raise InputError("bounds is empty: give one (low, high) pair per variable.")
+        raise InputError(tr("bounds is empty: give one (low, high) pair per variable."))
     if settings.get("population", 0) is None:
         del settings["population"]
     optimizer = resolve("optimizer", optimizer, **settings)
@@ -84,8 +85,10 @@ def minimize(
             return np.full(len(points), np.nan)
         if costs.size != len(points):
             raise InputError(
-                f"A vectorized objective returns one value per point: got shape {costs.shape} "
-                f"for {len(points)} points."
+                tr(
+                    t"A vectorized objective returns one value per point: got shape {costs.shape} "
+                    t"for {len(points)} points."
+                )
             )
         return -costs.ravel() if maximize else costs.ravel()
 
@@ -129,7 +132,9 @@ def minimize(
 def _encode_start(space: Space, start: Any) -> Floats:
     if isinstance(start, Mapping) and (unknown := [name for name in start if name not in space.variables]):
         raise unknown_name("variable", str(unknown[0]), map(str, space.variables))
-    refusal = InputError(f"starts is a list of points, each with a value per variable; {start!r} is not one.")
+    refusal = InputError(
+        tr(t"starts is a list of points, each with a value per variable; {start!r} is not one.")
+    )
     try:
         point = space.encode(start)
     except TypeError:

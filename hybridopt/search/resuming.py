@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from hybridopt.errors import InputError
+from hybridopt.i18n import tr
 from hybridopt.registry import PREFIXES
 from hybridopt.settings import Settings, settings_of
 
@@ -48,8 +49,10 @@ def require_same(
     """Refuse to go on with stored work whose data or settings differ, naming each change."""
     if found := changes(earlier, now, defaults):
         raise InputError(
-            f"{place} holds work that was begun differently: {'; '.join(found)}. "
-            "Undo the change to go on with it, or choose another --out."
+            tr(
+                t"{place} holds work that was begun differently: {'; '.join(found)}. "
+                t"Undo the change to go on with it, or choose another @out."
+            )
         )
 
 

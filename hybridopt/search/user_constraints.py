@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from hybridopt.errors import InputError
+from hybridopt.i18n import tr
 from hybridopt.search.constraints import Constraint
 from hybridopt.search.driver import Control
 from hybridopt.space import Floats
@@ -31,8 +32,10 @@ def _function_and_ends(given: Any) -> tuple[Callable[[Any], Any], Any, Any]:
     if hasattr(given, "lb") and hasattr(given, "A"):
         return lambda x: x @ given.A.T, given.lb, given.ub
     raise InputError(
-        "A constraint is a function g that must give g(x) <= 0, {'type': 'eq', 'fun': h} for h(x) = 0, "
-        f"or one of SciPy's constraints; {given!r} is none of these."
+        tr(
+            t"A constraint is a function g that must give g(x) <= 0, {'type': 'eq', 'fun': h} for h(x) = 0, "
+            t"or one of SciPy's constraints; {given!r} is none of these."
+        )
     )
 
 
@@ -51,7 +54,7 @@ class _Values:
         answers = [self._answer(x) for x in self._decode(points)]
         self._parts = next((answer.size for answer in answers if answer is not None), self._parts)
         if any(answer is not None and answer.size != self._parts for answer in answers):
-            raise InputError("A constraint must return the same number of values at every point.")
+            raise InputError(tr("A constraint must return the same number of values at every point."))
         return np.array([np.full(self._parts, np.nan) if a is None else a.ravel() for a in answers])
 
     def _all_at_once(self, points: Floats) -> Floats:
@@ -60,8 +63,10 @@ class _Values:
             return np.full((len(points), self._parts), np.nan)
         if answer.shape[:1] != (len(points),):
             raise InputError(
-                "A vectorized constraint returns an array with one row per point, or a list of arrays "
-                f"with one value per point: got shape {answer.shape} for {len(points)} points."
+                tr(
+                    t"A vectorized constraint returns an array with one row per point, or a list of arrays "
+                    t"with one value per point: got shape {answer.shape} for {len(points)} points."
+                )
             )
         self._parts = answer.size // len(points)
         return answer.reshape(len(points), -1)
@@ -75,5 +80,7 @@ class _Values:
             self._control.record(error)
             return None
         if values.dtype == bool:
-            raise InputError("A constraint returns a number, not True or False: for a <= b, return a - b.")
+            raise InputError(
+                tr("A constraint returns a number, not True or False: for a <= b, return a - b.")
+            )
         return numbers.T if self._vectorized and isinstance(answer, list | tuple) else numbers

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from hybridopt.i18n import tr
 from hybridopt.space import Floats
 from hybridopt.studies import statistics
 from hybridopt.studies.comparison import (
@@ -177,24 +178,28 @@ def _targets_reached(board: Scoreboard) -> dict[str, dict[str, float]]:
 
 
 def _remarks(comparison: Comparison) -> list[str]:
-    notes = []
+    notes: list[str] = []
     if comparison.stopped:
-        notes.append(f"Stopped early, after {comparison.runs} of {comparison.experiment.options.runs} runs.")
+        notes.append(
+            tr(t"Stopped early, after {comparison.runs} of {comparison.experiment.options.runs} runs.")
+        )
     for arm in comparison.experiment.arms:
         outcomes = [one for r in comparison.results if r.method == arm.label for one in r.outcomes]
         if errors := [outcome["error"] for outcome in outcomes if "error" in outcome]:
             notes.append(
-                f"{arm.label} failed in {len(errors)} of {len(outcomes)} runs. The first: {errors[0]}"
+                tr(t"{arm.label} failed in {len(errors)} of {len(outcomes)} runs. The first: {errors[0]}")
             )
     if copies := _copies_of_random_search(comparison):
         notes.append(
-            f"These scored exactly as random search did in every run: {', '.join(copies)}. The budget may be "
-            "too small to improve on the first population, or there may be nothing to search."
+            tr(
+                t"These scored exactly as random search did in every run: {', '.join(copies)}. The budget may be "
+                t"too small to improve on the first population, or there may be nothing to search."
+            )
         )
     dropped = {r.method: len(r.scores) for r in comparison.results if r.status == "dropped"}
     if dropped:
         listing = ", ".join(f"{method} (after {runs} runs)" for method, runs in dropped.items())
-        notes.append(f"The race dropped {listing}. No rank or p-value is claimed for a dropped method.")
+        notes.append(tr(t"The race dropped {listing}. No rank or p-value is claimed for a dropped method."))
     return notes
 
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from hybridopt.errors import InputError, describe_exception, unknown_name
 from hybridopt.files import PathLike, locked_folder
+from hybridopt.i18n import tr
 from hybridopt.space import Bounds, Space
 from hybridopt.studies import lineup, suites
 from hybridopt.studies.classic import CLASSIC
@@ -97,7 +98,7 @@ def _arms(
     optimizers = lineup.optimizers_with_controls(given, options.baseline, notes)
     if list(optimizers) == [RANDOM]:
         raise InputError(
-            "Random search is always run. Name an optimizer to compare it with, as in --opt woa."
+            tr("Random search is always run. Name an optimizer to compare it with, as in @optimizer woa.")
         )
     shares = lineup.share_settings(settings, {"opt": optimizers})["opt"]
     ready = {
@@ -124,7 +125,7 @@ def _refuse_misplaced(suite: Any, bounds: Bounds | None, options: BenchOptions) 
     }
     for message, wrong in misplaced.items():
         if wrong:
-            raise InputError(f"{message}.")
+            raise InputError(tr(t"{message}."))
 
 
 def _numbers(what: str, text: str, most: int, names: Sequence[str] = ()) -> list[int]:
@@ -136,7 +137,9 @@ def _numbers(what: str, text: str, most: int, names: Sequence[str] = ()) -> list
         elif span := re.fullmatch(r"f?(\d+)(?:-f?(\d+))?", part):
             first, last = int(span[1]), int(span[2] or span[1])
             if not 1 <= first <= last <= most:
-                raise InputError(f"The {what}s are numbered from 1 to {most:,}, so '{part}' cannot be used.")
+                raise InputError(
+                    tr(t"The {what}s are numbered from 1 to {most:,}, so '{part}' cannot be used.")
+                )
             numbers += range(first, last + 1)
         else:
             raise unknown_name(what, part, [*names, "numbers such as 1-5"])
@@ -175,7 +178,7 @@ def _with_instances(options: BenchOptions) -> BenchOptions:
     if count and "runs" not in options.given():
         return options.replace(runs=count)
     if options.runs < count:
-        raise InputError(f"{count} instances need at least {count} runs, since each run takes one.")
+        raise InputError(tr(t"{count} instances need at least {count} runs, since each run takes one."))
     return options
 
 
@@ -196,11 +199,13 @@ def _own(suite: Any, bounds: Any, options: BenchOptions) -> _Suite:
         function = pkgutil.resolve_name(suite.replace(".py:", ":")) if isinstance(suite, str) else suite
     except Exception as error:
         raise InputError(
-            f"Cannot load the function {suite} ({describe_exception(error)}). Write module:function, for a "
-            "module that is installed or in the current folder."
+            tr(
+                t"Cannot load the function {suite} ({describe_exception(error)}). Write module:function, for a "
+                t"module that is installed or in the current folder."
+            )
         ) from None
     if not callable(function):
-        raise InputError(f"The suite must be classic, bbob or a function, and {suite!r} is none of them.")
+        raise InputError(tr(t"The suite must be classic, bbob or a function, and {suite!r} is none of them."))
     if (
         not isinstance(bounds, Mapping)
         and len(bounds) == 2
@@ -209,7 +214,7 @@ def _own(suite: Any, bounds: Any, options: BenchOptions) -> _Suite:
         bounds = [tuple(bounds)] * options.dim
     variables = Space(bounds).variables
     if not variables:
-        raise InputError("bounds is empty: give one (low, high) pair per variable.")
+        raise InputError(tr("bounds is empty: give one (low, high) pair per variable."))
     name = getattr(function, "__name__", type(function).__name__)
     block = suites.OwnBlock(name, options.seed, suites.Objective(function, bounds, None, options.vectorized))
     identity = {

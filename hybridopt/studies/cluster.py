@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 
 from hybridopt.errors import HybridoptError, InputError, describe_exception
+from hybridopt.i18n import tr
 from hybridopt.studies.experiment import Block, Outcome
 from hybridopt.studies.pools import DIED, Elsewhere, execute_packed, pack
 from hybridopt.tuning.versions import installed_version
@@ -19,14 +20,14 @@ class Cluster(Elsewhere):
             import dask
             from distributed import Client
         except ImportError:
-            raise InputError('--scheduler needs Dask: run pip install ".[dask]" in a clone.') from None
+            raise InputError(tr('@scheduler needs Dask: run pip install ".[dask]" in a clone.')) from None
         packed = pack(blocks)
         try:
             self._client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
         except (OSError, ValueError) as error:
-            raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
+            raise InputError(tr(t"No Dask scheduler answers at {address}: {error}")) from None
         if not self._client.nthreads():
-            logging.getLogger("hybridopt").warning("The cluster has no workers yet; waiting for one.")
+            logging.getLogger("hybridopt").warning(tr("The cluster has no workers yet; waiting for one."))
         self._versions, self._executor = versions, self._client.get_executor(pure=False)
         # A task, not scattered data: the scheduler can then hand it out again if every worker is lost.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
@@ -59,8 +60,10 @@ class Cluster(Elsewhere):
 
 def _lost(error: Exception) -> HybridoptError:
     return HybridoptError(
-        f"The cluster failed ({describe_exception(error)}). Finished runs are kept. Check that the scheduler "
-        "is up, and that it and its workers have hybridopt-toolkit installed."
+        tr(
+            t"The cluster failed ({describe_exception(error)}). Finished runs are kept. Check that the scheduler "
+            t"is up, and that it and its workers have hybridopt-toolkit installed."
+        )
     )
 
 
@@ -69,7 +72,9 @@ def _execute_if_alike(versions: dict[str, str], blocks: bytes, job: bytes) -> Ou
     for name, wanted in versions.items():
         if (found := installed_version(name)) != wanted:
             raise InputError(
-                f"A worker has another {name}: {found or 'none'} there, and {wanted} here. "
-                "Install the same versions on every machine."
+                tr(
+                    t"A worker has another {name}: {found or 'none'} there, and {wanted} here. "
+                    t"Install the same versions on every machine."
+                )
             )
     return execute_packed(blocks, job)

@@ -13,6 +13,7 @@ import numpy as np
 
 from hybridopt.errors import InputError
 from hybridopt.files import PathLike, locked_folder
+from hybridopt.i18n import tr
 from hybridopt.options import DataOptions
 from hybridopt.settings import settings_of
 from hybridopt.studies.comparison import Comparison
@@ -27,8 +28,7 @@ from hybridopt.studies.session import StudyProgress
 from hybridopt.studies.winner import add_winner_models, require_room_for_winners
 from hybridopt.tables.roles import choose_roles
 from hybridopt.tuning.combine import require_fitting
-from hybridopt.tuning.preparing import read_data, read_test, split_table
-from hybridopt.tuning.task import Task
+from hybridopt.tuning.dataset import Dataset, read_data, read_test, split_table
 from hybridopt.tuning.versions import versions_in_use
 
 _ONE_SPLIT = "All runs share one split: other training rows, or another period, could give another result."
@@ -125,7 +125,9 @@ def plan_comparison(
     """Read the data and check every choice, before any run."""
     stated = {name: value for name, value in keywords.items() if value is not None}
     if misplaced := [name for name in NOT_FOR_COMPARE if name in stated]:
-        raise InputError(f"A comparison gives every pair the same budget, so it cannot take {misplaced[0]}.")
+        raise InputError(
+            tr(t"A comparison gives every pair the same budget, so it cannot take {misplaced[0]}.")
+        )
     recipes, notes = recipes_named(recipe), list[str]()
     splits = {article.split for article in recipes.values()}
     options = CompareOptions(**{"split": splits.pop() if len(splits) == 1 else None, **stated})
@@ -133,21 +135,23 @@ def plan_comparison(
     pairs = planned_contrasts(arms, options.baseline)
     data_options = DataOptions(**{name: getattr(options, name) for name in DataOptions.model_fields})
     blocks = _blocks(data, test, data_options, bool(options.tune))
-    tasks = [block.task(Job(0, arms[0], 1)) for block in blocks]
-    for block, task in zip(blocks, tasks, strict=True):
-        notes += [note if len(blocks) == 1 else f"{block.name}: {note}" for note in task.notes]
+    tasks = [block.dataset(Job(0, arms[0], 1)) for block in blocks]
+    for block, dataset in zip(blocks, tasks, strict=True):
+        notes += [note if len(blocks) == 1 else f"{block.name}: {note}" for note in dataset.notes]
         for arm in arms:
-            require_fitting(task, arm.plan)
+            require_fitting(dataset, arm.plan)
         if options.tune:
-            block.task(Job(0, arms[0], 1, for_tuning=True))  # refuses a table that is too small
+            block.dataset(Job(0, arms[0], 1, for_tuning=True))  # refuses a table that is too small
     if options.tune and not all(block.fixed_split for block in blocks):
-        notes.append("A third of the rows are kept for tuning. They can be trained on, but are never scored.")
+        notes.append(
+            tr("A third of the rows are kept for tuning. They can be trained on, but are never scored.")
+        )
     if len({arm.budget for arm in arms if arm.budget}) > 1:
         notes.append(
-            "These recipes search different things, so their budgets differ. --budget sets one for all."
+            tr("These recipes search different things, so their budgets differ. @budget sets one for all.")
         )
     plugins = [one for arm in arms for one in (arm.optimizer, *arm.plan.models, arm.plan.fitness)]
-    single_target = all(len(task.schema.targets) == 1 for task in tasks)
+    single_target = all(len(dataset.schema.targets) == 1 for dataset in tasks)
     return Experiment(
         blocks=blocks,
         arms=arms,
@@ -157,10 +161,10 @@ def plan_comparison(
         measure="test RMSE" if single_target else "relative test RMSE",
         summary=_summary(arms, blocks, options.runs),
         versions=versions_in_use(plugins),
-        overlap=max(_overlap(block, task) for block, task in zip(blocks, tasks, strict=True)),
+        overlap=max(_overlap(block, dataset) for block, dataset in zip(blocks, tasks, strict=True)),
         floor=float(np.finfo(float).tiny) ** 0.5,
         caveat=_ONE_SPLIT if any(block.fixed_split for block in blocks) else "",
-        reading=[line for task in tasks for line in task.reading],
+        reading=[line for task in tasks for line in dataset.reading],
         notes=notes,
     )
 
@@ -172,24 +176,24 @@ def _blocks(data: Any, test: Any, options: DataOptions, tuned: bool) -> list[Dat
     given = data or [None] if several else [data]
     tables, test_table = [read_data(one, options) for one in given], read_test(test, given[0], options)
     if test_table and len(tables) > 1:
-        raise InputError("--test goes with one table, not with several.")
+        raise InputError(tr("@test goes with one table, not with several."))
     if not test_table and not options.test_size:
-        raise InputError("A comparison is scored on test rows: use a --test-size above 0, or --test FILE.")
+        raise InputError(tr("A comparison is scored on test rows: use a @test_size above 0, or @test FILE."))
     sources, blocks = [table.source for table in tables], list[DataBlock]()
     for place, table in enumerate(tables, 1):
         name = f"{table.source} ({place})" if sources.count(table.source) > 1 else table.source
         roles = choose_roles(table, options)
         digest = split_table(table, roles, options.replace(test_size=0), test_table).digest
         if twin := next((block for block in blocks if block.key == digest), None):
-            raise InputError(f"{twin.name} and {name} hold the same data, which must not count twice.")
+            raise InputError(tr(t"{twin.name} and {name} hold the same data, which must not count twice."))
         blocks.append(DataBlock(name, digest, table, roles, test_table, options, tuned))
     return blocks
 
 
-def _overlap(block: DataBlock, task: Task) -> float:
+def _overlap(block: DataBlock, dataset: Dataset) -> float:
     """Groups and small tables can make a test larger than was asked for."""
     share = 0 if block.test is not None else block.options.test_size
-    return max(share / (1 - share), len(task.test) / len(task.train))
+    return max(share / (1 - share), len(dataset.test) / len(dataset.train))
 
 
 def _summary(arms: list[Arm], blocks: list[DataBlock], runs: int) -> str:

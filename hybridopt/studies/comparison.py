@@ -8,7 +8,7 @@ from hybridopt.studies.experiment import Experiment, Outcome
 
 if TYPE_CHECKING:
     from hybridopt.studies.tuner import Tuning
-    from hybridopt.tuning.trained import TrainedModel
+    from hybridopt.trained.model import TrainedModel
 
 COMPARISON_FORMAT_VERSION = 1
 

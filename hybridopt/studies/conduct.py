@@ -7,6 +7,7 @@ from threading import Event
 from typing import Any
 
 from hybridopt.errors import InputError, SearchError
+from hybridopt.i18n import tr
 from hybridopt.studies.analysis import analyse
 from hybridopt.studies.comparison import Comparison
 from hybridopt.studies.experiment import Experiment, Job
@@ -75,7 +76,7 @@ def _run(session: Session, tuned: dict[str, dict[str, Any]]) -> Scoreboard:
 
 def _require_results(board: Scoreboard) -> None:
     if not board.runs:
-        raise SearchError("The comparison was stopped before every method had finished one run.")
+        raise SearchError(tr("The comparison was stopped before every method had finished one run."))
     searched = {arm.label for arm in board.experiment.arms if arm.optimizer is not None}
     outcomes = [one for (_, label), own in board.outcomes.items() if label in searched for one in own]
     if all("error" in outcome for outcome in outcomes):

@@ -8,6 +8,7 @@ from threading import Event
 import numpy as np
 
 from hybridopt.errors import InputError, SearchError
+from hybridopt.i18n import tr
 from hybridopt.metrics import all_metrics, cost
 from hybridopt.options import DataOptions
 from hybridopt.protocols import Indices
@@ -16,13 +17,12 @@ from hybridopt.space import Floats
 from hybridopt.studies.experiment import Job, Outcome, thin_curve
 from hybridopt.tables.roles import Roles
 from hybridopt.tables.table import Table
-from hybridopt.tuning.combine import open_workshop
-from hybridopt.tuning.fitting import Chosen, fit_chosen, fit_plan
+from hybridopt.trained.model import TrainedModel
+from hybridopt.tuning.combine import open_context
+from hybridopt.tuning.dataset import MIN_TRAINING_ROWS, Dataset, split_table
+from hybridopt.tuning.ensemble import Chosen, fit_chosen, fit_plan
 from hybridopt.tuning.monitor import Monitor
 from hybridopt.tuning.plan import Plan
-from hybridopt.tuning.preparing import MIN_TRAINING_ROWS, split_table
-from hybridopt.tuning.task import Task
-from hybridopt.tuning.trained import TrainedModel
 
 TUNING_SHARE = 1 / 3
 _TUNING_TEST_SHARE = 0.25
@@ -44,11 +44,11 @@ class DataBlock:
     def fixed_split(self) -> bool:
         return self.test is not None or _split(self, self.options.seed).rows.ordered
 
-    def without_test(self) -> Task:
+    def without_test(self) -> Dataset:
         return split_table(self.table, self.roles, self.options.replace(test_size=0))
 
     @cached_property
-    def _tuning_rows(self) -> Task:
+    def _tuning_rows(self) -> Dataset:
         """Its training rows are all that tuning sees. No run is ever scored on one of them."""
         if self.fixed_split:
             return _split(self, self.options.seed)
@@ -58,9 +58,9 @@ class DataBlock:
             raise self._too_few_to_tune() from None
 
     def _too_few_to_tune(self) -> InputError:
-        return InputError(f"{self.name} has too few rows or groups to keep some for --tune.")
+        return InputError(tr(t"{self.name} has too few rows or groups to keep some for @tune."))
 
-    def task(self, job: Job) -> Task:
+    def dataset(self, job: Job) -> Dataset:
         seed = job.seed(self.options.seed)
         if job.for_tuning:
             kept = self._tuning_rows
@@ -69,24 +69,24 @@ class DataBlock:
                 raise self._too_few_to_tune()
             train, test = kept.train[split.train], kept.train[split.judged]
             return replace(kept, train=train, test=test, rows=kept.rows.subset(split.train))
-        task = _split(self, seed)
+        dataset = _split(self, seed)
         if not self.tuned or self.fixed_split:
-            return task
-        unseen = np.flatnonzero(~np.isin(task.test.row_numbers, self._tuning_rows.train.row_numbers))
+            return dataset
+        unseen = np.flatnonzero(~np.isin(dataset.test.row_numbers, self._tuning_rows.train.row_numbers))
         if not len(unseen):
             raise self._too_few_to_tune()
-        return replace(task, test=task.test[unseen])
+        return replace(dataset, test=dataset.test[unseen])
 
     def run(self, job: Job, stop: Event | None) -> Outcome:
-        task, seed, monitor = self.task(job), job.seed(self.options.seed), Monitor(stop=stop)
+        dataset, seed, monitor = self.dataset(job), job.seed(self.options.seed), Monitor(stop=stop)
         began = time.perf_counter()
-        model = train(task, job, monitor, seed=seed, jobs=1)
+        model = train(dataset, job, monitor, seed=seed, jobs=1)
         seconds = time.perf_counter() - began
-        parts = {"train": task.train, "test": task.test}
+        parts = {"train": dataset.train, "test": dataset.test}
         predicted = {part: model.predict_features(rows.X) for part, rows in parts.items()}
-        score = _score(task, predicted["test"])
+        score = _score(dataset, predicted["test"])
         if not np.isfinite(score):
-            raise SearchError("The model predicted NaN or an infinite value for a test row.")
+            raise SearchError(tr("The model predicted NaN or an infinite value for a test row."))
         scored = {part: all_metrics(rows.y, predicted[part]) for part, rows in parts.items()}
         outcome = {
             "score": score,
@@ -100,29 +100,35 @@ class DataBlock:
             **_convergence(monitor),
         }
         if self.fixed_split:
-            parts_left_out = np.array_split(np.arange(len(task.test)), min(_JACKKNIFE_PARTS, len(task.test)))
+            parts_left_out = np.array_split(
+                np.arange(len(dataset.test)), min(_JACKKNIFE_PARTS, len(dataset.test))
+            )
             outcome["jackknife"] = [
-                _score(task, predicted["test"], part) for part in parts_left_out if len(part) < len(task.test)
+                _score(dataset, predicted["test"], part)
+                for part in parts_left_out
+                if len(part) < len(dataset.test)
             ]
         if job.run == 1 and not job.for_tuning:
             shown = np.s_[:_SHOWN_ROWS, :_SHOWN_TARGETS]
             outcome |= {
-                "actual": task.test.y[shown].T.tolist(),
+                "actual": dataset.test.y[shown].T.tolist(),
                 "predicted": predicted["test"][shown].T.tolist(),
             }
         return outcome
 
 
-def _score(task: Task, predicted: Floats, left_out: Indices | slice = slice(0)) -> float:
+def _score(dataset: Dataset, predicted: Floats, left_out: Indices | slice = slice(0)) -> float:
     """The test RMSE; for several targets, the mean of each one's relative to its spread."""
-    spread = task.train.y.std(axis=0) if task.train.y.shape[1] > 1 else np.ones(1)
+    spread = dataset.train.y.std(axis=0) if dataset.train.y.shape[1] > 1 else np.ones(1)
     spread[spread == 0] = 1
-    actual, predicted = (np.delete(values, left_out, axis=0) / spread for values in (task.test.y, predicted))
+    actual, predicted = (
+        np.delete(values, left_out, axis=0) / spread for values in (dataset.test.y, predicted)
+    )
     return float(cost("rmse", actual, predicted))
 
 
 @lru_cache(maxsize=1)  # the arms take their turns on one split before the next is needed
-def _split(block: DataBlock, seed: int) -> Task:
+def _split(block: DataBlock, seed: int) -> Dataset:
     return split_table(block.table, block.roles, block.options.replace(seed=seed), block.test)
 
 
@@ -132,15 +138,15 @@ def plan_of(job: Job, **options: int | None) -> Plan:
     return replace(plan, optimizer=optimizer, options=plan.options.replace(**options))
 
 
-def train(task: Task, job: Job, monitor: Monitor, **options: int | None) -> TrainedModel:
+def train(dataset: Dataset, job: Job, monitor: Monitor, **options: int | None) -> TrainedModel:
     """The model that the job's arm arrives at. An untuned one is blended if the others are."""
     plan = plan_of(job, **options)
-    with open_workshop(task, plan) as workshop:
+    with open_context(dataset, plan) as context:
         if job.arm.optimizer is not None:
-            return fit_plan(workshop, plan, monitor).model
+            return fit_plan(context, plan, monitor).model
         single = plan.options.ensemble == 1 or plan.options.search != "hyper"
-        untuned = Chosen(plan.models[0].configure({}, workshop.shape), 1.0, None)
-        return fit_chosen(workshop, [untuned], plan.options.level, single).model
+        untuned = Chosen(plan.models[0].configure({}, context.shape), 1.0, None)
+        return fit_chosen(context, [untuned], plan.options.level, single).model
 
 
 def _convergence(monitor: Monitor) -> Outcome:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hybridopt.errors import InputError
+from hybridopt.i18n import tr
 from hybridopt.search.resuming import DISTRIBUTION, at_default, changes, require_same
 from hybridopt.studies.experiment import Experiment, Job, Outcome
 from hybridopt.studies.provenance import OtherSplitsError, require_same_method
@@ -90,8 +91,10 @@ class Ledger:
 def _require_our_format(store: Store) -> None:
     if (found := store.header.get("format_version", "not ours")) != FORMAT_VERSION:
         raise InputError(
-            f"{store.place} holds a study that this hybridopt cannot go on with (its format is {found}; "
-            f"this one reads {FORMAT_VERSION}). Upgrade hybridopt-toolkit, or choose another --out."
+            tr(
+                t"{store.place} holds a study that this hybridopt cannot go on with (its format is {found}; "
+                t"this one reads {FORMAT_VERSION}). Upgrade hybridopt-toolkit, or choose another @out."
+            )
         )
 
 

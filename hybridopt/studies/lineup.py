@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hybridopt.errors import InputError, PluginError, unknown_name
+from hybridopt.i18n import tr
 from hybridopt.registry import Kind, installed, name_of, registered_as, resolve
 from hybridopt.settings import Settings, settings_of
 from hybridopt.studies.experiment import RANDOM, UNTUNED, Arm
@@ -31,7 +32,9 @@ def labelled(kind: Kind, given: Any) -> dict[str, Any]:
         label = plugin if isinstance(plugin, str) else name_of(kind, plugin)
         if found.setdefault(label, plugin) != plugin:
             raise InputError(
-                f"Two {kind}s are both called {label}. Give each a label, as in {{'a': first, 'b': second}}."
+                tr(
+                    t"Two {kind}s are both called {label}. Give each a label, as in {{'a': first, 'b': second}}."
+                )
             )
     return found
 
@@ -80,7 +83,7 @@ def share_settings(
         meant = [entry for entry in everyone if owner in entry[:2]]
         if not meant:
             owners = ", ".join(f"{one}." for one in [*plugins, *(label for _, label, _ in everyone)])
-            raise InputError(f"The setting '{key}' must start with one of: {owners}")
+            raise InputError(tr(t"The setting '{key}' must start with one of: {owners}"))
         takers = [(prefix, label) for prefix, label, plugin in meant if declares(plugin, name)]
         if not takers:
             valid = dict.fromkeys(known for *_, plugin in meant for known in settings_of(plugin))
@@ -108,7 +111,9 @@ def planned_contrasts(arms: Sequence[Arm], baseline: str | None) -> list[tuple[s
     """Each arm against its model untuned, against its model under random search, and against `baseline`."""
     labels = {(arm.opt, arm.model): arm.label for arm in arms}
     if len(set(labels.values())) < len(arms):
-        raise InputError("Two pairs would have the same name. Give the optimizers or models other labels.")
+        raise InputError(
+            tr("Two pairs would have the same name. Give the optimizers or models other labels.")
+        )
     wanted = [(arm.label, labels.get((opt, arm.model))) for opt in (UNTUNED, RANDOM) for arm in arms]
     if baseline:
         names = [name for arm in arms for name in (arm.opt, arm.model, arm.label) if name]

@@ -4,16 +4,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from hybridopt.defaults import RECIPES, Recipe, recipe_name
 from hybridopt.errors import InputError
+from hybridopt.i18n import tr
 from hybridopt.options import DataOptions, RunOptions
+from hybridopt.predictors.member import PlainModel
 from hybridopt.registry import name_of, registered_as, resolve
 from hybridopt.settings import settings_of
 from hybridopt.studies import lineup
 from hybridopt.studies.experiment import RANDOM, UNTUNED, Arm
 from hybridopt.studies.options import CompareOptions
-from hybridopt.tuning.member import PlainModel
 from hybridopt.tuning.plan import AUTO, Plan, make_plan
-from hybridopt.tuning.recipes import RECIPES, Recipe, recipe_name
 
 DEFAULT_MODEL = "bp"
 # Lower than `combine`'s, since a comparison makes hundreds of searches. The same for a table of any size.
@@ -104,7 +105,7 @@ def _models(given: Any, notes: list[str]) -> dict[str, Any]:
     else:
         wanted = lineup.labelled("model", list(map(bare, lineup.listed(given))))
     if not wanted:
-        raise InputError("Name at least one model, as in --model bp.")
+        raise InputError(tr("Name at least one model, as in @model bp."))
     plugins = lineup.loaded("model", {label: one for label, one in wanted.items() if one != AUTO}, notes)
     return {
         label: plugins.get(label, AUTO) for label, one in wanted.items() if label in plugins or one == AUTO

@@ -16,6 +16,7 @@ from typing import Any
 import cloudpickle
 
 from hybridopt.errors import InputError, describe_exception
+from hybridopt.i18n import tr
 from hybridopt.studies.experiment import Block, Job, Outcome, execute
 
 _SECONDS_BETWEEN_LOOKS = 0.1  # at the stop event
@@ -77,8 +78,10 @@ def pack(value: object) -> bytes:
         return cloudpickle.dumps(value)
     except Exception as error:
         raise InputError(
-            "An optimizer, model or function cannot be sent to another process "
-            f"({describe_exception(error)}). Use --jobs 1."
+            tr(
+                t"An optimizer, model or function cannot be sent to another process "
+                t"({describe_exception(error)}). Use @jobs 1."
+            )
         ) from None
 
 

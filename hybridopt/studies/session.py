@@ -8,6 +8,7 @@ from threading import Event
 from typing import Any
 
 from hybridopt.errors import InputError
+from hybridopt.i18n import tr
 from hybridopt.search.workers import usable_cores
 from hybridopt.studies.experiment import Experiment, Job
 from hybridopt.studies.ledger import Ledger, open_ledger
@@ -68,7 +69,9 @@ def open_session(
     others = [path for pattern in RESULT_FILES for path in folder.glob(pattern)] if folder else []
     with open_ledger(experiment, folder) as ledger:
         if others and ledger.is_new:
-            raise InputError(f"{others[0]} is not from this study, and would be lost. Choose another --out.")
+            raise InputError(
+                tr(t"{others[0]} is not from this study, and would be lost. Choose another @out.")
+            )
         with closing(_pool_for(experiment)) as pool:
             yield Session(experiment, ledger, pool, progress, stop or Event())
 

@@ -15,6 +15,7 @@ from optuna.trial import TrialState, create_trial
 from sqlalchemy.exc import SQLAlchemyError
 
 from hybridopt.errors import HybridoptError, InputError
+from hybridopt.i18n import tr
 from hybridopt.search.databases import require_ours
 
 STUDY_FILE = "study.db"
@@ -77,7 +78,7 @@ class Store:
         try:
             yield
         except _DATABASE_ERRORS as error:
-            raise HybridoptError(f"Cannot record a run in {self.place}: {_cause(error)}.") from None
+            raise HybridoptError(tr(t"Cannot record a run in {self.place}: {_cause(error)}.")) from None
 
 
 def _cause(error: BaseException) -> str:
@@ -98,7 +99,7 @@ def open_store(url: str | None, folder: Path | None, tuning: bool) -> Iterator[S
             store = Store(storage, name, f"The study '{name}' at --storage" if url else folder, tuning)
         except (*_DATABASE_ERRORS, ImportError, RuntimeError) as error:
             where = f"at --storage (a URL such as sqlite:///{STUDY_FILE})" if url else f"in {folder}"
-            raise InputError(f"Cannot open the study {where}: {_cause(error)}.") from None
+            raise InputError(tr(t"Cannot open the study {where}: {_cause(error)}.")) from None
         yield store
     finally:
         if storage:

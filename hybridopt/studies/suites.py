@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from hybridopt.errors import InputError
+from hybridopt.i18n import tr
 from hybridopt.search.minimize import minimize
 from hybridopt.search.seeds import stream
 from hybridopt.space import Floats
@@ -125,5 +126,5 @@ def import_ioh() -> Any:
     try:
         import ioh
     except ImportError:
-        raise InputError('The bbob suite needs ioh: run pip install ".[bbob]" in a clone.') from None
+        raise InputError(tr('The bbob suite needs ioh: run pip install ".[bbob]" in a clone.')) from None
     return ioh

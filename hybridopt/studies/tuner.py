@@ -9,6 +9,7 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
 from hybridopt.errors import describe_exception
+from hybridopt.i18n import tr
 from hybridopt.search.seeds import stream
 from hybridopt.settings import settings_of
 from hybridopt.space import Choice, Integer, Variable
@@ -108,10 +109,10 @@ def _ranges(arm: Arm, notes: list[str]) -> dict[str, BaseDistribution]:
         offered: dict[str, Variable] = getattr(arm.optimizer, "tunable", lambda budget: {})(arm.budget)
         ranges = {name: _distribution(variable) for name, variable in offered.items() if name not in stated}
     except Exception as error:
-        notes.append(f"{arm.label} is not tuned. {describe_exception(error)}")
+        notes.append(tr(t"{arm.label} is not tuned. {describe_exception(error)}"))
         return {}
     if not ranges:
-        notes.append(f"{arm.label} has no settings left to tune, and runs as it is.")
+        notes.append(tr(t"{arm.label} has no settings left to tune, and runs as it is."))
     return ranges
 
 

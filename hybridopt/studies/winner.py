@@ -9,15 +9,15 @@ from typing import Any, cast
 
 from hybridopt.errors import InputError, describe_exception
 from hybridopt.files import not_ours, require_not_read_only
+from hybridopt.i18n import tr
 from hybridopt.search.resuming import changes
 from hybridopt.studies.comparison import Comparison
 from hybridopt.studies.datasets import DataBlock, plan_of, train
 from hybridopt.studies.experiment import Experiment, Job
 from hybridopt.studies.session import StudyProgress
-from hybridopt.tuning.archive import read_archive
-from hybridopt.tuning.model_file import load
+from hybridopt.trained.file import load, read_archive
+from hybridopt.trained.model import TrainedModel
 from hybridopt.tuning.monitor import Monitor
-from hybridopt.tuning.trained import TrainedModel
 from hybridopt.tuning.versions import defaults_in_use
 
 
@@ -55,7 +55,7 @@ def add_winner_models(
                 train(block.without_test(), job, monitor, jobs=experiment.options.jobs), about=about
             )
             if monitor.stopped_by:
-                comparison.notes.append("Stopped before the winner's model was ready.")
+                comparison.notes.append(tr("Stopped before the winner's model was ready."))
                 return
             comparison.models[block.name] = model
             if path:
@@ -63,7 +63,7 @@ def add_winner_models(
                 comparison.model_files.append(path if saved else model.save(path))
         except Exception as error:
             comparison.notes.append(
-                f"The winner's model for {block.name} is not saved. {describe_exception(error)}"
+                tr(t"The winner's model for {block.name} is not saved. {describe_exception(error)}")
             )
     if comparison.models:
         comparison.notes.append(note)

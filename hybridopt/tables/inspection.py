@@ -5,10 +5,11 @@ from typing import Any
 import pandas as pd
 
 from hybridopt.errors import InputError
+from hybridopt.i18n import tr
 from hybridopt.options import ColumnOptions
-from hybridopt.tables.cells import text_of
-from hybridopt.tables.grid import listed
-from hybridopt.tables.reading import read_table
+from hybridopt.tables.io.cells import text_of
+from hybridopt.tables.io.grid import listed
+from hybridopt.tables.io.read import read_table
 from hybridopt.tables.roles import choose_roles, describe_reading, split_of
 
 
@@ -23,9 +24,11 @@ def inspect_table(source: Any, options: ColumnOptions, separate_test: bool = Fal
     inputs, targets = ([column.name for column in columns] for columns in (roles.inputs, roles.targets))
     notes = [*table.notes, *roles.notes]
     if unscored := frame[targets].isna().any(axis=1).sum():
-        notes.append(f"Rows without a target value, which are neither trained on nor scored: {unscored:,}.")
+        notes.append(
+            tr(t"Rows without a target value, which are neither trained on nor scored: {unscored:,}.")
+        )
     if empty := frame[inputs].isna().to_numpy().sum():
-        notes.append(f"Empty input cells, which are filled from the training rows alone: {empty:,}.")
+        notes.append(tr(t"Empty input cells, which are filled from the training rows alone: {empty:,}."))
     columns = [
         {
             "position": table.positions[name],

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hybridopt.space import Floats
-from hybridopt.tables.grid import listed, quoted
+from hybridopt.tables.io.grid import listed, quoted
 
 _ROWS = 500
 _MOST_FOR_SUMS, _MOST_FOR_PAIRS = 200, 500  # inputs

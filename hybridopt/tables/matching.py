@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from hybridopt.errors import InputError
-from hybridopt.tables.cells import MISSING_NUMBER, category_key, spelling_key
-from hybridopt.tables.columns import as_categories, type_column
-from hybridopt.tables.grid import listed, quoted
+from hybridopt.i18n import tr
+from hybridopt.tables.io.cells import MISSING_NUMBER, category_key, spelling_key
+from hybridopt.tables.io.columns import Context, as_categories, type_column
+from hybridopt.tables.io.grid import listed, quoted
 from hybridopt.tables.names import find_name
 from hybridopt.tables.table import BLANK, COUNTER, KIND_LETTERS, Column, Table
 from hybridopt.tables.traits import counts_up
-from hybridopt.tables.typed import Context
 from hybridopt.tables.units import same_unit
 
 Sources = dict[str, str]  # the model's name for a column, and the table's
@@ -46,8 +46,10 @@ def match_columns(
         unit = table.units.get(sources.get(column.name, ""))
         if unit and column.unit and not same_unit(unit, column.unit):
             raise InputError(
-                f"{table.source}: {quoted(column.name)} is in {unit}, but the training rows were in "
-                f"{column.unit}. Convert the values, or write the unit as it was written there."
+                tr(
+                    t"{table.source}: {column.name:quoted} is in {unit}, but the training rows were in "
+                    t"{column.unit}. Convert the values, or write the unit as it was written there."
+                )
             )
 
     names = [column.name for column in columns]
@@ -71,9 +73,11 @@ def require_known_categories(table: Table, frame: pd.DataFrame, known: Mapping[s
         if new.sum() >= _NEARLY_ALL * counts.sum() and (new.sum() >= _FEWEST_NEW or len(new) > 1):
             found, trained = (listed(list(map(quoted, texts)), 3) for texts in (new.index, categories))
             raise InputError(
-                f"{table.source}: nearly every value of {quoted(name)} is new to the model, such as {found}; "
-                f"it was trained on {trained}. The likely causes are another encoding (see --encoding), "
-                "another spelling or language, or the wrong column."
+                tr(
+                    t"{table.source}: nearly every value of {name:quoted} is new to the model, such as {found}; "
+                    t"it was trained on {trained}. The likely causes are another encoding (see @encoding), "
+                    t"another spelling or language, or the wrong column."
+                )
             )
 
 
@@ -89,7 +93,7 @@ def _by_name(table: Table, wanted: Sequence[Column], columns: Sequence[Column]) 
         hint = " If each sample is a column, add --transpose." * (spelling_key(missing[0]) in labels)
         lacking, present = (listed(list(map(quoted, names)), 20) for names in (missing, table.positions))
         plural = "s" * (len(missing) > 1)
-        raise InputError(f"{table.source} lacks the column{plural} {lacking}. It has {present}.{hint}")
+        raise InputError(tr(t"{table.source} lacks the column{plural} {lacking}. It has {present}.{hint}"))
     return sources
 
 
@@ -129,8 +133,10 @@ def _by_position(table: Table, wanted: Sequence[Column], columns: Sequence[Colum
     if len(at) > len(layout) and len(table.frame) in (len(wanted), len(layout)):
         hint = " If each sample is a column, add --transpose."
     raise InputError(
-        f"The {len(at)} columns of {table.source} {problem}. Give exactly these {len(wanted)}, in this "
-        f"order: {names}; or all {len(layout)} columns, as in the training file.{hint}"
+        tr(
+            t"The {len(at)} columns of {table.source} {problem}. Give exactly these {len(wanted)}, in this "
+            t"order: {names}; or all {len(layout)} columns, as in the training file.{hint}"
+        )
     )
 
 
@@ -172,6 +178,8 @@ def _as_kind(table: Table, source: str | None, column: Column, required: bool) -
         filled = filled[pd.to_numeric(filled, errors="coerce").isna()]
     row = table.row_numbers[filled.index[0]]
     raise InputError(
-        f"{table.source}: {quoted(source)} must hold {column.kind}s, but row {row}, "
-        f"column {table.positions[source]} is {quoted(str(filled.iloc[0]))}."
+        tr(
+            t"{table.source}: {source:quoted} must hold {column.kind}s, but row {row}, "
+            t"column {table.positions[source]} is {str(filled.iloc[0]):quoted}."
+        )
     )

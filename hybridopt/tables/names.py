@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from hybridopt.errors import InputError, unknown_name
-from hybridopt.tables.cells import spelling_key
-from hybridopt.tables.grid import listed, quoted
+from hybridopt.i18n import tr
+from hybridopt.tables.io.cells import spelling_key
+from hybridopt.tables.io.grid import listed, quoted
 
 _RANGE = re.compile(r"(\d{1,9})\s*[-:–~]\s*(\d{1,9})")
 
@@ -27,7 +28,7 @@ def distinct_names(given: Mapping[int, str], notes: list[str]) -> dict[str, int]
             renamed.append(f"column {position} is called {quoted(name)}")
         positions[name] = position
     if renamed:
-        notes.append(f"Some names are repeated, so {listed(renamed)}.")
+        notes.append(tr(t"Some names are repeated, so {listed(renamed)}."))
     return positions
 
 
@@ -39,7 +40,7 @@ def find_name(name: str, names: Iterable[str], what: str = "column") -> str | No
     alike = [other for other in names if spelling_key(other) == key]
     if len(alike) > 1:
         raise InputError(
-            f"'{name}' could mean the {what} {' or '.join(map(quoted, alike))}. Spell it exactly."
+            tr(t"'{name}' could mean the {what} {' or '.join(map(quoted, alike))}. Spell it exactly.")
         )
     return alike[0] if alike else None
 
@@ -70,8 +71,8 @@ def _numbered(text: str, positions: Mapping[str, int], option: str) -> list[str]
         raise unknown_name(f"{option} column", text, positions)
     first, last, width = int(span[1]), int(span[2]), max(positions.values())
     if not 1 <= first <= last <= width:
-        raise InputError(f"{option} {text} is out of range: the columns are numbered from 1 to {width}.")
+        raise InputError(tr(t"{option} {text} is out of range: the columns are numbered from 1 to {width}."))
     names = [name for name, position in positions.items() if first <= position <= last]
     if not names:
-        raise InputError(f"{option} {text} is an empty column. Blank columns count in the numbering.")
+        raise InputError(tr(t"{option} {text} is an empty column. Blank columns count in the numbering."))
     return names

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hybridopt.space import Floats
-from hybridopt.tables.dates import one_way
+from hybridopt.tables.io.dates import one_way
 
 _FEWEST_ROWS = 20
 _MOST_ROWS, _STRETCHES = 6000, 12  # a long table is judged by stretches from all over it

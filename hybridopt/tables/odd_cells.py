@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import pandas as pd
 
+from hybridopt.i18n import tr
 from hybridopt.protocols import Indices
 from hybridopt.space import Floats
-from hybridopt.tables.grid import listed, quoted
+from hybridopt.tables.io.grid import listed
 from hybridopt.tables.table import Column, Table
 
 _NINES = [float("9" * whole + "." + "9" * part) for whole in range(3, 10) for part in range(4)]
@@ -88,13 +89,15 @@ def emptied(frame: pd.DataFrame, cells: OddCells) -> pd.DataFrame:
 
 def odd_cell_notes(table: Table, frame: pd.DataFrame, cells: OddCells) -> list[str]:
     """`frame` holds the table's rows, perhaps under a model's names."""
-    notes = []
+    notes: list[str] = []
     for name, rows in cells.items():
         shown = [f"{frame[name].iloc[row]:.10g} in row {table.row_numbers[row]}" for row in rows[:10]]
         more = f"; and {len(rows) - 10:,} more" if len(rows) > 10 else ""
         notes.append(
-            f"{table.source}: far from all other values of {quoted(name)}, so read as empty: "
-            f"{'; '.join(shown)}{more}. If the values are real, use --outliers keep."
+            tr(
+                t"{table.source}: far from all other values of {name:quoted}, so read as empty: "
+                t"{'; '.join(shown)}{more}. If the values are real, use @outliers=keep."
+            )
         )
     return notes
 

@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from hybridopt.errors import InputError
+from hybridopt.i18n import tr
 from hybridopt.options import ColumnOptions, DataOptions
 from hybridopt.tables import traits
-from hybridopt.tables.cells import Sort, sort_of
-from hybridopt.tables.dates import in_time_order, one_way, times_of
-from hybridopt.tables.grid import listed, quoted
-from hybridopt.tables.header import UNIT
+from hybridopt.tables.io.cells import Sort, sort_of
+from hybridopt.tables.io.dates import in_time_order, one_way, times_of
+from hybridopt.tables.io.grid import listed, quoted
+from hybridopt.tables.io.header import UNIT
 from hybridopt.tables.leaks import find_leak
 from hybridopt.tables.names import pick_columns
 from hybridopt.tables.odd_cells import (
@@ -77,7 +78,7 @@ def choose_roles(table: Table, options: ColumnOptions) -> Roles:
     reasons |= {column.name: (role, f"named in --{role}") for role, column in special.items() if column}
     if clash := [name for name in targets if name in reasons]:
         option = reasons[clash[0]][1].split()[-1]
-        raise InputError(f"{quoted(clash[0])} is a target, so it cannot also be in {option}.")
+        raise InputError(tr(t"{clash[0]:quoted} is a target, so it cannot also be in {option}."))
 
     roles = Roles([], [], special["group"], special["weights"], special["time"])
     objections = _objections(table, targets)
@@ -87,7 +88,7 @@ def choose_roles(table: Table, options: ColumnOptions) -> Roles:
         targets = [_last_column(table, {*reasons, *inputs}, objections)]
         reasons[targets[0]] = ("target", "the last column of numbers; --target chooses another")
     if not is_series and (both := [name for name in inputs if name in targets]):
-        roles.notes.append(f"{quoted(both[0])} is a target, so it is not used as an input.")
+        roles.notes.append(tr(t"{both[0]:quoted} is a target, so it is not used as an input."))
     for name in table.positions:
         if name in inputs and name not in (*targets, *ignored):
             reasons[name] = ("input", "named in --inputs")
@@ -132,7 +133,7 @@ def _one_column(table: Table, options: ColumnOptions, option: str) -> Column | N
     typed = getattr(options, option)
     names = pick_columns([typed] if typed else [], table.positions, f"--{option}")
     if len(names) > 1:
-        raise InputError(f"--{option} takes one column, not {listed(names)}.")
+        raise InputError(tr(t"--{option} takes one column, not {listed(names)}."))
     return table.column(names[0]) if names else None
 
 
@@ -157,7 +158,7 @@ def examine_rows(table: Table, roles: Roles, is_series: bool = False, ignored: S
         backwards = first in counters and table.frame[first].dropna().is_monotonic_decreasing
         timing = Timing(None, True, backwards, "the rows are a series")
         if backwards:
-            roles.notes.append(f"{quoted(first)} counts down, so the newest row is taken to be first.")
+            roles.notes.append(tr(t"{first:quoted} counts down, so the newest row is taken to be first."))
     elif not timing:
         doubtful += [name for name in counters if not table.frame[name].dropna().is_monotonic_increasing]
         frame = roles.trusted_cells(table)
@@ -242,9 +243,11 @@ def require_workable_sizes(table: Table, roles: Roles) -> None:
         row = np.fmax(np.abs(values), 0).argmax()
         if abs(values[row]) > _LARGEST or 0 < abs(values[row]) < 1 / _LARGEST:
             raise InputError(
-                f"{table.source}: {quoted(name)} reaches {values[row]:g} in row {table.row_numbers[row]}, "
-                f"and a column's largest size must be from {1 / _LARGEST:g} to {_LARGEST:g}. "
-                "Use another unit, or empty the cells that stand for no value."
+                tr(
+                    t"{table.source}: {name:quoted} reaches {values[row]:g} in row {table.row_numbers[row]}, "
+                    t"and a column's largest size must be from {1 / _LARGEST:g} to {_LARGEST:g}. "
+                    t"Use another unit, or empty the cells that stand for no value."
+                )
             )
 
 
@@ -276,8 +279,10 @@ def _require_samples_in_rows(table: Table, options: ColumnOptions) -> None:
     unnamed = not table.has_header or all(sort_of(name) != Sort.WORD for name in list(table.positions)[1:])
     if (columns > 2 * rows and (rows < 20 or not table.has_header)) or (labelled and unnamed and rows < 20):
         raise InputError(
-            f"{table.source} has {rows} rows and {columns:,} columns. If each sample is a column, "
-            "add --transpose. If each is a row, say so by naming the --inputs."
+            tr(
+                t"{table.source} has {rows} rows and {columns:,} columns. If each sample is a column, "
+                t"add @transpose=true. If each is a row, say so by naming the @inputs."
+            )
         )
 
 
@@ -314,13 +319,17 @@ def _last_column(table: Table, taken: set[str], objections: dict[str, str]) -> s
             continue
         if (why in (_EMPTY, _CONSTANT) and not is_text) or (is_text and not why):
             raise InputError(
-                f"The last column of {table.source}, {quoted(name)}, {why or 'holds text'}, so it cannot be "
-                "the target. Name the column to predict with --target."
+                tr(
+                    t"The last column of {table.source}, {name:quoted}, {why or 'holds text'}, so it cannot be "
+                    t"the target. Name the column to predict with @target."
+                )
             )
         if not why or (why == _COUNTS_ROWS and not traits.is_named_as_counter(name)):
             return name
     raise InputError(
-        f"{table.source} has no column of numbers to predict. See `hybridopt inspect`, --header and --target."
+        tr(
+            t"{table.source} has no column of numbers to predict. See `hybridopt inspect`, @header and @target."
+        )
     )
 
 
@@ -338,15 +347,17 @@ def _check(table: Table, roles: Roles) -> None:
         if problem := table.problems.get(column.name):
             raise InputError(problem)
         if cells.first_valid_index() is None:
-            raise InputError(f"The column {quoted(column.name)} of {table.source} is empty.")
+            raise InputError(tr(t"The column {column.name:quoted} of {table.source} is empty."))
         if column in roles.targets and column.kind != "number":
             example = quoted(str(cells.dropna().iloc[0]))
             raise InputError(
-                f"The target {quoted(column.name)} must hold numbers, not {example}. See --target."
+                tr(t"The target {column.name:quoted} must hold numbers, not {example}. See @target.")
             )
         if column in roles.targets and traits.is_constant(cells):
             raise InputError(
-                f"The target {quoted(column.name)} never changes, so there is nothing to learn. See --target."
+                tr(
+                    t"The target {column.name:quoted} never changes, so there is nothing to learn. See @target."
+                )
             )
 
 
@@ -354,13 +365,19 @@ def _require_inputs(table: Table, roles: Roles, is_series: bool) -> None:
     for name in (column.name for column in roles.inputs if column.kind == "category"):
         if (count := table.frame[name].nunique()) > traits.MAX_CATEGORIES:
             raise InputError(
-                f"{quoted(name)} has {count:,} categories, and the limit is {traits.MAX_CATEGORIES:,}. "
-                "Merge the rare ones, or leave the column out with --ignore."
+                tr(
+                    t"{name:quoted} has {count:,} categories, and the limit is {traits.MAX_CATEGORIES:,}. "
+                    t"Merge the rare ones, or leave the column out with @ignore."
+                )
             )
     if not roles.inputs and not is_series:
         raise InputError(
-            f"{table.source} has no column that can be an input. Name some with --inputs, or add --lags to "
-            f"predict {quoted(roles.targets[0].name)} from its own past."
+            tr(
+                t"{table.source} has no column that can be an input. Name some with @inputs, or add @lags to "
+                t"predict {roles.targets[0].name:quoted} from its own past."
+            )
         )
     if len(roles.inputs) > len(table.frame) > 4:
-        roles.notes.append("There are more inputs than rows. If each sample is a column, add --transpose.")
+        roles.notes.append(
+            tr("There are more inputs than rows. If each sample is a column, add @transpose=true.")
+        )

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from hybridopt.errors import InputError
+from hybridopt.i18n import tr
 from hybridopt.protocols import Indices
 from hybridopt.space import Floats
-from hybridopt.tables.cells import category_key
-from hybridopt.tables.dates import days_of, in_time_order, times_of
+from hybridopt.tables.io.cells import category_key
+from hybridopt.tables.io.dates import days_of, in_time_order, times_of
 from hybridopt.tables.table import Column
 
 _CLOCK_CHANGE = 1 / 24  # days: local time steps back by less than this when summer time ends
@@ -106,8 +107,10 @@ class Schema:
             return rows[::way]
         if repeats.mean() > _MOST_REPEATS:
             raise InputError(
-                f"The rows are not in the order of '{self.time.name}', and its values repeat, so their lags "
-                "would be wrong. Several series need --group, and a date that is not their time --ignore."
+                tr(
+                    t"The rows are not in the order of '{self.time.name}', and its values repeat, so their lags "
+                    t"would be wrong. Several series need @group, and a date that is not their time @ignore."
+                )
             )
         after_the_end = times.isna()[::-1].cummin()[::-1]  # rows that are still to come have no time yet
         return in_time_order(times.mask(after_the_end, np.inf).to_numpy())

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hybridopt.errors import InputError
+from hybridopt.i18n import tr
 from hybridopt.protocols import Indices, Split
 
 
@@ -54,13 +55,15 @@ class RowSplitter:
     def _sizes(self) -> Indices:
         sizes = np.bincount(self.units)
         if len(sizes) < 2:
-            raise InputError("The rows cannot be split: too few groups, or too few rows that differ.")
+            raise InputError(tr("The rows cannot be split: too few groups, or too few rows that differ."))
         return sizes
 
     def _forward(self, first: int, stop: int) -> Split:
         train = np.flatnonzero(self.units < first - self.gap)
         if not len(train):
-            raise InputError(f"Too few rows to train on before a gap of {self.gap}. Use a shorter --horizon.")
+            raise InputError(
+                tr(t"Too few rows to train on before a gap of {self.gap}. Use a shorter @horizon.")
+            )
         judged = np.flatnonzero((self.units >= first) & (self.units < stop))
         if self.settings is None:
             return Split(train, judged)

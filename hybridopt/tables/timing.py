@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from hybridopt.errors import InputError
+from hybridopt.i18n import tr
 from hybridopt.protocols import Indices
-from hybridopt.tables.cells import spelling_key
-from hybridopt.tables.dates import in_time_order, is_sorted, one_way, times_of
-from hybridopt.tables.grid import quoted
+from hybridopt.tables.io.cells import spelling_key
+from hybridopt.tables.io.dates import in_time_order, is_sorted, one_way, times_of
+from hybridopt.tables.io.grid import quoted
 from hybridopt.tables.neighbours import Neighbours
 from hybridopt.tables.table import Table
 
@@ -61,7 +62,9 @@ def stated_time(table: Table, name: str) -> Timing:
     cells = table.frame[name]
     if 2 * np.isfinite(times_of(cells)).sum() <= cells.count() or cells.nunique() < 2:
         raise InputError(
-            f"The --time column {quoted(name)} must hold dates, clock times or numbers, and they must change."
+            tr(
+                t"The @time column {name:quoted} must hold dates, clock times or numbers, and they must change."
+            )
         )
     return _by_column(table, name)
 

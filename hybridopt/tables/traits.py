@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from hybridopt.tables.cells import spelling_key
+from hybridopt.tables.io.cells import spelling_key
 from hybridopt.tables.names import unnamed
 from hybridopt.tables.table import Table
 from hybridopt.tables.units import unit_in_name

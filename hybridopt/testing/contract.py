@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from hybridopt.errors import InputError, PluginError, describe_exception, unknown_name
+from hybridopt.i18n import tr
+from hybridopt.predictors.member import PlainModel
 from hybridopt.registry import KINDS, Kind, installed, name_of, plugin_class, resolve
 from hybridopt.testing import fitness, models, optimizers
 from hybridopt.testing.promises import Broken, Promise
-from hybridopt.tuning.member import PlainModel
 
 PROMISES = {"optimizer": optimizers.PROMISES, "model": models.PROMISES, "fitness": fitness.PROMISES}
 _TELLING_METHODS: dict[str, Kind] = {
@@ -75,17 +76,17 @@ def _kind_of(plugin: Any) -> Kind:
         for method, kind in _TELLING_METHODS.items():
             if hasattr(plugin, method):
                 return kind
-        raise InputError(f"{plugin!r} is no plugin: it has none of {', '.join(_TELLING_METHODS)}.")
+        raise InputError(tr(t"{plugin!r} is no plugin: it has none of {', '.join(_TELLING_METHODS)}."))
     registry, name = installed(), plugin.strip().lower()
     kinds = [kind for kind, offered in registry.offers if offered == name]
     if len(kinds) > 1:
-        raise InputError(f"'{name}' is installed as {' and as '.join(kinds)}. Say which kind to check.")
+        raise InputError(tr(t"'{name}' is installed as {' and as '.join(kinds)}. Say which kind to check."))
     if kinds:
         return kinds[0]
     if name in registry.failures:
-        raise PluginError(f"The plugin '{name}' failed to load. {registry.failures[name]}")
+        raise PluginError(tr(t"The plugin '{name}' failed to load. {registry.failures[name]}"))
     error = unknown_name("plugin", plugin, sorted({offered for _, offered in registry.offers}))
-    raise InputError(f"{error} Install a plugin of your own first: pip install -e FOLDER")
+    raise InputError(tr(t"{error} Install a plugin of your own first: pip install -e FOLDER"))
 
 
 def _try(promise: Promise, plugin: Any) -> Outcome:

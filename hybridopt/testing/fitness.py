@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from hybridopt.i18n import tr
 from hybridopt.protocols import Fitness
 from hybridopt.space import Floats
 from hybridopt.tables.splits import RowSplitter
@@ -32,12 +33,12 @@ def _cases(
 def _splits(fitness: Fitness) -> None:
     for rows in RowSplitter(np.arange(9)), _ROWS:
         splits = list(fitness.splits(rows, seeded()))
-        require(splits, f"It gave no split of {rows.count} rows.")
+        require(splits, tr(t"It gave no split of {rows.count} rows."))
         for part in (np.asarray(part) for split in splits for part in (split.train, split.judged)):
-            require(part.size, f"A split of {rows.count} rows has no training rows, or no judged ones.")
+            require(part.size, tr(t"A split of {rows.count} rows has no training rows, or no judged ones."))
             require(
                 part.ndim == 1 and part.dtype.kind in "iu" and 0 <= part.min() <= part.max() < rows.count,
-                f"train and judged must hold row numbers from 0 to {rows.count - 1}.",
+                tr(t"train and judged must hold row numbers from 0 to {rows.count - 1}."),
             )
 
 
@@ -47,10 +48,12 @@ def _no_leak(fitness: Fitness) -> None:
     for split in fitness.splits(grouped, seeded()):
         held_out = np.setdiff1d(split.judged, split.train)
         parted = np.isin(grouped.units[held_out], grouped.units[split.train])
-        require(not parted.any(), f"A held-out row has a duplicate among the training rows. {advice}")
+        require(not parted.any(), tr(t"A held-out row has a duplicate among the training rows. {advice}"))
     for split in fitness.splits(RowSplitter(np.arange(60), ordered=True, gap=2), seeded()):
         held_out = np.setdiff1d(split.judged, split.train)
-        require((held_out > np.max(split.train) + 2).all(), f"A series is trained on its future. {advice}")
+        require(
+            (held_out > np.max(split.train) + 2).all(), tr(t"A series is trained on its future. {advice}")
+        )
 
 
 def _repeatability(fitness: Fitness) -> None:
@@ -58,7 +61,7 @@ def _repeatability(fitness: Fitness) -> None:
         rows = [part for split in fitness.splits(_ROWS, seeded()) for part in (split.train, split.judged)]
         return np.concatenate([*rows, *(np.ravel(fitness.costs(*case)) for case in _cases(fitness))])
 
-    require(same(everything(), everything()), "Two calls with one seed differed. Draw only from rng.")
+    require(same(everything(), everything()), tr("Two calls with one seed differed. Draw only from rng."))
 
 
 def _shapes(fitness: Fitness) -> None:
@@ -67,19 +70,19 @@ def _shapes(fitness: Fitness) -> None:
             for batch in predicted[1:2], predicted[1:]:
                 costs = np.asarray(fitness.costs(actual, batch.copy(), trained))
                 require_shape(costs, (len(batch),), "costs", "(candidates,)")
-                require(np.isfinite(costs).all(), "A cost was NaN or infinite.")
+                require(np.isfinite(costs).all(), tr("A cost was NaN or infinite."))
 
 
 def _lower_is_better(fitness: Fitness, level: float = 10) -> None:
     _, near, far = np.mean([fitness.costs(*case) for case in _cases(fitness, level=level)], axis=0)
-    require(near < far, f"Small errors cost {near:.3g}, and errors ten times as large {far:.3g}.")
+    require(near < far, tr(t"Small errors cost {near:.3g}, and errors ten times as large {far:.3g}."))
 
 
 def _separate_candidates(fitness: Fitness) -> None:
     for actual, predicted, trained in _cases(fitness):
         together = fitness.costs(actual, predicted.copy(), trained)
         alone = fitness.costs(actual, predicted[1:2], trained)
-        require(close(alone, together[1:2]), "A candidate cost something else in another batch.")
+        require(close(alone, together[1:2]), tr("A candidate cost something else in another batch."))
 
 
 def _nan_predictions(fitness: Fitness) -> None:
@@ -88,8 +91,8 @@ def _nan_predictions(fitness: Fitness) -> None:
         predicted[0, ::2] = np.nan
         with np.errstate(all="ignore"):
             after = fitness.costs(actual, predicted.copy(), trained)
-        require(close(after[1:], before[1:]), "One candidate's NaN changed the costs of the others.")
-        require(not after[0] < after[2], "A candidate that predicts NaN beat one that does not.")
+        require(close(after[1:], before[1:]), tr("One candidate's NaN changed the costs of the others."))
+        require(not after[0] < after[2], tr("A candidate that predicts NaN beat one that does not."))
 
 
 def _data_unchanged(fitness: Fitness) -> None:

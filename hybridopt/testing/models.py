@@ -9,19 +9,20 @@ from typing import Any
 
 import numpy as np
 
+from hybridopt.i18n import tr
 from hybridopt.protocols import (
     Arrays,
     Predictor,
     SearchableWeights,
     Shape,
     SurrogateModel,
-    takes_sample_weight,
+    capabilities_of,
 )
 from hybridopt.space import Floats, Space
 from hybridopt.tables.pipeline import Pipeline
 from hybridopt.testing.graphs import evaluate
 from hybridopt.testing.promises import Promise, close, require, require_shape, same, seeded, unchanged
-from hybridopt.tuning.archive import read_archive, write_archive
+from hybridopt.trained.file import read_archive, write_archive
 
 _ROWS, _INPUTS, _TARGETS = 30, 3, 2
 
@@ -55,7 +56,7 @@ def _require_sound_fit(model: SurrogateModel, X: Floats, y: Floats, case: str) -
     for rows in 1, len(X) - 1:
         predicted = predictor.predict(X[:rows])
         require_shape(predicted, (rows, y.shape[1]), "predict", "(rows, targets)")
-        require(np.isfinite(predicted).all(), f"It predicted NaN or an infinite value {case}.")
+        require(np.isfinite(predicted).all(), tr(t"It predicted NaN or an infinite value {case}."))
 
 
 def _shapes(model: SurrogateModel) -> None:
@@ -77,7 +78,7 @@ def _flat_data(model: SurrogateModel) -> None:
 def _repeatability(model: SurrogateModel) -> None:
     require(
         same(_predictions(model), _predictions(model)),
-        "Two fits with one seed differed. Draw only from rng, and seed any library from it.",
+        tr("Two fits with one seed differed. Draw only from rng, and seed any library from it."),
     )
 
 
@@ -85,12 +86,12 @@ def _separate_fits(model: SurrogateModel) -> None:
     predictor, X = _fitted(model)
     alone = [np.copy(predictor.predict(X.copy())), _predictions(model, 1)]
     advice = "Keep nothing on the model: return a new predictor."
-    require(same(predictor.predict(X), alone[0]), f"A later fit changed an earlier predictor. {advice}")
+    require(same(predictor.predict(X), alone[0]), tr(t"A later fit changed an earlier predictor. {advice}"))
     with ThreadPoolExecutor(2) as pool:
         together = list(pool.map(_predictions, [model, model], [0, 1]))
     require(
         all(map(same, alone, together, strict=True)),
-        f"Fits in two threads differed from fits in turn. {advice}",
+        tr(t"Fits in two threads differed from fits in turn. {advice}"),
     )
 
 
@@ -108,7 +109,7 @@ def _separate_rows(model: SurrogateModel) -> None:
     for rows in [3], [9, 2, 2, 17]:
         require(
             close(predictor.predict(X[rows]), together[rows]),
-            "A row was predicted differently in another batch. Take statistics in fit, not in predict.",
+            tr("A row was predicted differently in another batch. Take statistics in fit, not in predict."),
         )
 
 
@@ -122,7 +123,7 @@ def _candidates(model: SurrogateModel) -> list[tuple[dict[str, Any], SurrogateMo
 
 def _search_space(model: SurrogateModel) -> None:
     for values, candidate in _candidates(model):
-        require(candidate is not model, "configure must return a copy.")
+        require(candidate is not model, tr("configure must return a copy."))
         _require_sound_fit(candidate, *_raw(), f"at {values}")
 
 
@@ -135,13 +136,15 @@ def _save_and_load(model: SurrogateModel) -> None:
         restored = type(model)().restore(_through_a_file(predictor.arrays()), model.format_version)
         require(
             same(restored.predict(X.copy()), predictor.predict(X)),
-            "The restored predictor differs. restore runs on default settings: store all that predict uses.",
+            tr(
+                "The restored predictor differs. restore runs on default settings: store all that predict uses."
+            ),
         )
 
 
 def _through_a_file(arrays: Arrays) -> Arrays:
     for name, array in arrays.items():
-        require(not np.asarray(array).dtype.hasobject, f"The array '{name}' holds Python objects.")
+        require(not np.asarray(array).dtype.hasobject, tr(t"The array '{name}' holds Python objects."))
     with TemporaryDirectory() as folder:
         write_archive(path := Path(folder) / "model.hybridopt", {}, {"model": arrays})
         return read_archive(path)[1].get("model", {})
@@ -152,7 +155,7 @@ def _graph(model: SurrogateModel) -> None:
     if hasattr(predictor, "graph"):
         require(
             close(evaluate(predictor.graph(), X), predictor.predict(X)),
-            "The graph and predict disagree, so exports would be wrong.",
+            tr("The graph and predict disagree, so exports would be wrong."),
         )
 
 
@@ -162,12 +165,12 @@ def _weights(model: Any) -> None:
     lower, upper = weights.lower, weights.upper
     require(
         lower.ndim == 1 and lower.shape == upper.shape and (lower < upper).all(),
-        "lower and upper must be vectors of one length, with lower < upper.",
+        tr("lower and upper must be vectors of one length, with lower < upper."),
     )
     starts = weights.starts(3, seeded())
     require(
         len(starts) <= 3 and all(((lower <= start) & (start <= upper)).all() for start in starts),
-        "starts must give at most `count` vectors, inside the box.",
+        tr("starts must give at most `count` vectors, inside the box."),
     )
     vectors, train, judged = seeded().uniform(lower, upper, (3, len(lower))), np.arange(20), np.arange(20, 27)
     with unchanged("The weight space", vectors, X, y):
@@ -175,11 +178,11 @@ def _weights(model: Any) -> None:
         require_shape(together, (3, 7, _TARGETS), "predict", "(vectors, judged rows, targets)")
         require(
             close(weights.predict(vectors[2:], train, judged), together[2:]),
-            "A vector was scored differently in another population.",
+            tr("A vector was scored differently in another population."),
         )
         trained = weights.train(vectors[0], train, seeded()).predict(X)
         require_shape(trained, y.shape, "The trained predictor", "(rows, targets)")
-        require(weights.parts(vectors[0]), "parts gave no arrays.")
+        require(weights.parts(vectors[0]), tr("parts gave no arrays."))
 
 
 def _sample_weights(model: Any) -> None:
@@ -202,11 +205,11 @@ def _sample_weights(model: Any) -> None:
         # Least squares moves by 0.9 of the gap. Short training may move far less, but not the other way.
         require(
             (shift > 0.001 * gap).all(),
-            f"{what} takes sample_weight, but its predictions did not move towards the heavier rows.",
+            tr(t"{what} takes sample_weight, but its predictions did not move towards the heavier rows."),
         )
 
     require_heeded("fit", by_fit)
-    if isinstance(model, SearchableWeights) and takes_sample_weight(model.weight_space):
+    if isinstance(model, SearchableWeights):
         require_heeded("weight_space", by_weight_space)
 
 
@@ -231,6 +234,6 @@ PROMISES = (
         "sample-weights",
         "Of rows that disagree, it follows the heavier.",
         _sample_weights,
-        applies=lambda model: takes_sample_weight(model.fit),
+        applies=lambda model: capabilities_of(model).sample_weight,
     ),
 )

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from hybridopt.i18n import tr
 from hybridopt.protocols import Optimizer, Problem, Proposals
 from hybridopt.registry import resolve
 from hybridopt.search.constraints import feasible_first
@@ -48,7 +49,7 @@ class _WithoutNaN:
             try:
                 points = next(proposals)
                 while True:
-                    require(not np.isnan(points).any(), "It proposed NaN. Look for 0 / 0 or inf - inf.")
+                    require(not np.isnan(points).any(), tr("It proposed NaN. Look for 0 / 0 or inf - inf."))
                     points = proposals.send((yield points))
             except StopIteration:
                 return
@@ -69,7 +70,7 @@ def _budget(optimizer: Optimizer) -> None:
 def _repeatability(optimizer: Optimizer) -> None:
     require(
         same(_run(optimizer), _run(optimizer)),
-        "Two searches with one seed differed. Draw only from rng, and keep the state in local variables.",
+        tr("Two searches with one seed differed. Draw only from rng, and keep the state in local variables."),
     )
 
 

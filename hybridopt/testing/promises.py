@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from hybridopt.i18n import tr
+
 
 class Broken(Exception):
     """A check saw the plugin break its promise."""
@@ -29,7 +31,7 @@ def require_shape(array: Any, shape: tuple[int, ...], what: str, axes: str) -> N
     got = f"shape {array.shape}" if isinstance(array, np.ndarray) else f"a {type(array).__name__}"
     require(
         isinstance(array, np.ndarray) and array.shape == shape,
-        f"{what} gave {got}; it must be an array of {axes}, here {shape}.",
+        tr(t"{what} gave {got}; it must be an array of {axes}, here {shape}."),
     )
 
 
@@ -48,7 +50,7 @@ def unchanged(what: str, *arrays: np.ndarray) -> Iterator[None]:
     yield
     require(
         all(map(same, arrays, copies, strict=True)),
-        f"{what} changed an array that it was given. Work on a copy.",
+        tr(t"{what} changed an array that it was given. Work on a copy."),
     )
 
 

@@ -13,28 +13,27 @@ import numpy as np
 import pandas as pd
 
 from hybridopt.errors import InputError, describe_exception
+from hybridopt.i18n import tr
 from hybridopt.metrics import LABELS, all_metrics
 from hybridopt.options import ranges_in
-from hybridopt.protocols import Fitness, takes_sample_weight
+from hybridopt.predictors.baselines import SimpleModel, model_name, simple_models
+from hybridopt.protocols import Fitness, capabilities_of
 from hybridopt.registry import name_of
 from hybridopt.search.journal import open_journal
 from hybridopt.search.workers import Workers
 from hybridopt.space import Floats
-from hybridopt.tuning.baselines import compare_starts
-from hybridopt.tuning.effort import effort_for
-from hybridopt.tuning.fitting import Fitted, fit_plan
-from hybridopt.tuning.importance import permutation_importance
-from hybridopt.tuning.intervals import coverage
+from hybridopt.tasks.intervals import coverage
+from hybridopt.trained.importance import permutation_importance
+from hybridopt.trained.model import TrainedModel
+from hybridopt.tuning.context import TrainingContext
+from hybridopt.tuning.dataset import Dataset, prepare
+from hybridopt.tuning.diagnostics import diagnostics
+from hybridopt.tuning.ensemble import Fitted, fit_plan
 from hybridopt.tuning.monitor import Monitor, Progress
-from hybridopt.tuning.plan import Plan, make_plan
-from hybridopt.tuning.preparing import prepare
-from hybridopt.tuning.remarks import remarks_on
+from hybridopt.tuning.plan import Plan, effort_for, make_plan
 from hybridopt.tuning.run import Metrics, Run
-from hybridopt.tuning.simple import SimpleModel, model_name, simple_models
-from hybridopt.tuning.task import Task
-from hybridopt.tuning.trained import TrainedModel
 from hybridopt.tuning.versions import defaults_in_use, versions_in_use
-from hybridopt.tuning.workshop import Workshop
+from hybridopt.tuning.weight_search import compare_starts
 
 
 def combine(
@@ -61,38 +60,41 @@ def combine(
 
 
 @contextmanager
-def open_workshop(task: Task, plan: Plan) -> Iterator[Workshop]:
+def open_context(dataset: Dataset, plan: Plan) -> Iterator[TrainingContext]:
     """The workers and the training rows of one run."""
-    effort = effort_for(plan.options, len(task.train), plan.portfolio)
-    limits = require_fitting(task, plan)
+    effort = effort_for(plan.options, len(dataset.train), plan.portfolio)
+    limits = require_fitting(dataset, plan)
     with Workers(plan.options.jobs) as workers:
-        yield Workshop(task.schema, task.train, task.rows, plan.options.seed, effort, workers, limits)
+        yield TrainingContext(
+            dataset.schema, dataset.train, dataset.rows, plan.options.seed, effort, workers, limits
+        )
 
 
-def require_fitting(task: Task, plan: Plan) -> Floats:
-    """Refuse a plan that does not fit the task, before any work. Gives the targets' limits."""
-    for model in plan.models if task.train.weights is not None else ():
-        methods = ["fit"] if plan.options.search == "hyper" else ["fit", "weight_space"]
-        if not all(takes_sample_weight(getattr(model, method)) for method in methods):
-            raise InputError(f"The model {model_name(model)} cannot use --weights. Choose another --model.")
-    y, names = task.train.y, task.schema.target_names
+def require_fitting(dataset: Dataset, plan: Plan) -> Floats:
+    """Refuse a plan that does not fit the dataset, before any work. Gives the targets' limits."""
+    for model in plan.models if dataset.train.weights is not None else ():
+        if not capabilities_of(model).sample_weight:
+            raise InputError(tr(t"The model {model_name(model)} cannot use @weights. Choose another @model."))
+    y, names = dataset.train.y, dataset.schema.target_names
     if plan.options.limits is None:
         return np.array([np.where(y.min(axis=0) >= 0, 0, -np.inf), np.full(len(names), np.inf)])
     ranges = ranges_in(plan.options.limits)
     if len(ranges) not in (1, len(names)):
-        raise InputError(f"--limits takes one range, or one for each of the {len(names)} targets.")
+        raise InputError(tr(t"@limits takes one range, or one for each of the {len(names)} targets."))
     limits = np.broadcast_to(ranges, (len(names), 2)).T.copy()
     if len(outside := np.argwhere((y < limits[0]) | (y > limits[1]))):
         row, target = outside[0]
         raise InputError(
-            f"'{names[target]}' is {y[row, target]:.10g} in row {task.train.row_numbers[row]}, which is "
-            "outside --limits. Widen them, or correct the cell."
+            tr(
+                t"'{names[target]}' is {y[row, target]:.10g} in row {dataset.train.row_numbers[row]}, which is "
+                t"outside @limits. Widen them, or correct the cell."
+            )
         )
     return limits
 
 
 def run_plan(
-    task: Task,
+    dataset: Dataset,
     plan: Plan,
     *,
     progress: Callable[[Progress], None] | None = None,
@@ -101,41 +103,48 @@ def run_plan(
 ) -> Run:
     """With a `journal` file, a run that was killed goes on from where it was."""
     began, options, settings = time.perf_counter(), plan.options, plan.describe()
-    require_fitting(task, plan)
+    require_fitting(dataset, plan)
     versions = _versions(plan)
-    identity = {**settings, "data": task.digest}
+    identity = {**settings, "data": dataset.digest}
     recording = open_journal(journal, identity, versions, defaults_in_use(plan)) if journal else nullcontext()
-    with recording as record, open_workshop(task, plan) as workshop:
+    with recording as record, open_context(dataset, plan) as context:
         monitor = Monitor(
             options.time_limit, stop, stop_after=options.stop_after, journal=record, on_progress=progress
         )
-        fitted = fit_plan(workshop, plan, monitor)
-        notes = [*task.notes, *(record.notes if record else ())]
-        baselines = _baselines(workshop, task, plan, notes)
+        fitted = fit_plan(context, plan, monitor)
+        notes = [*dataset.notes, *(record.notes if record else ())]
+        baselines = _baselines(context, dataset, plan, notes)
         comparison = (
-            compare_starts(workshop, task, fitted.start, fitted.search_seconds) if fitted.start else {}
+            compare_starts(context, dataset, fitted.start, fitted.search_seconds) if fitted.start else {}
         )
-        predictions = _predictions(task, fitted.model, options.jobs)
-        importance = _importance(workshop, task, fitted.model)
-    predicted = predictions[[f"{target}_pred" for target in task.schema.target_names]].to_numpy()
+        predictions = _predictions(dataset, fitted.model, options.jobs)
+        importance = _importance(context, dataset, fitted.model)
+    predicted = predictions[[f"{target}_pred" for target in dataset.schema.target_names]].to_numpy()
     history = monitor.history()
     if fitted.start:
         notes.append(
-            "The found start has seen every fold, so the cv scores and intervals "
-            "are its own or a random start's, whichever errs more."
+            tr(
+                "The found start has seen every fold, so the cv scores and intervals "
+                "are its own or a random start's, whichever errs more."
+            )
         )
     if failures := int((history["status"] == "failed").sum()):
         cause = f" The first: {monitor.cause()}" if monitor.first_error else ""
         notes.append(
-            f"{failures} of {len(history)} evaluations failed, and were never counted as best.{cause}"
+            tr(t"{failures} of {len(history)} evaluations failed, and were never counted as best.{cause}")
         )
     if monitor.stopped_by:
         notes.append(
-            f"The search ended early ({monitor.stopped_by}), after {len(history)} of {monitor.total} "
-            f"evaluations. --stop-after {len(history)} repeats this result."
+            tr(
+                t"The search ended early ({monitor.stopped_by}), after {len(history)} of {monitor.total} "
+                t"evaluations. @stop_after {len(history)} repeats this result."
+            )
         )
     chosen = [one.describe() for one in fitted.chosen]
-    metrics, covered = _metrics(workshop, task, predicted, fitted.out_of_fold), _coverage(predictions, task)
+    metrics, covered = (
+        _metrics(context, dataset, predicted, fitted.out_of_fold),
+        _coverage(predictions, dataset),
+    )
     tested = {
         target: parts["test"] | {"coverage": covered[target]}
         for target, parts in metrics.items()
@@ -145,9 +154,9 @@ def run_plan(
     run = Run(
         model=replace(fitted.model, about=about, test_scores=tested),
         label=plan.label,
-        source=task.source,
-        reading=task.reading,
-        split=task.split,
+        source=dataset.source,
+        reading=dataset.reading,
+        split=dataset.split,
         metrics=metrics,
         baselines=baselines,
         coverage=covered,
@@ -164,43 +173,45 @@ def run_plan(
         or ("budget" if len(history) == monitor.total else "nothing to search"),
         settings=settings,
         versions=versions,
-        data_digest=task.digest,
+        data_digest=dataset.digest,
         seconds=time.perf_counter() - began,
         start_comparison=comparison,
         starting_weights=fitted.start.parts() if fitted.start else {},
     )
-    return replace(run, notes=[*notes, *remarks_on(run, task)])
+    return replace(run, notes=[*notes, *diagnostics(run, dataset)])
 
 
-def _metrics(workshop: Workshop, task: Task, predicted: Floats, out_of_fold: Floats) -> Metrics:
+def _metrics(context: TrainingContext, dataset: Dataset, predicted: Floats, out_of_fold: Floats) -> Metrics:
     """`predicted` covers the training rows and then the test rows."""
     parts = {
-        "train": all_metrics(task.train.y, predicted[: len(task.train)]),
-        "cv": all_metrics(task.train.y[workshop.cross_validated_rows], out_of_fold),
+        "train": all_metrics(dataset.train.y, predicted[: len(dataset.train)]),
+        "cv": all_metrics(dataset.train.y[context.cross_validated_rows], out_of_fold),
     }
-    if len(task.test):
-        parts["test"] = all_metrics(task.test.y, predicted[len(task.train) :])
-    names = task.schema.target_names
+    if len(dataset.test):
+        parts["test"] = all_metrics(dataset.test.y, predicted[len(dataset.train) :])
+    names = dataset.schema.target_names
     return {name: {part: values[place] for part, values in parts.items()} for place, name in enumerate(names)}
 
 
-def _baselines(workshop: Workshop, task: Task, plan: Plan, notes: list[str]) -> dict[str, Metrics]:
-    X = np.vstack([task.train.X, task.test.X])
-    untuned = plan.models[0].configure({}, workshop.shape)
+def _baselines(
+    context: TrainingContext, dataset: Dataset, plan: Plan, notes: list[str]
+) -> dict[str, Metrics]:
+    X = np.vstack([dataset.train.X, dataset.test.X])
+    untuned = plan.models[0].configure({}, context.shape)
     models = {f"untuned {name_of('model', untuned)}": untuned}
-    models |= {one.name: one for one in simple_models(task.schema.is_series)}
+    models |= {one.name: one for one in simple_models(dataset.schema.is_series)}
     baselines = {}
     for name, model in models.items():
         try:
-            member, out_of_fold = workshop.fit_everywhere(model, "baseline")
-            baselines[name] = _metrics(workshop, task, member.predict(X).clip(*workshop.limits), out_of_fold)
+            member, out_of_fold = context.fit_everywhere(model, "baseline")
+            baselines[name] = _metrics(context, dataset, member.predict(X).clip(*context.limits), out_of_fold)
         except Exception as error:  # a plugin's own error must not cost the finished search
-            notes.append(f"The baseline '{name}' is left out. {describe_exception(error)}")
+            notes.append(tr(t"The baseline '{name}' is left out. {describe_exception(error)}"))
     return baselines
 
 
-def _predictions(task: Task, model: TrainedModel, jobs: int | None) -> pd.DataFrame:
-    train, test = task.train, task.test
+def _predictions(dataset: Dataset, model: TrainedModel, jobs: int | None) -> pd.DataFrame:
+    train, test = dataset.train, dataset.test
     values = np.vstack([train.y, test.y]), *model.predict_interval(np.vstack([train.X, test.X]), jobs=jobs)
     columns = {
         f"{target}_{suffix}": matrix[:, place]
@@ -213,20 +224,20 @@ def _predictions(task: Task, model: TrainedModel, jobs: int | None) -> pd.DataFr
     )
 
 
-def _importance(workshop: Workshop, task: Task, model: TrainedModel) -> pd.DataFrame:
+def _importance(context: TrainingContext, dataset: Dataset, model: TrainedModel) -> pd.DataFrame:
     """A quick look, in about 5,000 predictions; `explain` takes a longer one."""
-    rows = task.test if len(task.test) > 1 else task.train
-    most, rng = max(30, 1700 // max(1, len(task.schema.inputs))), workshop.rng("importance")
+    rows = dataset.test if len(dataset.test) > 1 else dataset.train
+    most, rng = max(30, 1700 // max(1, len(dataset.schema.inputs))), context.rng("importance")
     return permutation_importance(
-        model, rows.X, rows.y, rng, repeats=3, max_rows=most, jobs=workshop.workers.jobs
+        model, rows.X, rows.y, rng, repeats=3, max_rows=most, jobs=context.workers.jobs
     )
 
 
-def _coverage(predictions: pd.DataFrame, task: Task) -> dict[str, float | None]:
+def _coverage(predictions: pd.DataFrame, dataset: Dataset) -> dict[str, float | None]:
     test = predictions[predictions["part"] == "test"]
     return {
         name: coverage(*(test[f"{name}_{part}"].to_numpy() for part in ("actual", "low", "high")))
-        for name in task.schema.target_names
+        for name in dataset.schema.target_names
     }
 
 

@@ -5,14 +5,48 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from hybridopt.defaults import RECIPES, recipe_name
 from hybridopt.errors import InputError, PluginError
+from hybridopt.i18n import tr
 from hybridopt.options import RunOptions
+from hybridopt.predictors.member import PlainModel
 from hybridopt.protocols import Fitness, Optimizer, SearchableWeights, SurrogateModel
 from hybridopt.registry import PREFIXES, installed, name_of, plugin_class, resolve
 from hybridopt.search.minimize import DEFAULT_OPTIMIZER
 from hybridopt.settings import settings_of
-from hybridopt.tuning.member import PlainModel
-from hybridopt.tuning.recipes import RECIPES, recipe_name
+
+FEW_ROWS = 100  # below this, folds tell candidates apart too poorly to be trusted alone
+_SCALE = {"quick": 0.4, "normal": 1.0, "thorough": 2.5}
+
+
+@dataclass(frozen=True)
+class Effort:
+    hyper_budget: int
+    weight_budget: int
+    fit_scale: float  # `Shape.effort`
+    ensemble: int
+    fresh_folds: int
+
+
+def effort_for(options: RunOptions, rows: int, portfolio: bool = False) -> Effort:
+    scale, breadth = _SCALE[options.effort], 1.25 if portfolio else 1
+    usual_budget = 48 if rows <= 5000 else 32 if rows <= 20_000 else 24 if rows <= 100_000 else 16
+    hyper, weights = round(usual_budget * scale * breadth), round(1500 * scale)
+    if options.budget is not None:
+        hyper = min(hyper, options.budget // 2) if options.search == "both" else options.budget
+        weights = options.budget - hyper if options.search == "both" else options.budget
+    return Effort(
+        hyper_budget=0 if options.search == "weights" else hyper,
+        weight_budget=0 if options.search == "hyper" else weights,
+        fit_scale=scale,
+        ensemble=options.ensemble
+        or round(
+            {"quick": 3, "normal": 5, "thorough": 8}[options.effort]
+            * (1.6 if portfolio or rows < FEW_ROWS else 1)
+        ),
+        fresh_folds=4 if rows > 20_000 or options.effort == "quick" else 8,
+    )
+
 
 AUTO = "auto"
 _KIND_OF = {prefix: kind for kind, prefix in PREFIXES.items()}
@@ -105,11 +139,11 @@ def make_plan(
     wanted = chosen["model"] or (AUTO if options.search == "hyper" else "bp")
     portfolio = isinstance(wanted, str) and wanted.lower() == AUTO
     if portfolio and (values["model"] or options.search != "hyper"):
-        raise InputError("Model settings and weight searches need one model: name it, as in --model bp.")
+        raise InputError(tr("Model settings and weight searches need one model: name it, as in @model bp."))
     models = _portfolio() if portfolio else (resolve("model", wanted, **values["model"]),)
     if options.search != "hyper" and not isinstance(models[0], SearchableWeights):
         raise InputError(
-            f"The model {name_of('model', models[0])} has no weights to search. Use --search hyper."
+            tr(t"The model {name_of('model', models[0])} has no weights to search. Use @search hyper.")
         )
 
     def judge(usual: str) -> Fitness:
@@ -132,7 +166,7 @@ def _by_kind(settings: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
         prefix, _, name = key.partition(".")
         if prefix not in _KIND_OF or not name:
             raise InputError(
-                f"The setting '{key}' must start with opt., model. or fitness., as in model.epochs."
+                tr(t"The setting '{key}' must start with opt., model. or fitness., as in model.epochs.")
             )
         values[_KIND_OF[prefix]][name.replace("-", "_")] = value
     return values

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from hybridopt.protocols import Arrays
-from hybridopt.tuning.trained import TrainedModel
+from hybridopt.trained.model import TrainedModel
 
 Metrics = dict[str, dict[str, dict[str, float | None]]]  # [target]["train" | "cv" | "test"][metric]
 RUN_FORMAT_VERSION = 1

@@ -1,9 +1,9 @@
 """The deep belief network."""
 
-from hybridopt import Plugin, hookimpl
+from hybridopt import Plugin, hookimpl, tr
 
 
 @hookimpl
 def hybridopt_plugins() -> list[Plugin]:
-    summary = "Deep belief network: stacked RBMs, pre-trained and then fine-tuned"
+    summary = tr("Deep belief network: stacked RBMs, pre-trained and then fine-tuned")
     return [Plugin("model", "dbn", summary, "hybridopt_dbn.model:DBN")]

@@ -1,9 +1,9 @@
 """The dung beetle optimizer."""
 
-from hybridopt import Plugin, hookimpl
+from hybridopt import Plugin, hookimpl, tr
 
 
 @hookimpl
 def hybridopt_plugins() -> list[Plugin]:
-    summary = "Dung beetle optimizer (Xue & Shen 2023)"
+    summary = tr("Dung beetle optimizer (Xue & Shen 2023)")
     return [Plugin("optimizer", "dbo", summary, "hybridopt_dbo.optimizer:DBO")]

@@ -1,16 +1,16 @@
 """The ways to judge a candidate model."""
 
-from hybridopt import Plugin, hookimpl
+from hybridopt import Plugin, hookimpl, tr
 
 
 @hookimpl
 def hybridopt_plugins() -> list[Plugin]:
     kinds = "hybridopt_fitness.kinds"
     return [
-        Plugin("fitness", "cv", "Validation error, averaged over K folds", f"{kinds}:CrossValidation"),
-        Plugin("fitness", "holdout", "Validation error on one held-out part", f"{kinds}:Holdout"),
+        Plugin("fitness", "cv", tr("Validation error, averaged over K folds"), f"{kinds}:CrossValidation"),
+        Plugin("fitness", "holdout", tr("Validation error on one held-out part"), f"{kinds}:Holdout"),
         Plugin(
-            "fitness", "train", "Training error, as in the weight-search papers", f"{kinds}:TrainingError"
+            "fitness", "train", tr("Training error, as in the weight-search papers"), f"{kinds}:TrainingError"
         ),
-        Plugin("fitness", "blend", "A weighted sum of training and validation error", f"{kinds}:Blend"),
+        Plugin("fitness", "blend", tr("A weighted sum of training and validation error"), f"{kinds}:Blend"),
     ]

@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from hybridopt import Floats, InputError, Rows, Settings, Split, setting
+from hybridopt import Floats, InputError, Rows, Settings, Split, setting, tr
 from hybridopt.metrics import CostMetric, cost
 
 
@@ -12,7 +12,7 @@ class _ByMetric(Settings):
 
     def costs(self, actual: Floats, predicted: Floats, trained: NDArray[np.bool_]) -> Floats:
         if self.metric == "mape" and not actual.all():
-            raise InputError("The metric mape is undefined, because the target has zeros. Use mae or rr.")
+            raise InputError(tr("The metric mape is undefined, because the target has zeros. Use mae or rr."))
         return cost(self.metric, actual, predicted)
 
 

@@ -4,9 +4,21 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from hybridopt import Arrays, Choice, Floats, Integer, Model, Preparation, Real, Shape, Variable, setting
-from hybridopt.grids import Grid
-from hybridopt.trees import FORMAT_VERSION, TreeSum
+from hybridopt import (
+    Arrays,
+    Capabilities,
+    Choice,
+    Floats,
+    Integer,
+    Model,
+    Preparation,
+    Real,
+    Shape,
+    Variable,
+    setting,
+)
+from hybridopt.predictors.grids import Grid
+from hybridopt.predictors.trees import FORMAT_VERSION, TreeSum
 
 
 class Forest(Model):
@@ -25,6 +37,9 @@ class Forest(Model):
     input_share: float = setting(
         default=1.0, gt=0, le=1, description="Share of the inputs that a split sees."
     )
+
+    def capabilities(self) -> Capabilities:
+        return Capabilities(sample_weight=True, display_name="RF")
 
     def preparation(self) -> Preparation:
         # Trees need no scaling, and centring would round small values into one.

@@ -1,9 +1,9 @@
 """Gradient-boosted trees."""
 
-from hybridopt import Plugin, hookimpl
+from hybridopt import Plugin, hookimpl, tr
 
 
 @hookimpl
 def hybridopt_plugins() -> list[Plugin]:
-    summary = "Gradient-boosted trees, grown by XGBoost"
+    summary = tr("Gradient-boosted trees, grown by XGBoost")
     return [Plugin("model", "gbdt", summary, "hybridopt_gbdt.model:BoostedTrees")]

@@ -4,10 +4,22 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from hybridopt import Arrays, Choice, Floats, Integer, Model, Preparation, Real, Shape, Variable, setting
-from hybridopt.grids import Grid
+from hybridopt import (
+    Arrays,
+    Capabilities,
+    Choice,
+    Floats,
+    Integer,
+    Model,
+    Preparation,
+    Real,
+    Shape,
+    Variable,
+    setting,
+)
+from hybridopt.predictors.grids import Grid
+from hybridopt.predictors.trees import FORMAT_VERSION, TreeSum
 from hybridopt.protocols import TargetTransform
-from hybridopt.trees import FORMAT_VERSION, TreeSum
 from hybridopt_gbdt.reading import as_tree_sum
 
 
@@ -31,6 +43,9 @@ class BoostedTrees(Model):
     target_transform: TargetTransform = setting(
         default="none", description="Learn this function of the target."
     )
+
+    def capabilities(self) -> Capabilities:
+        return Capabilities(sample_weight=True, display_name="GBDT")
 
     def preparation(self) -> Preparation:
         # Trees need no scaling, and centring would round small values into one.

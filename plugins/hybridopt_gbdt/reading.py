@@ -7,8 +7,8 @@ import numpy as np
 from pydantic import BaseModel
 
 from hybridopt import Floats
-from hybridopt.grids import Grid
-from hybridopt.trees import TreeSum
+from hybridopt.predictors.grids import Grid
+from hybridopt.predictors.trees import TreeSum
 
 
 # Declaring the few fields that are needed makes parsing, which holds the GIL, four times as fast.

@@ -1,9 +1,9 @@
 """The toolkit's own optimizer."""
 
-from hybridopt import Plugin, hookimpl
+from hybridopt import Plugin, hookimpl, tr
 
 
 @hookimpl
 def hybridopt_plugins() -> list[Plugin]:
-    summary = "Quasi-Newton, coordinate and model-assisted evolution searches in one; nothing to tune"
+    summary = tr("Quasi-Newton, coordinate and model-assisted evolution searches in one; nothing to tune")
     return [Plugin("optimizer", "hybrid", summary, "hybridopt_hybrid.optimizer:Hybrid")]

@@ -1,9 +1,9 @@
 """L-SHADE, an adaptive differential evolution."""
 
-from hybridopt import Plugin, hookimpl
+from hybridopt import Plugin, hookimpl, tr
 
 
 @hookimpl
 def hybridopt_plugins() -> list[Plugin]:
-    summary = "Adaptive differential evolution with a shrinking population (Tanabe & Fukunaga 2014)"
+    summary = tr("Adaptive differential evolution with a shrinking population (Tanabe & Fukunaga 2014)")
     return [Plugin("optimizer", "lshade", summary, "hybridopt_lshade.optimizer:LSHADE")]

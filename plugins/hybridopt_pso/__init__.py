@@ -1,9 +1,9 @@
 """Particle swarm optimization."""
 
-from hybridopt import Plugin, hookimpl
+from hybridopt import Plugin, hookimpl, tr
 
 
 @hookimpl
 def hybridopt_plugins() -> list[Plugin]:
-    summary = "Particle swarm with constriction (Clerc & Kennedy 2002)"
+    summary = tr("Particle swarm with constriction (Clerc & Kennedy 2002)")
     return [Plugin("optimizer", "pso", summary, "hybridopt_pso.optimizer:PSO")]

@@ -1,9 +1,9 @@
 """Random search."""
 
-from hybridopt import Plugin, hookimpl
+from hybridopt import Plugin, hookimpl, tr
 
 
 @hookimpl
 def hybridopt_plugins() -> list[Plugin]:
-    summary = "Uniform random search: the baseline that an optimizer has to beat"
+    summary = tr("Uniform random search: the baseline that an optimizer has to beat")
     return [Plugin("optimizer", "random", summary, "hybridopt_random.optimizer:RandomSearch")]

@@ -4,9 +4,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from hybridopt import Arrays, Choice, Floats, Model, Preparation, Real, Shape, Variable, setting
-from hybridopt.linear import Plane
+from hybridopt import Arrays, Capabilities, Choice, Floats, Model, Preparation, Real, Shape, Variable, setting
 from hybridopt.nets import piece_options
+from hybridopt.predictors.linear import LinearPredictor
 from hybridopt.protocols import TargetTransform
 
 
@@ -20,6 +20,9 @@ class Ridge(Model):
     target_transform: TargetTransform = setting(
         default="none", description="Learn this function of the target."
     )
+
+    def capabilities(self) -> Capabilities:
+        return Capabilities(sample_weight=True, display_name="Ridge")
 
     def preparation(self) -> Preparation:
         return Preparation(pieces=self.pieces, target_transform=self.target_transform)
@@ -40,11 +43,13 @@ class Ridge(Model):
 
     def fit(
         self, X: Floats, y: Floats, rng: np.random.Generator, sample_weight: Floats | None = None
-    ) -> Plane:
+    ) -> LinearPredictor:
         from sklearn import linear_model  # slow to import
 
         fitted = linear_model.Ridge(self.penalty).fit(X, y, sample_weight)
-        return Plane(fitted.coef_.reshape(y.shape[1], -1).T.copy(), np.atleast_1d(fitted.intercept_))
+        return LinearPredictor(
+            fitted.coef_.reshape(y.shape[1], -1).T.copy(), np.atleast_1d(fitted.intercept_)
+        )
 
-    def restore(self, arrays: Arrays, version: int) -> Plane:
-        return Plane(**arrays)
+    def restore(self, arrays: Arrays, version: int) -> LinearPredictor:
+        return LinearPredictor(**arrays)

@@ -1,11 +1,11 @@
 """Drucker, Burges, Kaufman, Smola and Vapnik (1997), Support vector regression machines, NIPS 9, 155-161."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
-from hybridopt import Arrays, Floats, InputError, Model, Real, Shape, Variable, setting
+from hybridopt import Arrays, Capabilities, Floats, InputError, Model, Real, Shape, Variable, setting, tr
 
 MAX_ROWS = 20_000
 _CELLS_AT_ONCE = 500_000
@@ -37,10 +37,6 @@ class KernelSum:
 class SVR(Model):
     """scikit-learn's (LIBSVM's) epsilon-SVR on standardised data. Untuned, it has that library's defaults."""
 
-    file_note: ClassVar[str] = (
-        "An svr model file holds training rows (its support vectors): share it as you would share the data."
-    )
-
     c: float = setting(default=1.0, gt=0, le=1e6, description="The cost of an error outside the tube.")
     gamma: float | None = setting(
         default=None, gt=0, description="The kernel's sharpness. Default: 1 / inputs."
@@ -48,6 +44,9 @@ class SVR(Model):
     epsilon: float = setting(
         default=0.1, ge=0, description="The tube's half-width, on the standardised target."
     )
+
+    def capabilities(self) -> Capabilities:
+        return Capabilities(sample_weight=True, holds_training_rows=True, display_name="SVR")
 
     def space(self, shape: Shape) -> dict[str, Variable]:
         return {
@@ -66,8 +65,10 @@ class SVR(Model):
 
         if len(X) > MAX_ROWS:
             raise InputError(
-                f"svr is limited to {MAX_ROWS:,} training rows, since its time grows with their square. "
-                "Use --model bp or gbdt."
+                tr(
+                    t"svr is limited to {MAX_ROWS:,} training rows, since its time grows with their square. "
+                    t"Use @model bp or gbdt."
+                )
             )
         gamma = self.gamma or 1 / X.shape[1]
         weights, bias = np.zeros(y.T.shape), np.zeros(y.shape[1])

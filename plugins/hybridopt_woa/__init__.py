@@ -1,9 +1,9 @@
 """The whale optimization algorithm."""
 
-from hybridopt import Plugin, hookimpl
+from hybridopt import Plugin, hookimpl, tr
 
 
 @hookimpl
 def hybridopt_plugins() -> list[Plugin]:
-    summary = "Whale optimization algorithm (Mirjalili & Lewis 2016)"
+    summary = tr("Whale optimization algorithm (Mirjalili & Lewis 2016)")
     return [Plugin("optimizer", "woa", summary, "hybridopt_woa.optimizer:WOA")]

@@ -15,7 +15,7 @@ from click.testing import CliRunner
 from harness import heading, row
 
 from hybridopt.cli import main
-from hybridopt.tuning.recipes import RECIPES
+from hybridopt.defaults import RECIPES
 
 OPTIMIZERS, MODELS = ("woa", "nrbo", "dbo", "idbo", "ga", "ga-sa"), ("dbn", "bp", "wnn")
 

@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from hybridopt.tables.io.read import read_table
+from hybridopt.tables.io.write import write_table
 from hybridopt.tables.matching import match_columns
-from hybridopt.tables.reading import read_table
-from hybridopt.tables.writing import write_table
 
 FILES = [
     ("numbers", 125_000, "csv"),

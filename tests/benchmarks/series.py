@@ -15,7 +15,7 @@ from sklearn.linear_model import LinearRegression
 
 import hybridopt
 from hybridopt.options import DataOptions
-from hybridopt.tuning.preparing import prepare
+from hybridopt.tuning.dataset import prepare
 
 TARGETS = {"debutanizer": "butane", "chlorophyll": "chla"}
 LAGS, HORIZONS = 3, (0, 7)

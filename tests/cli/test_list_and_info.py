@@ -5,8 +5,8 @@ import sys
 from click.testing import CliRunner
 
 from hybridopt.cli import main
+from hybridopt.defaults import RECIPES
 from hybridopt.registry import installed
-from hybridopt.tuning.recipes import RECIPES
 
 
 def invoke(*words):

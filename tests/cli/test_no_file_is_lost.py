@@ -20,8 +20,7 @@ from click.testing import CliRunner
 import hybridopt
 from hybridopt.cli import main
 from hybridopt.reports import figures, run_folder, run_workbook
-from hybridopt.reports.result_folder import ResultFolder
-from hybridopt.reports.swapping import Swap
+from hybridopt.reports.folders import ResultFolder, Swap
 from hybridopt.studies.ledger import Ledger
 
 RUN = "combine data.csv --model ridge --budget 4 --jobs 1 --out o"
@@ -258,7 +257,7 @@ def test_a_full_disk_leaves_the_earlier_results_whole_and_the_command_then_finis
     invoke(first)
     before = contents()
     with monkeypatch.context() as patch:
-        patch.setattr("hybridopt.reports.result_folder.write_record", no_space)
+        patch.setattr("hybridopt.reports.folders.write_record", no_space)
         assert "No space left" in invoke(second, 1)
     assert contents() == before
     invoke(second)

@@ -6,7 +6,7 @@ import xgboost
 from sklearn import ensemble, linear_model, svm
 
 import hybridopt
-from hybridopt.trees import TreeSum
+from hybridopt.predictors.trees import TreeSum
 
 
 @pytest.fixture(params=[1, 2], ids=["one target", "two targets"])

@@ -9,8 +9,8 @@ import pytest
 
 from hybridopt.reports.cells import format_cell
 from hybridopt.reports.figures import canvas, render, shortened
+from hybridopt.reports.html import Code, Facts, Grid, Notes, Picture, Section, render_page
 from hybridopt.reports.importance import importance_figure
-from hybridopt.reports.page import Code, Facts, Grid, Notes, Picture, Section, render_page
 
 
 def titled(title):

@@ -101,9 +101,9 @@ def test_tuning_sees_no_row_or_seed_that_is_scored(curved, split):
     experiment = plan_comparison(curved, "woa", tune=3, split=split)
     block, arm = experiment.blocks[0], experiment.arms[-1]
     scoring, tuning = ([Job(0, arm, run, for_tuning=kind) for run in range(1, 9)] for kind in (False, True))
-    scored = {row for job in scoring for row in block.task(job).test.row_numbers}
-    tasks = list(map(block.task, tuning))
-    seen = {row for task in tasks for row in (*task.train.row_numbers, *task.test.row_numbers)}
+    scored = {row for job in scoring for row in block.dataset(job).test.row_numbers}
+    tasks = list(map(block.dataset, tuning))
+    seen = {row for dataset in tasks for row in (*dataset.train.row_numbers, *dataset.test.row_numbers)}
     assert len(seen) >= 20 and len(scored) >= 12 and not seen & scored
     assert not {job.seed(0) for job in scoring} & {job.seed(0) for job in tuning}
     assert ("one split" in experiment.caveat) == (split == "ordered")

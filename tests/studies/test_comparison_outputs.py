@@ -11,8 +11,8 @@ from click.testing import CliRunner
 import hybridopt
 from hybridopt.cli import main
 from hybridopt.reports.comparison_figures import cliques
+from hybridopt.reports.html import Grid
 from hybridopt.reports.latex import escape, latex_tables
-from hybridopt.reports.page import Grid
 
 TARGET = r"=1+1 <b>强度</b> 5%_\input{x}"
 QUICK = "--search weights --budget 12 --effort quick --runs 2 --jobs 1 --set model.epochs=5"

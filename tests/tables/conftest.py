@@ -3,7 +3,7 @@ import pytest
 import xlwt
 
 from hybridopt.options import ReadOptions
-from hybridopt.tables.reading import read_table
+from hybridopt.tables.io.read import read_table
 
 
 @pytest.fixture(scope="session")

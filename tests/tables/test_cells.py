@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hybridopt.tables.writing import as_given
+from hybridopt.tables.io.write import as_given
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ import pytest
 
 from hybridopt.errors import InputError
 from hybridopt.options import ColumnOptions
+from hybridopt.tables.io.read import read_table
 from hybridopt.tables.matching import match_columns
-from hybridopt.tables.reading import read_table
 from hybridopt.tables.roles import choose_roles
 from hybridopt.tables.table import Column
 

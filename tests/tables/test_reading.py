@@ -14,7 +14,7 @@ import xlsxwriter
 from hybridopt.errors import InputError
 from hybridopt.options import ReadOptions
 from hybridopt.tables import grid, packed, text_files
-from hybridopt.tables.reading import read_table
+from hybridopt.tables.io.read import read_table
 
 NAMES = ["a", "b", "y"]
 ROWS = [[1.5, 20, 3.25], [4.5, 50, 6.5], [2.25, 30, 9.75], [8.5, 10, 1.25], [7.5, 40, 2.5], [3.5, 70, 4.5]]
@@ -356,6 +356,6 @@ def test_a_far_cell_in_an_ods_file(tmp_path):
 
 def test_a_plain_csv_loads_no_detector(tmp_path):
     (tmp_path / "t.csv").write_text("dry mass,b,y\n" + LINES, encoding="ascii")
-    code = "import sys; from hybridopt.tables.reading import read_table as r; r('t.csv'); print(*sys.modules)"
+    code = "import sys; from hybridopt.tables.io.read import read_table as r; r('t.csv'); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).split()
     assert not {"chardet", "clevercsv", "scipy", "python_calamine", "numba"} & set(loaded)

@@ -8,9 +8,9 @@ from click.testing import CliRunner
 from hybridopt.cli import main
 from hybridopt.errors import InputError
 from hybridopt.options import DataOptions
-from hybridopt.tables.reading import read_table
+from hybridopt.tables.io.read import read_table
 from hybridopt.tables.roles import choose_roles
-from hybridopt.tuning.preparing import prepare
+from hybridopt.tuning.dataset import prepare
 
 BASE = pd.DataFrame(np.random.default_rng(0).uniform(1, 9, (30, 4)), columns=["a", "b", "c, d", "y"])
 DAYS = pd.date_range("2024-01-01", periods=30)

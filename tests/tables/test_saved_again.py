@@ -10,7 +10,7 @@ from hybridopt.errors import InputError
 from hybridopt.options import ColumnOptions, ReadOptions
 from hybridopt.tables import text_files
 from hybridopt.tables.inspection import inspect_table
-from hybridopt.tables.reading import read_table
+from hybridopt.tables.io.read import read_table
 
 CHINESE = ["温度", "水灰比", "龄期", "用量", "抗压强度"]
 WESTERN = ["Température", "T(°C)", "âge", "x_1", "=y"]

@@ -11,9 +11,8 @@ from hypothesis import strategies as st
 
 from hybridopt.errors import InputError
 from hybridopt.tables import writing
-from hybridopt.tables.csv_writing import csv_bytes
-from hybridopt.tables.reading import read_table
-from hybridopt.tables.writing import write_table, write_workbook
+from hybridopt.tables.io.read import read_table
+from hybridopt.tables.io.write import csv_bytes, write_table, write_workbook
 
 TEXTS = ["=1+1", "@SUM(A1)", "+cmd", "-x", "{=1+1}", "<r>a&b%</r>", "http://example.com", "强度"]
 FRAME = pd.DataFrame(

@@ -9,9 +9,9 @@ from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_err
 
 import hybridopt
 from hybridopt import InputError
+from hybridopt.defaults import RECIPES
 from hybridopt.registry import installed
 from hybridopt.tuning.plan import make_plan
-from hybridopt.tuning.recipes import RECIPES
 
 PUBLISHED = ["nrbo", "woa", "dbo", "idbo", "ga", "ga-sa"]
 NETWORKS = ["dbn", "bp", "wnn"]

@@ -4,7 +4,7 @@ import pytest
 
 import hybridopt
 from hybridopt import InputError
-from hybridopt.tuning.intervals import Calibration
+from hybridopt.tasks.intervals import Calibration
 
 
 def noisier_to_the_right(rows, seed):

@@ -7,10 +7,10 @@ import pytest
 import hybridopt
 from hybridopt import InputError
 from hybridopt.options import DataOptions
+from hybridopt.tables.io.read import read_table
 from hybridopt.tables.odd_cells import odd_among
-from hybridopt.tables.reading import read_table
-from hybridopt.tuning.predicting import predict_table
-from hybridopt.tuning.preparing import prepare
+from hybridopt.trained.predictions import predict_table
+from hybridopt.tuning.dataset import prepare
 
 
 def measured(seed=0, rows=120):
@@ -33,9 +33,9 @@ def linear(data, **options):
 )
 def test_an_odd_cell_is_named_and_read_as_empty(name, value):
     odd = with_cell(measured(), name, value)
-    task = prepare(odd, DataOptions())
-    assert task.digest == prepare(with_cell(measured(), name, np.nan), DataOptions()).digest
-    assert f"'{name}', so read as empty: {value} in row 8." in task.notes[0]
+    dataset = prepare(odd, DataOptions())
+    assert dataset.digest == prepare(with_cell(measured(), name, np.nan), DataOptions()).digest
+    assert f"'{name}', so read as empty: {value} in row 8." in dataset.notes[0]
     kept = prepare(odd, DataOptions(outliers="keep", test_size=0)).train
     assert value in np.hstack([kept.X, kept.y])
 
@@ -59,8 +59,8 @@ def test_real_tails_are_left_alone(rows):
 
 def test_odd_cells_of_a_test_file_and_of_a_file_to_predict_stay_out_of_the_score():
     new = with_cell(measured(1, rows=10), "y", -9999)
-    task = prepare(measured(), DataOptions(), new)
-    assert len(task.test) == 9 and "-9999 in row 8" in " ".join(task.notes)
+    dataset = prepare(measured(), DataOptions(), new)
+    assert len(dataset.test) == 9 and "-9999 in row 8" in " ".join(dataset.notes)
     model = linear(measured())
     result = predict_table(model, read_table(with_cell(new, "a", -999)))
     assert result.metrics["y"]["rmse"] < 1 and result.frame["filled_inputs"][7] == "a"
@@ -76,8 +76,8 @@ def test_a_short_row_is_neither_trained_on_nor_predicted(tmp_path):
     lines = measured()[["y", "a", "p"]].to_csv(index=False).splitlines()
     lines[5] = "33.3,1011"
     (path := tmp_path / "t.csv").write_text("\n".join(lines), encoding="utf-8")
-    task = prepare(path, DataOptions(target="y", test_size=0))
-    assert 6 not in task.train.row_numbers and "are not used: 6." in task.notes[0]
+    dataset = prepare(path, DataOptions(target="y", test_size=0))
+    assert 6 not in dataset.train.row_numbers and "are not used: 6." in dataset.notes[0]
     model = linear(path, target="y")
     assert np.isnan(model.predict(path)).nonzero()[0].tolist() == [4]
     assert model.predict_table(path)["why_blank"][4] == "too few values in the row"

@@ -4,8 +4,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from hybridopt import InputError
-from hybridopt.tables.reading import read_table
-from hybridopt.tuning.predicting import predict_table
+from hybridopt.tables.io.read import read_table
+from hybridopt.trained.predictions import predict_table
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from hybridopt import InputError
 from hybridopt.options import DataOptions
-from hybridopt.tuning.preparing import prepare
+from hybridopt.tuning.dataset import prepare
 
 
 @pytest.fixture
@@ -19,12 +19,12 @@ def series():
 
 def test_the_split_and_the_gaps_by_hand():
     squares = pd.DataFrame({"y": np.arange(24.0) ** 2})
-    task = prepare(squares, DataOptions(lags=2, horizon=3))
+    dataset = prepare(squares, DataOptions(lags=2, horizon=3))
     # Rows 0-3 lack their history. Of the other 20 the last 4 are the test, after a gap of 3.
-    assert np.sqrt(task.train.y[:, 0]).tolist() == list(range(4, 17))
-    assert np.sqrt(task.test.y[:, 0]).tolist() == [20, 21, 22, 23]
-    assert np.sqrt(task.test.X[0]).tolist() == [17, 16]
-    for fold in task.rows.folds(4, np.random.default_rng(0)):
+    assert np.sqrt(dataset.train.y[:, 0]).tolist() == list(range(4, 17))
+    assert np.sqrt(dataset.test.y[:, 0]).tolist() == [20, 21, 22, 23]
+    assert np.sqrt(dataset.test.X[0]).tolist() == [17, 16]
+    for fold in dataset.rows.folds(4, np.random.default_rng(0)):
         assert fold.judged.min() - fold.train.max() == 4
 
 

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from hybridopt import HybridoptError, InputError, Model, Real, SearchError
-from hybridopt.linear import Plane
+from hybridopt.predictors.linear import LinearPredictor
 from hybridopt.search.journal import open_journal
 from hybridopt.tuning.combine import run_plan
+from hybridopt.tuning.dataset import prepare
 from hybridopt.tuning.plan import make_plan
-from hybridopt.tuning.preparing import prepare
 
 
 class Brittle(Model):
@@ -29,10 +29,10 @@ class Brittle(Model):
         if self.knob > self.limit and self.fault == "raise":
             raise RuntimeError("snapped")
         slopes = np.linalg.lstsq(X, y)[0] * (self.knob if self.knob <= self.limit else np.nan)
-        return Plane(slopes, np.zeros(y.shape[1]))
+        return LinearPredictor(slopes, np.zeros(y.shape[1]))
 
     def restore(self, arrays, version):
-        return Plane(**arrays)
+        return LinearPredictor(**arrays)
 
 
 def journalled(data, journal, stop_at=None, **options):

@@ -11,14 +11,14 @@ import hybridopt
 from hybridopt import InputError
 from hybridopt.cli import main
 from hybridopt.options import DataOptions
-from hybridopt.tuning.preparing import prepare
+from hybridopt.tuning.dataset import prepare
 
 STEPS = np.arange(300)
 DAYS = pd.date_range("2024-01-01", periods=300)
 CLOCK = pd.date_range("2024-01-01 22:00", periods=300, freq="min")
 
 
-def task_of(data, test=None, **options):
+def dataset_of(data, test=None, **options):
     return prepare(data, DataOptions(**options), test)
 
 
@@ -43,14 +43,17 @@ def first(name, values, frame):
     return pd.concat([pd.DataFrame({name: values}), frame], axis=1)
 
 
-def every_split(task):
-    folds = task.rows.folds(4, np.random.default_rng(0))
-    return [(task.train, task.test), *((task.train[f.train], task.train[f.judged]) for f in folds)]
+def every_split(dataset):
+    folds = dataset.rows.folds(4, np.random.default_rng(0))
+    return [
+        (dataset.train, dataset.test),
+        *((dataset.train[f.train], dataset.train[f.judged]) for f in folds),
+    ]
 
 
-def assert_forward(task, times):
-    assert task.split == "ordered"
-    for train, judged in every_split(task):
+def assert_forward(dataset, times):
+    assert dataset.split == "ordered"
+    for train, judged in every_split(dataset):
         assert times[train.row_numbers - 1].max() < times[judged.row_numbers - 1].min()
 
 
@@ -58,7 +61,7 @@ def assert_forward(task, times):
 @pytest.mark.parametrize("seed", range(3))
 def test_replicates_stay_on_one_side_whatever_their_targets(seed, split):
     frame = pd.concat([replicated(seed), replicated(seed)[:30:3].assign(y=1.5)])
-    for one, other in every_split(task_of(frame, split=split, seed=seed)):
+    for one, other in every_split(dataset_of(frame, split=split, seed=seed)):
         assert len(other) and not np.intersect1d(one.X[:, 0], other.X[:, 0]).size
 
 
@@ -70,23 +73,23 @@ def test_replicates_of_noise_get_no_score_and_no_gain():
 
 
 def test_with_few_settings_the_score_is_said_to_be_for_repeats():
-    task = task_of(replicated()[:15].loc[np.arange(60) % 15].assign(y=np.sin(np.arange(60))))
-    assert len(task.test) == 12 and "repeats of known settings" in " ".join(task.notes)
+    dataset = dataset_of(replicated()[:15].loc[np.arange(60) % 15].assign(y=np.sin(np.arange(60))))
+    assert len(dataset.test) == 12 and "repeats of known settings" in " ".join(dataset.notes)
 
 
 def test_a_setting_that_is_most_of_the_table_always_trains():
     frame = scattered(rows=60)
     frame.loc[:39, ["a", "b", "c"]] = 1.0
-    assert {len(task_of(frame, seed=seed).test) for seed in range(30)} == {12}
+    assert {len(dataset_of(frame, seed=seed).test) for seed in range(30)} == {12}
 
 
 def test_a_test_file_is_scored_on_its_new_settings_alone():
     train, new = scattered(), scattered(1, rows=20)
-    task = task_of(train, pd.concat([train[:5], train[5:9].assign(y=3.0), new]))
-    assert task.split == "separate" and task.test.y[:, 0].tolist() == new["y"].tolist()
-    assert "repeats of known settings" in " ".join(task_of(train, train[:9].assign(y=3.0)).notes)
+    dataset = dataset_of(train, pd.concat([train[:5], train[5:9].assign(y=3.0), new]))
+    assert dataset.split == "separate" and dataset.test.y[:, 0].tolist() == new["y"].tolist()
+    assert "repeats of known settings" in " ".join(dataset_of(train, train[:9].assign(y=3.0)).notes)
     with pytest.raises(InputError, match="copy of a training row"):
-        task_of(train, train[:9])
+        dataset_of(train, train[:9])
 
 
 TIMES = {
@@ -111,22 +114,22 @@ ORDERS = {
 @pytest.mark.parametrize("order", ORDERS)
 @pytest.mark.parametrize("name", TIMES)
 def test_a_time_column_sorts_the_rows_and_splits_them_forward(name, order):
-    task = task_of(first(name, TIMES[name], walks()).iloc[ORDERS[order]])
-    assert_forward(task, ORDERS[order])
-    assert len(task.test) == 60 and "Split: forward in time, because" in task.reading[-2]
-    assert name == "x0" or [column.name for column in task.schema.inputs] == [*"abc"]
+    dataset = dataset_of(first(name, TIMES[name], walks()).iloc[ORDERS[order]])
+    assert_forward(dataset, ORDERS[order])
+    assert len(dataset.test) == 60 and "Split: forward in time, because" in dataset.reading[-2]
+    assert name == "x0" or [column.name for column in dataset.schema.inputs] == [*"abc"]
 
 
 @pytest.mark.parametrize("form", ["%H:%M", "%H:%M:%S", "%I:%M %p"])
 def test_clock_times_run_on_past_midnight(form):
-    assert_forward(task_of(first("at", CLOCK.strftime(form), scattered())), STEPS)
+    assert_forward(dataset_of(first("at", CLOCK.strftime(form), scattered())), STEPS)
 
 
 @pytest.mark.parametrize("name", ["date", "year", "time_h"])
 def test_stacked_sites_are_tested_on_the_future_of_all(name):
     sites = [first("site", [site] * 300, first(name, TIMES[name], walks(i))) for i, site in enumerate("PQ")]
-    assert_forward(task_of(pd.concat(sites)), np.tile(STEPS, 2))
-    series = task_of(pd.concat(sites), lags=1)
+    assert_forward(dataset_of(pd.concat(sites)), np.tile(STEPS, 2))
+    series = dataset_of(pd.concat(sites), lags=1)
     assert_forward(series, np.tile(STEPS, 2))
     earlier = pd.concat(sites)["y"].to_numpy()[series.train.row_numbers - 2]
     np.testing.assert_array_equal(series.train.X[:, series.schema.anchors[0]], earlier)
@@ -134,21 +137,21 @@ def test_stacked_sites_are_tested_on_the_future_of_all(name):
 
 def test_a_test_file_is_scored_from_the_end_of_the_training_rows_on():
     log = first("date", DAYS, walks())
-    assert task_of(log[:200:2], log[181::2]).test.y[:, 0].tolist() == log["y"][199::2].tolist()
+    assert dataset_of(log[:200:2], log[181::2]).test.y[:, 0].tolist() == log["y"][199::2].tolist()
 
 
 def test_the_time_option_settles_doubt():
     frame = first("lot", ORDERS["shuffled"] * 1.5, scattered())
-    assert task_of(frame).split == "random"
-    assert_forward(task_of(frame, time="lot"), ORDERS["shuffled"])
+    assert dataset_of(frame).split == "random"
+    assert_forward(dataset_of(frame, time="lot"), ORDERS["shuffled"])
     with pytest.raises(InputError, match="dates, clock times or numbers"):
-        task_of(first("lot", ["p", "q"] * 150, scattered()), time="lot")
+        dataset_of(first("lot", ["p", "q"] * 150, scattered()), time="lot")
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_a_log_without_a_time_is_split_forward(seed):
-    assert_forward(task_of(walks(seed)), STEPS)
-    assert task_of(walks(seed).round(0), inputs="1-3").split == "ordered"
+    assert_forward(dataset_of(walks(seed)), STEPS)
+    assert dataset_of(walks(seed).round(0), inputs="1-3").split == "ordered"
 
 
 def test_unrelated_walks_get_no_score():
@@ -162,28 +165,30 @@ def test_a_sorted_table_stays_random(by, seed):
     frame = scattered(seed)
     frame.insert(0, "level", (frame["c"] // 2.5))
     frame.insert(0, "echo", frame["a"] + frame["c"] / 10)
-    assert task_of(frame.sort_values(by) if by else frame).split == "random"
+    assert dataset_of(frame.sort_values(by) if by else frame).split == "random"
 
 
 def test_a_designed_experiment_with_a_time_factor_stays_random():
     levels = [[20, 40, 60, 80], [0.1, 0.2, 0.5], np.arange(5, 80, 5)]
     frame = pd.MultiIndex.from_product(levels, names=["heat", "dose", "time"]).to_frame(index=False)
-    task = task_of(frame.assign(y=np.exp(frame["time"] / 20) * frame["dose"] + frame["heat"] / 9))
-    assert task.split == "random" and len(task.schema.inputs) == 3
+    dataset = dataset_of(frame.assign(y=np.exp(frame["time"] / 20) * frame["dose"] + frame["heat"] / 9))
+    assert dataset.split == "random" and len(dataset.schema.inputs) == 3
 
 
 @pytest.mark.parametrize(("name", "start"), [("temperature", 20), ("T", 20), ("phi", 0), ("角度", 1)])
 def test_a_first_column_that_sweeps_a_quantity_is_an_input(name, start):
     frame = scattered(rows=60)
-    task = task_of(first(name, start + np.arange(60), frame.assign(y=frame["c"] + (np.arange(60) / 9) ** 2)))
-    assert task.split == "random" and task.schema.inputs[0].name == name
+    dataset = dataset_of(
+        first(name, start + np.arange(60), frame.assign(y=frame["c"] + (np.arange(60) / 9) ** 2))
+    )
+    assert dataset.split == "random" and dataset.schema.inputs[0].name == name
 
 
 @pytest.mark.parametrize("start", [1, 101])
 def test_a_counter_is_no_input_where_it_would_leak(start):
     for frame in scattered().sort_values("y", ignore_index=True), replicated():
-        task = task_of(first("piece", start + np.arange(len(frame)), frame))
-        assert task.split == "random" and [column.name for column in task.schema.inputs] == [*"abc"]
+        dataset = dataset_of(first("piece", start + np.arange(len(frame)), frame))
+        assert dataset.split == "random" and [column.name for column in dataset.schema.inputs] == [*"abc"]
 
 
 def test_inspect_names_the_split(tmp_path):

@@ -10,13 +10,13 @@ from hybridopt.search.workers import Workers
 def test_results_keep_their_order_when_the_first_task_ends_last():
     second_ended = threading.Event()
 
-    def task(number):
+    def dataset(number):
         assert number or second_ended.wait(120)
         second_ended.set()
         return number
 
     with Workers(2) as workers:
-        assert workers.map(task, range(4)) == [0, 1, 2, 3]
+        assert workers.map(dataset, range(4)) == [0, 1, 2, 3]
 
 
 @pytest.mark.parametrize("jobs", [1, 2])

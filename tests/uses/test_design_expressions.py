@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hybridopt import InputError
-from hybridopt.uses.expressions import ColumnNames, read_comparisons, read_expression
+from hybridopt.inverse.expressions import ColumnNames, read_comparisons, read_expression
 
 VALUES = {
     "fly ash": 2,

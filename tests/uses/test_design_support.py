@@ -3,12 +3,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hybridopt.tuning.summary import TrainingSummary
-from hybridopt.tuning.support import fit_ellipsoids
+from hybridopt.trained.domain import Domain, fit_ellipsoids
 
 
 def summary_of(X):
-    return TrainingSummary.of(X, np.zeros((len(X), 1)))
+    return Domain.of(X, np.zeros((len(X), 1)))
 
 
 def test_one_ellipsoid_measures_the_mahalanobis_distance():

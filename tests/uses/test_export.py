@@ -15,10 +15,10 @@ from click.testing import CliRunner
 
 import hybridopt
 from hybridopt.cli import main
+from hybridopt.exporters import ENDINGS, as_xlsx
+from hybridopt.predictors.member import Member
 from hybridopt.protocols import Preparation
 from hybridopt.tables.pipeline import Pipeline
-from hybridopt.tuning.member import Member
-from hybridopt.uses.export import ENDINGS, as_xlsx
 
 # Each of these would end a string, a comment or a cell's text, if it were written unguarded.
 AWKWARD = ["a'); error('ran'); %", '"""\\ raise SystemExit #', "=1+1", "水灰比 $model #"]
@@ -207,7 +207,7 @@ def test_export_matches_predict(cases, case, form, tmp_path):
         pytest.importorskip("onnx")
     model, rows, expected = cases[case]
     path = hybridopt.export(model, form, tmp_path / f"model{ENDINGS[form]}")
-    spread = model.summary.target_spread
+    spread = model.domain.target_spread
     np.testing.assert_allclose(RUNNERS[form](path, rows) / spread, expected / spread, rtol=0, atol=1e-5)
     assert np.isnan(expected).any(axis=1).sum() == (2 if case == "series" else 0)
 
@@ -361,7 +361,7 @@ def test_line_breaks_in_names_stay_inside_comments_and_strings(cases, tmp_path):
 
 def test_missing_onnx_package_is_named(cases, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
-    monkeypatch.delitem(sys.modules, "hybridopt.uses.export.as_onnx", raising=False)
+    monkeypatch.delitem(sys.modules, "hybridopt.exporters.as_onnx", raising=False)
     with pytest.raises(hybridopt.InputError, match="needs the onnx package"):
         hybridopt.export(cases["series"][0], "onnx", tmp_path / "m.onnx")
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from hybridopt.defaults import RECIPES
 from hybridopt.errors import InputError
 from hybridopt.gui.commands import repeating_command
 from hybridopt.gui.dataset import data_keywords, file_of_test, table_of
@@ -14,6 +15,7 @@ from hybridopt.gui.kept import KeptModel, zipped
 from hybridopt.gui.scratch import Scratch
 from hybridopt.gui.tabs import Tab
 from hybridopt.gui.views.optimize import about_the_data, summaries
+from hybridopt.i18n import tr
 from hybridopt.registry import Kind
 from hybridopt.reports import comparison_tables
 from hybridopt.reports.comparison_figures import comparison_figures
@@ -23,7 +25,6 @@ from hybridopt.studies.comparison import Comparison
 from hybridopt.studies.lineup import DEFAULT_OPTIMIZERS
 from hybridopt.studies.options import CompareOptions
 from hybridopt.studies.pairing import DEFAULT_MODEL
-from hybridopt.tuning.recipes import RECIPES
 
 _LINEUP: list[tuple[Kind, str, Sequence[str]]] = [
     ("optimizer", "Optimizers", DEFAULT_OPTIMIZERS),
@@ -67,7 +68,7 @@ def show(tab: Tab, form: Form) -> dict[str, Any]:
 def _start(tab: Tab, _: str) -> None:
     entries = tab.entries["compare"]
     if not entries.get("recipe") and [] in (entries.get("optimizer"), entries.get("model")):
-        raise InputError("Tick at least one optimizer and one model, or a recipe.")
+        raise InputError(tr("Tick at least one optimizer and one model, or a recipe."))
     keywords: dict[str, Any] = {
         name: ",".join(entries.get(name, ())) for name in ("optimizer", "model", "recipe")
     }

@@ -6,32 +6,32 @@ import numpy as np
 
 from hybridopt.errors import InputError
 from hybridopt.gui.charts import stripes
-from hybridopt.gui.dataset import COLUMN_LISTS, data_keywords, file_of_test, table_of, task_of
+from hybridopt.gui.dataset import COLUMN_LISTS, data_keywords, dataset_of, file_of_test, table_of
 from hybridopt.gui.forms import Form, as_choices, typed
 from hybridopt.gui.scratch import Upload
 from hybridopt.gui.tabs import Tab
 from hybridopt.options import DataOptions, ReadOptions
-from hybridopt.tables.cells import text_of
+from hybridopt.tables.io.cells import text_of
+from hybridopt.tables.io.excel import sheet_names
 from hybridopt.tables.roles import Roles, choose_roles
 from hybridopt.tables.table import Table
-from hybridopt.tables.workbooks import sheet_names
-from hybridopt.tuning.task import Task
+from hybridopt.tuning.dataset import Dataset
 
 _ROWS_PER_PAGE, _MOST_COLUMNS_SHOWN = 50, 60
 _SINGLE_COLUMNS = {"time": "auto", "group": "none", "weights": "none"}  # and what no choice means
 
 
 def show(tab: Tab, form: Form) -> dict[str, Any]:
-    table = task = problem = None
+    table = dataset = problem = None
     try:
         table = table_of(tab)
-        task = task_of(tab)
+        dataset = dataset_of(tab)
     except InputError as error:
         problem = str(error)
     shown: dict[str, Any] = {
         "reading": form.settings(DataOptions, ("header", "transpose", "encoding", "decimal", "outliers")),
         "table": table,
-        "task": task,
+        "dataset": dataset,
     }
     (sheet,) = form.settings(DataOptions, ["sheet"])
     # Only a workbook that passed the reader's limits is opened for its sheets' names.
@@ -51,7 +51,7 @@ def show(tab: Tab, form: Form) -> dict[str, Any]:
             shown["split"].append(form.select(name, choices, default=default, help=about, verbatim=True))
         form.add("columns", cues=["--target", "--inputs", "--ignore"])
         shown["is_question"] = bool(problem) and problem == _question(tab, table)
-        shown |= {"columns": _columns(tab, table), **_rows(tab, table, task)}
+        shown |= {"columns": _columns(tab, table), **_rows(tab, table, dataset)}
     if problem:
         form.complain("data", problem)
     return shown
@@ -100,12 +100,12 @@ def _columns(tab: Tab, table: Table) -> list[dict[str, Any]]:
     ]
 
 
-def _rows(tab: Tab, table: Table, task: Task | None) -> dict[str, Any]:
-    parts = np.full(len(table.frame), "unused" if task else "", dtype=object)
-    if task:
-        parts[np.isin(table.row_numbers, task.train.row_numbers)] = "train"
+def _rows(tab: Tab, table: Table, dataset: Dataset | None) -> dict[str, Any]:
+    parts = np.full(len(table.frame), "unused" if dataset else "", dtype=object)
+    if dataset:
+        parts[np.isin(table.row_numbers, dataset.train.row_numbers)] = "train"
         if not file_of_test(tab):
-            parts[np.isin(table.row_numbers, task.test.row_numbers)] = "test"
+            parts[np.isin(table.row_numbers, dataset.test.row_numbers)] = "test"
     last = (len(parts) - 1) // _ROWS_PER_PAGE
     page = min(int(typed(tab.entries["data"], "page") or 0), last)
     rows = slice(page * _ROWS_PER_PAGE, (page + 1) * _ROWS_PER_PAGE)

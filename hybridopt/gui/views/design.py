@@ -13,15 +13,15 @@ from hybridopt.gui.tabs import Tab
 from hybridopt.gui.views.optimize import summaries
 from hybridopt.gui.views.predict import number_text
 from hybridopt.gui.views.results import model_of
-from hybridopt.reports.design_report import FRONT_CAPTION, pareto_figure, side_by_side
+from hybridopt.inverse.design import design
+from hybridopt.inverse.options import DesignOptions
+from hybridopt.inverse.question import MAX_GOALS
+from hybridopt.inverse.result import Design
+from hybridopt.reports.design import FRONT_CAPTION, pareto_figure, side_by_side
 from hybridopt.reports.figures import NamedFigure
 from hybridopt.search.minimize import DEFAULT_OPTIMIZER
-from hybridopt.tables.writing import write_table
-from hybridopt.tuning.trained import TrainedModel
-from hybridopt.uses.design import design
-from hybridopt.uses.design_options import DesignOptions
-from hybridopt.uses.design_question import MAX_GOALS
-from hybridopt.uses.design_result import Design
+from hybridopt.tables.io.write import write_table
+from hybridopt.trained.model import TrainedModel
 
 _OPTIONS = "candidates", "explore", "extrapolate", "level", "budget", "seed"
 _AIMS = as_choices(("maximize", "minimize", "match"))
@@ -85,7 +85,7 @@ def _input_fields(form: Form, model: TrainedModel) -> Iterator[tuple[Field, dict
         else:
             limits["fix"] = form.add(f"fix.{name}", "Hold at")
         if column.kind == "number":
-            for end, label, values in ("low", "From", model.summary.low), ("high", "To", model.summary.high):
+            for end, label, values in ("low", "From", model.domain.low), ("high", "To", model.domain.high):
                 limits[end] = form.add(
                     f"{end}.{name}", label, default=number_text(model, place, values[place])
                 )

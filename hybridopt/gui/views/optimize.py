@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from hybridopt.defaults import RECIPES
 from hybridopt.errors import HybridoptError
 from hybridopt.gui.charts import HEIGHT, WIDTH, curves
 from hybridopt.gui.commands import repeating_command
-from hybridopt.gui.dataset import data_keywords, task_of
+from hybridopt.gui.dataset import data_keywords, dataset_of
 from hybridopt.gui.forms import Form, as_choices, declared, stated, typed
 from hybridopt.gui.jobs import Job
 from hybridopt.gui.kept import KeptModel
@@ -17,13 +18,12 @@ from hybridopt.options import DataOptions, RunOptions
 from hybridopt.registry import KINDS, PREFIXES, Kind, installed, name_of
 from hybridopt.reports import run_tables
 from hybridopt.reports.figures import thinned
-from hybridopt.reports.page import Grid
+from hybridopt.reports.html import Grid
 from hybridopt.reports.repeating import pinned_choices
 from hybridopt.settings import format_value
 from hybridopt.tuning.combine import run_plan
 from hybridopt.tuning.monitor import Progress
 from hybridopt.tuning.plan import AUTO, Plan, make_plan
-from hybridopt.tuning.recipes import RECIPES
 from hybridopt.tuning.run import Run
 
 _OPTIONS = [name for name in RunOptions.model_fields if name not in DataOptions.model_fields]
@@ -92,7 +92,7 @@ def show(tab: Tab, form: Form) -> dict[str, Any]:
 
 def about_the_data(tab: Tab) -> dict[str, Any]:
     try:
-        return {"task": task_of(tab)}
+        return {"dataset": dataset_of(tab)}
     except HybridoptError as error:
         return {"data_problem": str(error)}
 
@@ -140,11 +140,11 @@ def _found(run: Run) -> dict[str, Any]:
 
 def _start(tab: Tab, _: str) -> None:
     keywords = {**data_keywords(tab), **_keywords(tab)}
-    task, plan = task_of(tab), make_plan(**keywords)
+    dataset, plan = dataset_of(tab), make_plan(**keywords)
     files = tab.data, tab.test  # the tab's may change during the run
 
     def work(job: Job) -> None:
-        run = run_plan(task, plan, progress=job.report, stop=job.stop)
+        run = run_plan(dataset, plan, progress=job.report, stop=job.stop)
         command = repeating_command("combine", *files, RunOptions, keywords | pinned_choices(plan, run))
         kept = KeptModel(tab.root, run.model, f"{run.label} · {run.source}", run, command)
         tab.keep(kept)

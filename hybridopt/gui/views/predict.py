@@ -13,15 +13,15 @@ from hybridopt.gui.kept import KeptModel
 from hybridopt.gui.scratch import Upload
 from hybridopt.gui.tabs import Tab
 from hybridopt.gui.views.results import model_of
+from hybridopt.inverse.region import read_number
 from hybridopt.options import ReadOptions, RunOptions
-from hybridopt.reports.page import Grid
+from hybridopt.reports.html import Grid
 from hybridopt.reports.run_tables import new_scores_table
-from hybridopt.tables.reading import read_table
+from hybridopt.tables.io.read import read_table
+from hybridopt.tables.io.write import write_table
 from hybridopt.tables.table import Column
-from hybridopt.tables.writing import write_table
-from hybridopt.tuning.predicting import Predictions, predict_table
-from hybridopt.tuning.trained import TrainedModel
-from hybridopt.uses.design_region import read_number
+from hybridopt.trained.model import TrainedModel
+from hybridopt.trained.predictions import Predictions, predict_table
 
 _MOST_ROWS_SHOWN, _MOST_COLUMNS_SHOWN = 100, 60
 
@@ -36,7 +36,7 @@ def number_text(model: TrainedModel, place: int, value: float) -> str:
 
 def training_range(model: TrainedModel, place: int) -> str:
     return " – ".join(
-        number_text(model, place, ends[place]) for ends in (model.summary.low, model.summary.high)
+        number_text(model, place, ends[place]) for ends in (model.domain.low, model.domain.high)
     )
 
 
@@ -84,7 +84,7 @@ def _input_fields(form: Form, kept: KeptModel) -> Iterator[Field]:
             field.values = field.values if field.value in known else [known[0]]
             yield field
         else:
-            median = number_text(model, place, model.summary.median[place])
+            median = number_text(model, place, model.domain.median[place])
             yield form.add(name, column.name, [median], help=training_range(model, place), **details)
 
 

@@ -6,13 +6,14 @@ from hybridopt.errors import InputError
 from hybridopt.gui.forms import Form, as_choices
 from hybridopt.gui.kept import KeptModel
 from hybridopt.gui.tabs import Tab
+from hybridopt.i18n import tr
 from hybridopt.reports import run_tables
-from hybridopt.reports.page import Grid
+from hybridopt.reports.html import Grid
 
 
 def model_of(tab: Tab) -> KeptModel:
     if tab.model is None:
-        raise InputError("There is no model yet.")
+        raise InputError(tr("There is no model yet."))
     return tab.model
 
 

@@ -1,0 +1,85 @@
+"""The only file of the core that names plugins: the defaults, and the pipelines of the source articles.
+
+docs/recipes.md says what the articles publish and what we decided.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+from hybridopt.errors import unknown_name
+
+AUTO = "auto"  # no plugin, but a blend of the models that ask for a share of its budget
+DEFAULT_OPTIMIZER, RANDOM = "hybrid", "random"
+DEFAULT_NETWORK = "bp"  # for a weight search, and in a comparison
+DEFAULT_FITNESS, WEIGHT_FITNESS = "cv", "train"
+COMPARED_OPTIMIZERS = "woa", "nrbo", "dbo"
+
+# One network, and none of our own aids to the search.
+_AS_PUBLISHED = {"ensemble": 1, "warm_start": False, "cut": False}
+_PUBLISHED_DBN = {"trainer": "momentum"}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Each plugin is a name with its settings."""
+
+    optimizer: tuple[str, dict[str, Any]]
+    model: tuple[str, dict[str, Any]]
+    fitness: tuple[str, dict[str, Any]]
+    search: str
+    population: int
+    budget: int
+    split: str | None = None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {"search": self.search, "budget": self.budget, "split": self.split, **_AS_PUBLISHED}
+
+
+def _tuned_dbn(optimizer: str, budget: int) -> Recipe:
+    return Recipe((optimizer, {}), ("dbn", _PUBLISHED_DBN), ("cv", {}), "hyper", 10, budget)
+
+
+def _beetle_bp(optimizer: str) -> Recipe:
+    model = "bp", {"hidden": (10,), "trainer": "lm", "weight_range": 3}
+    return Recipe((optimizer, {}), model, ("train", {"metric": "mse"}), "weights", 30, 30 + 30 * 50)
+
+
+RECIPES = {
+    "woa-dbn": Recipe(
+        ("woa", {"greedy": True}), ("dbn", _PUBLISHED_DBN), ("holdout", {}), "weights", 20, 20 * 60
+    ),
+    "woa-dbn-cv": _tuned_dbn("woa", 10 * 15),
+    "nrbo-dbn": _tuned_dbn("nrbo", 10 + 10 * 15),
+    "dbo-bp": _beetle_bp("dbo"),
+    "idbo-bp": _beetle_bp("idbo"),
+    "ga-bp": Recipe(
+        ("ga", {"crossover": 0.2, "mutation": 0.1}),
+        (
+            "bp",
+            {
+                "hidden": (9,),
+                "trainer": "lm",
+                "epochs": 100,
+                "goal": 1e-5,
+                "weight_range": 3,
+                "inner_epochs": 20,
+            },
+        ),
+        ("train", {"metric": "ee"}),
+        "weights",
+        10,
+        10 + 10 * 10,
+        split="ordered",
+    ),
+    "ga-wnn": Recipe(
+        ("ga-sa", {}), ("wnn", {"weight_range": 3}), ("train", {"metric": "mse"}), "weights", 40, 40 + 36 * 50
+    ),
+}
+
+
+def recipe_name(typed: str) -> str:
+    """Its key in `RECIPES`. Articles write these names in capitals."""
+    if (name := typed.strip().lower()) not in RECIPES:
+        raise unknown_name("recipe", typed, RECIPES)
+    return name

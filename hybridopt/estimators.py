@@ -1,0 +1,374 @@
+"""`combine` as a scikit-learn estimator."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from numbers import Integral
+from numbers import Real as Number
+from typing import Any, Literal, NoReturn, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import model_serializer
+from sklearn import config_context
+from sklearn.base import BaseEstimator, RegressorMixin, clone, is_regressor
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import StackingRegressor, VotingRegressor
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
+from sklearn.multioutput import MultiOutputRegressor
+from sklearn.pipeline import Pipeline
+from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state, get_tags
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
+
+from hybridopt.errors import InputError, unknown_name
+from hybridopt.i18n import tr
+from hybridopt.model import Model
+from hybridopt.protocols import Arrays, Capabilities, Preparation, Shape
+from hybridopt.settings import setting
+from hybridopt.space import Choice, Floats, Real, Variable
+from hybridopt.tables.roles import Roles, examine_rows, require_workable_sizes, split_of
+from hybridopt.tables.table import Kind, Table
+from hybridopt.tuning.combine import open_context
+from hybridopt.tuning.dataset import MIN_TRAINING_ROWS, split_table
+from hybridopt.tuning.ensemble import fit_plan
+from hybridopt.tuning.monitor import Monitor
+from hybridopt.tuning.plan import make_plan
+
+_NOT_STORABLE = "A scikit-learn estimator does not fit in a model file. Keep it with joblib.dump, for one."
+
+
+@dataclass(frozen=True, eq=False)
+class FittedEstimator:
+    """The Predictor of a `SklearnModel`. `estimator` works on prepared inputs and targets."""
+
+    estimator: Any
+
+    def predict(self, X: Floats) -> Floats:
+        return np.asarray(self.estimator.predict(X), dtype=float).reshape(len(X), -1)
+
+    def arrays(self) -> NoReturn:
+        raise InputError(_NOT_STORABLE)
+
+
+class SklearnModel(Model):
+    """`SklearnModel(SVR(), {"C": Real(0.1, 100, log=True), "kernel": ["rbf", "poly"]})`.
+
+    The space maps the estimator's parameter names, nested ones such as `svr__C` too, to a `Real`, `Integer`,
+    `Choice` or list of options. Each `random_state` that is None is drawn from the run's seed.
+    """
+
+    estimator: Any
+    variables: dict[str, Any] = setting(default={}, description="The search space.")
+    params: dict[str, Any] = setting(default={}, description="One point of the space.")
+    scaling: Literal["standard", "symmetric", "unit", "none"] = setting(
+        default="standard", description="Of inputs and targets; with none, only targets are standardised."
+    )
+
+    def __init__(self, estimator: Any, space: Mapping[str, Any] | None = None, **settings: Any) -> None:
+        if isinstance(estimator, type) or not (
+            hasattr(estimator, "__sklearn_tags__") and is_regressor(estimator)
+        ):
+            raise InputError(
+                tr(t"SklearnModel needs a scikit-learn regressor such as SVR(), not {estimator!r}.")
+            )
+        if space is not None:
+            known = estimator.get_params()
+            settings["variables"] = {name: _variable(name, bound, known) for name, bound in space.items()}
+        super().__init__(**settings | {"estimator": estimator})
+
+    @model_serializer
+    def _as_settings(self) -> dict[str, Any]:
+        """What a run reports: the estimator, and its tuned parameters under their own names."""
+        return {"sklearn": " ".join(repr(self.estimator).split()), **self.params}
+
+    def space(self, shape: Shape) -> Mapping[str, Variable]:
+        return self.variables
+
+    def starts(self, shape: Shape) -> list[dict[str, Any]]:
+        """The estimator as it was given, as far as it lies in the space."""
+        given = self.estimator.get_params()
+        return [
+            {
+                name: given[name]
+                for name, v in self.variables.items()
+                if (given[name] in v.options if isinstance(v, Choice) else isinstance(given[name], Number))
+            }
+        ]
+
+    def configure(self, values: Mapping[str, Any], shape: Shape) -> Self:
+        return self.replace(params=dict(values))
+
+    def capabilities(self) -> Capabilities:
+        return Capabilities(sample_weight=True)
+
+    def preparation(self) -> Preparation:
+        return Preparation(self.scaling)
+
+    def fit(
+        self, X: Floats, y: Floats, rng: np.random.Generator, sample_weight: Floats | None = None
+    ) -> FittedEstimator:
+        params = {name: clone(value, safe=False) for name, value in self.params.items()}
+        estimator = clone(self.estimator).set_params(**params)
+        unseeded = [
+            name
+            for name, value in estimator.get_params().items()
+            if name.rpartition("__")[2] == "random_state" and value is None
+        ]
+        estimator.set_params(**{name: int(rng.integers(2**31)) for name in unseeded})
+        weights = {} if sample_weight is None else {_weight_keyword(estimator): sample_weight.copy()}
+        takes = get_tags(estimator).target_tags
+        if y.shape[1] > 1 and not takes.multi_output:
+            if weights:  # the wrapper refuses a bare sample_weight for a fit(**params), but not a step's
+                estimator = Pipeline([("each", estimator)])
+                weights = {f"each__{name}": values for name, values in weights.items()}
+            estimator = MultiOutputRegressor(estimator)
+        targets = y[:, 0] if y.shape[1] == 1 and takes.single_output else y
+        # With routing on, each step would have to request the weights.
+        with config_context(enable_metadata_routing=False if weights else None):
+            fitted = estimator.fit(X.copy(), targets.copy(), **weights)  # some estimators work in place
+        return FittedEstimator(fitted)
+
+    def restore(self, arrays: Arrays, version: int) -> NoReturn:
+        raise InputError(_NOT_STORABLE)
+
+
+def _weight_keyword(estimator: Any) -> str:
+    """The name under which `estimator.fit` takes sample weights. A pipeline's go to its last step."""
+    match estimator:
+        case Pipeline(steps=[*_, (name, last)]):
+            return f"{name}__{_weight_keyword(last)}"
+        case (
+            TransformedTargetRegressor(regressor=inner)
+            | GridSearchCV(estimator=inner)
+            | RandomizedSearchCV(estimator=inner)
+        ):
+            return "sample_weight" if inner is None else _weight_keyword(inner)
+        case VotingRegressor(estimators=named) | StackingRegressor(estimators=named):
+            takes = all(_weight_keyword(one) == "sample_weight" for _, one in named if one != "drop")
+        case _:
+            takes = has_fit_parameter(estimator, "sample_weight")
+    if not takes:
+        raise InputError(
+            tr(t"{type(estimator).__name__} takes no sample weights. Use another estimator, or no weights.")
+        )
+    return "sample_weight"
+
+
+def _variable(name: str, bound: Any, known: Mapping[str, Any]) -> Variable:
+    if name not in known:
+        raise unknown_name("parameter of the estimator", name, known)
+    variable = Choice(list(bound)) if isinstance(bound, list | range | np.ndarray) else bound
+    if not isinstance(variable, Real | Choice):  # a bare pair could mean any of the three
+        raise InputError(
+            tr(t"Give {name} as Real(low, high), Integer(low, high) or a list of options, not {bound!r}.")
+        )
+    variable.check(name)
+    return variable
+
+
+_MOST_COPIES = 4  # per row, on average; larger counts are passed to the models as weights
+
+
+class HybridRegressor(RegressorMixin, BaseEstimator):
+    """A model that a metaheuristic tunes on all the rows given to `fit`, with every column as an input.
+
+    The parameters are those of `combine`, and None leaves one at its default. `random_state` is its `seed`
+    and `n_jobs` its `jobs`; None or a negative number uses all the cores. X may have missing values and,
+    as a DataFrame, text, category and date columns.
+
+    After `fit`, `model_` is the `TrainedModel`, `chosen_` lists the candidates in it with their weights and
+    settings, and `history_` has one row per evaluation.
+    """
+
+    def __init__(
+        self,
+        optimizer: Any = None,
+        model: Any = None,
+        *,
+        fitness: Any = None,
+        recipe: str | None = None,
+        search: str | None = None,
+        effort: str | None = None,
+        budget: int | None = None,
+        population: int | None = None,
+        folds: int | None = None,
+        ensemble: int | None = None,
+        split: str | None = None,
+        level: float | None = None,
+        limits: Any = None,
+        outliers: str | None = None,
+        time_limit: float | None = None,
+        settings: Mapping[str, Any] | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.optimizer = optimizer
+        self.model = model
+        self.fitness = fitness
+        self.recipe = recipe
+        self.search = search
+        self.effort = effort
+        self.budget = budget
+        self.population = population
+        self.folds = folds
+        self.ensemble = ensemble
+        self.split = split
+        self.level = level
+        self.limits = limits
+        self.outliers = outliers
+        self.time_limit = time_limit
+        self.settings = settings
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.target_tags.multi_output = True
+        tags.non_deterministic = self.time_limit is not None
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """A row counts as much as its `sample_weight`. Rows of one of the `groups` stay in one fold."""
+        options = self.get_params(deep=False)
+        seed, _ = options.pop("random_state"), options.pop("n_jobs")
+        seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31 - 1)
+        plan = make_plan(**options, seed=seed, jobs=self._jobs(), test_size=0)
+        table, roles = self._training_table(X, y, sample_weight, groups)
+        table.keeps_outliers = plan.options.outliers == "keep"
+        require_workable_sizes(table, roles)
+        examine_rows(table, roles)
+        for note in roles.notes:
+            logging.getLogger("hybridopt").warning(note)
+        if split_of(roles, plan.options.split)[0] == "random":
+            table, roles = _written_out(table, roles)
+        dataset = split_table(table, roles, plan.options)
+        monitor = Monitor(plan.options.time_limit)
+        with open_context(dataset, plan) as context:
+            fitted = fit_plan(context, plan, monitor)
+        self.model_ = fitted.model
+        self.chosen_ = [one.describe() for one in fitted.chosen]
+        self.history_ = monitor.history()
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """(rows,) predictions, or (rows, targets) if `y` had two dimensions."""
+        features = self._features(X)
+        return self._like_y(self.model_.predict_features(features, self._jobs()))
+
+    def predict_interval(self, X: Any, level: float | None = None) -> tuple[Floats, Floats]:
+        """The lower and upper ends of the conformal intervals; NaN where no true one can be given."""
+        features = self._features(X)
+        _, low, high = self.model_.predict_interval(features, level, self._jobs())
+        return self._like_y(low), self._like_y(high)
+
+    def _jobs(self) -> int | None:
+        return None if self.n_jobs is None or self.n_jobs < 0 else self.n_jobs
+
+    def _like_y(self, values: Floats) -> Floats:
+        return values[:, 0] if self._flat_y else values
+
+    def _inputs(self, X: Any, *, reset: bool) -> pd.DataFrame:
+        rows = MIN_TRAINING_ROWS if reset else 1
+        if isinstance(X, pd.DataFrame):
+            check_array(np.empty(X.shape, dtype=bool), ensure_min_samples=rows, estimator=self)
+            return validate_data(self, X, reset=reset, skip_check_array=True).reset_index(drop=True)
+        return pd.DataFrame(
+            validate_data(self, X, reset=reset, ensure_min_samples=rows, ensure_all_finite="allow-nan")
+        )
+
+    def _features(self, X: Any) -> Floats:
+        check_is_fitted(self, "model_")
+        frame, schema = self._inputs(X, reset=False), self.model_.schema
+        columns = {c.name: _as_kind(frame.iloc[:, i], c.kind) for i, c in enumerate(schema.inputs)}
+        return schema.matrix(pd.DataFrame(columns))
+
+    def _training_table(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Table, Roles]:
+        frame = self._inputs(X, reset=True)
+        if y is None:
+            raise InputError(tr("HybridRegressor requires y to be passed, but the target y is None."))
+        values = check_array(y, dtype=float, ensure_2d=False, input_name="y", estimator=self)
+        check_consistent_length(frame, values, groups)
+        self._flat_y = values.ndim == 1
+        values = values.reshape(len(values), -1)
+
+        named = hasattr(self, "feature_names_in_")
+        names = self.feature_names_in_ if named else [f"x{i}" for i in range(frame.shape[1])]
+        columns: dict[str, Any] = {}
+
+        def add(name: str, column: Any) -> str:
+            while name in columns:
+                name += "_"
+            columns[name] = column
+            return name
+
+        inputs = [add(name, _as_kind(frame.iloc[:, i], None)) for i, name in enumerate(names)]
+        targets = [add(*pair) for pair in zip(_target_names(y, values.shape[1]), values.T, strict=True)]
+        group = None if groups is None else add("group", _as_kind(pd.Series(np.ravel(groups)), "category"))
+        weights = None if sample_weight is None else add("sample_weight", _weights(sample_weight, len(frame)))
+        positions = {name: place for place, name in enumerate(columns, 1)}
+        table = Table(pd.DataFrame(columns), "X", named, np.arange(len(frame)) + 1, positions)
+        return table, Roles(
+            list(map(table.column, inputs)),
+            list(map(table.column, targets)),
+            table.column(group) if group else None,
+            table.column(weights) if weights else None,
+        )
+
+
+def _weights(given: Any, rows: int) -> Floats:
+    weights = check_array(
+        np.full(rows, given) if np.isscalar(given) else given,
+        dtype=float,
+        ensure_2d=False,
+        input_name="sample_weight",
+    )
+    if weights.shape != (rows,) or weights.min() < 0 or not weights.any():
+        raise InputError(tr(t"sample_weight must be {rows} weights that are not negative, and not all zero."))
+    return weights
+
+
+def _written_out(table: Table, roles: Roles) -> tuple[Table, Roles]:
+    """scikit-learn promises that a count as a weight equals that many copies of the row, in any order."""
+    frame, rows = roles.trusted_cells(table), np.arange(len(table.frame))
+    if roles.weights:
+        counts = frame[roles.weights.name].to_numpy()
+        if (counts % 1).any() or counts.sum() > _MOST_COPIES * len(frame):
+            return table, roles
+        frame, rows = frame.drop(columns=roles.weights.name), rows.repeat(counts.astype(int))
+    frame = frame.iloc[rows].reset_index(drop=True)
+    if frame.duplicated().mean() > 0.25:  # a table of counts, whose order means nothing
+        frame = frame.sort_values(list(frame), kind="stable")
+    table = replace(
+        table, frame=frame.reset_index(drop=True), row_numbers=table.row_numbers[rows[frame.index]]
+    )
+    return table, replace(roles, weights=None, odd_cells={})
+
+
+def _target_names(y: Any, count: int) -> list[str]:
+    given: list[Any] = list(y.columns) if isinstance(y, pd.DataFrame) else [getattr(y, "name", None)]
+    if all(isinstance(name, str) for name in given):
+        return given
+    return ["y"] if count == 1 else [f"y{i}" for i in range(count)]
+
+
+def _as_kind(values: pd.Series, kind: Kind | None) -> pd.Series:
+    """A column as a `Table` holds it. Without a `kind`, its type decides."""
+    plain = values.astype(object).convert_dtypes() if values.dtype.kind == "O" else values
+    if kind is None:
+        stated = isinstance(values.dtype, pd.CategoricalDtype)
+        kinds: dict[str, Kind] = {"M": "date", "O": "category"}
+        kind = "category" if stated else kinds.get(plain.dtype.kind, "number")
+    if kind == "category":  # 1 and 1.0 are one category, whether or not the column also has a gap
+        return plain.convert_dtypes().astype("str")
+    try:
+        if kind == "date":
+            return pd.to_datetime(plain, utc=True).dt.tz_localize(None)
+        numbers = plain.astype("Float64").astype(float)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            tr(t"The column {values.name} of X must hold a {kind} in each row: {error}")
+        ) from None
+    if np.isinf(numbers).any():
+        raise InputError(tr(t"The column {values.name} of X contains infinity."))
+    return numbers

@@ -1,0 +1,1 @@
+"""`explain`: what drives a model's output."""

@@ -1,0 +1,164 @@
+"""How predictions move when inputs are changed in real rows."""
+
+from collections.abc import Sequence
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hybridopt.i18n import tr
+from hybridopt.search.workers import Workers
+from hybridopt.space import Floats
+from hybridopt.tables.io.dates import dates_of
+from hybridopt.trained.importance import features_by_input
+from hybridopt.trained.model import TrainedModel
+
+IMPACT_STEP = 0.1
+_CURVE_POINTS, _SURFACE_POINTS, _MOST_CATEGORIES = 15, 12, 20
+_TAIL = 0.01  # the share of values at each end that a grid leaves out, so that an outlier cannot stretch it
+_STRONG_CORRELATION = 0.9
+
+
+class Effects:
+    """The rows of the feature matrix X, to be varied. An input of a series changes at all its lags."""
+
+    def __init__(self, model: TrainedModel, X: Floats, workers: Workers) -> None:
+        self.model, self.X, self.workers = model, X, workers
+        self.places = features_by_input(model.schema)
+        self.kinds = {feature.column.name: feature.column.kind for feature in model.schema.features}
+
+    @cached_property
+    def _by_prediction(self) -> np.ndarray:
+        return np.argsort(self.model.predict_features(self.X)[:, 0], kind="stable")
+
+    def typical_rows(self, most: int) -> Floats:
+        """Rows spread evenly over the predictions: their mean is nearer the table's than a random draw's."""
+        count = min(most, len(self.X))
+        return self.X[self._by_prediction[((np.arange(count) + 0.5) * len(self.X) / count).astype(int)]]
+
+    def mean_impact(self) -> pd.DataFrame:
+        """The mean prediction with an input raised by 10%, less that with it lowered by 10%.
+
+        The step is 10% of the value's size. That is the published x · 1.1 and x · 0.9 for positive values,
+        and keeps the sign of the effect for negative ones, where those factors would reverse it.
+        """
+        names = [name for name, kind in self.kinds.items() if kind == "number"]
+
+        def impact(name: str) -> Floats:
+            step = np.zeros_like(self.X)
+            step[:, self.places[name]] = IMPACT_STEP * np.abs(self.X[:, self.places[name]])
+            up, down = np.split(self.model.predict_features(np.vstack([self.X + step, self.X - step])), 2)
+            return (up - down).mean(axis=0)
+
+        impacts = np.reshape(self.workers.map(impact, names), (len(names), len(self.model.targets)))
+        records = [
+            (target, names[place], values[place], abs(values[place]) / (np.abs(values).sum() or 1))
+            for target, values in zip(self.model.targets, impacts.T, strict=True)
+            for place in np.argsort(-np.abs(values), kind="stable")
+        ]
+        return pd.DataFrame(records, columns=["target", "input", "miv", "share"])
+
+    def curves(self, rows: Floats) -> pd.DataFrame:
+        """Partial dependence (Friedman, 2001): the mean prediction of `rows` at each value of an input.
+
+        `low` and `high` enclose 80% of the rows' own curves, once each is shifted to the same mean. They
+        part where the effect depends on other inputs.
+        """
+
+        def curve(name: str) -> list[tuple[Any, ...]]:
+            grid = self._grid(name, _CURVE_POINTS)
+            predicted = self._with_values(rows, [name], grid[:, None])
+            shifted = predicted - predicted.mean(axis=0) + predicted.mean(axis=(0, 1))
+            summary = np.stack([predicted.mean(axis=1), *np.quantile(shifted, [0.1, 0.9], axis=1)], axis=-1)
+            return [
+                (target, name, value, *summary[point, place])
+                for place, target in enumerate(self.model.targets)
+                for point, value in enumerate(self.as_given(name, grid))
+            ]
+
+        names = [name for name in self.places if len(self._known(name))]
+        records = [record for records in self.workers.map(curve, names) for record in records]
+        return pd.DataFrame(records, columns=["target", "input", "value", "prediction", "low", "high"])
+
+    def surfaces(self, rows: Floats, importance: pd.DataFrame) -> pd.DataFrame:
+        """Partial dependence on each target's two most important number inputs."""
+        records = []
+        for place, target in enumerate(self.model.targets):
+            ranked = importance["input"][importance["target"] == target]
+            pair = [name for name in ranked if self._varies(name)][:2]
+            if len(pair) < 2:
+                continue
+            first, second = (self._grid(name, _SURFACE_POINTS) for name in pair)
+            lines = [np.column_stack([np.full(len(second), value), second]) for value in first]
+            means = np.vstack(self.workers.map(partial(self._with_values, rows, pair), lines)).mean(axis=1)
+            records += [
+                (target, pair[0], one, pair[1], other, mean[place])
+                for (one, other), mean in zip(np.vstack(lines), means, strict=True)
+            ]
+        return pd.DataFrame(
+            records, columns=["target", "input_1", "value_1", "input_2", "value_2", "prediction"]
+        )
+
+    def remarks(self) -> list[str]:
+        """What in these rows makes the results misleading."""
+        notes: list[str] = []
+        if fixed := [name for name in self.places if len(np.unique(self._known(name))) < 2]:
+            notes.append(
+                tr(t"These do not vary in the table, so their importance cannot show: {_some(fixed)}.")
+            )
+        names = [name for name in self.places if self._varies(name)]
+        strength = pd.DataFrame(self.X[:, [self.places[name][0] for name in names]]).corr().abs().to_numpy()
+        if pairs := [
+            f"{names[a]} and {names[b]}" for a, b in np.argwhere(np.triu(strength, 1) > _STRONG_CORRELATION)
+        ]:
+            notes.append(
+                tr(
+                    t"Strongly correlated inputs (|r| > {_STRONG_CORRELATION}): {_some(pairs)}. They share their "
+                    t"importance, and changing one alone makes rows unlike any real one."
+                )
+            )
+        return notes
+
+    def as_given(self, name: str, values: Floats) -> list[Any]:
+        """An input's numbers as the user knows them: categories by name, and dates as dates."""
+        if self.kinds[name] == "category":
+            labels = self.model.schema.categories[name]
+            return [None if np.isnan(value) else labels[int(value)] for value in values]
+        if self.kinds[name] == "date":
+            return list(dates_of(values))
+        return values.tolist()
+
+    def _known(self, name: str) -> Floats:
+        values = self.X[:, self.places[name][0]]
+        return values[~np.isnan(values)]
+
+    def _varies(self, name: str) -> bool:
+        return self.kinds[name] == "number" and len(np.unique(self._known(name))) > 1
+
+    def _grid(self, name: str, points: int) -> Floats:
+        """Values that occur, half of them evenly spaced and half where the rows are dense."""
+        known = self._known(name)
+        values, counts = np.unique(known, return_counts=True)
+        if self.kinds[name] == "category":
+            return np.sort(values[np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]])
+        if len(values) <= points:
+            return values
+        low, high = np.quantile(known, [_TAIL, 1 - _TAIL], method="nearest")
+        if low < high:
+            values, counts = (part[(low <= values) & (values <= high)] for part in (values, counts))
+        position = np.cumsum(counts) / counts.sum() + (values - values[0]) / np.ptp(values)
+        wanted = np.linspace(position[0], position[-1], points)
+        return np.unique(values[np.abs(position[:, None] - wanted).argmin(axis=0)])
+
+    def _with_values(self, rows: Floats, names: Sequence[str], settings: Floats) -> Floats:
+        """(settings, rows, targets) predictions, with the inputs `names` set to each row of `settings`."""
+        copies = np.tile(rows, (len(settings), 1, 1))
+        for name, values in zip(names, settings.T, strict=True):
+            copies[:, :, self.places[name]] = values[:, None, None]
+        predicted = self.model.predict_features(copies.reshape(-1, rows.shape[1]))
+        return predicted.reshape(len(settings), len(rows), -1)
+
+
+def _some(names: list[str]) -> str:
+    return "; ".join(names[:5]) + (f"; {len(names) - 5} more" if len(names) > 5 else "")

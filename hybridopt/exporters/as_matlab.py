@@ -1,0 +1,82 @@
+"""One MATLAB function, which needs no toolbox and also runs in GNU Octave."""
+
+import base64
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from hybridopt.errors import InputError
+from hybridopt.exporters.blueprint import Blueprint
+from hybridopt.exporters.source_code import (
+    MOST_SPELT_OUT,
+    fill_template,
+    narrowest,
+    plain_model,
+    read_template,
+)
+from hybridopt.i18n import tr
+
+_LINE_LENGTH = 4000
+_MOST_BYTES = 120_000_000  # MATLAB opens no code file past about 128 MB
+_CLASSES = {"i1": "int8", "i2": "int16", "i4": "int32", "f4": "single", "f8": "double"}
+_KEYWORDS = (
+    "break case catch classdef continue do else elseif end for function global if otherwise parfor "
+    "persistent return spmd switch try until while"
+)
+
+
+def render(blueprint: Blueprint) -> bytes:
+    name, template = blueprint.name, read_template("matlab.txt")
+    if not re.fullmatch(r"[A-Za-z]\w{0,62}", name, re.ASCII) or name in _KEYWORDS.split():
+        raise InputError(
+            tr(
+                t"MATLAB calls a function by its file's name, and cannot call '{name}'. Give @out a name of "
+                t"English letters, digits and _ that starts with a letter, such as predict_strength.m."
+            )
+        )
+    if re.search(rf"(?<![\w.$]){name}\(", template):
+        raise InputError(
+            tr(t"The function uses the name '{name}' itself. Give @out another, such as my_{name}.m.")
+        )
+    model = "\n".join(_assignments("stored", plain_model(blueprint)))
+    if len(model) > _MOST_BYTES:
+        raise InputError(
+            tr(
+                t"This model would take {len(model) / 1e6:.0f} MB, more than MATLAB opens as code. "
+                t"Export it with @format onnx or python, or train a single model with @ensemble 1."
+            )
+        )
+    return fill_template(template, blueprint, "%", model)
+
+
+def _assignments(name: str, value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _assignments(f"{name}.{key}", item)
+    elif isinstance(value, list):
+        yield f"{name} = cell(1, {len(value)});"
+        for place, item in enumerate(value, 1):
+            yield from _assignments(f"{name}{{{place}}}", item)
+    elif isinstance(value, str):
+        yield f"{name} = {_text(value)};"
+    else:
+        yield f"{name} = {_matrix(np.atleast_2d(value))};"
+
+
+def _text(text: str) -> str:
+    """Other text goes as bytes, so that the code means the same in whatever encoding MATLAB reads it."""
+    if text.isascii() and text.isprintable():
+        return "'" + text.replace("'", "''") + "'"
+    return f"native2unicode(uint8({list(text.encode(errors='replace'))}), 'UTF-8')"
+
+
+def _matrix(array: np.ndarray) -> str:
+    if array.size <= MOST_SPELT_OUT:
+        rows = "; ...\n    ".join(" ".join(map(repr, row)) for row in (array * 1).tolist())
+        return rows if array.size == 1 else f"[{rows}]"
+    narrow = narrowest(array)
+    text = base64.b64encode(narrow.tobytes(order="F")).decode()
+    lines = "".join(f" ...\n'{text[at : at + _LINE_LENGTH]}'" for at in range(0, len(text), _LINE_LENGTH))
+    return f"unpack_array('{_CLASSES[narrow.dtype.str[1:]]}', {list(array.shape)}, [{lines}])"

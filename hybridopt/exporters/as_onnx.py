@@ -1,0 +1,208 @@
+"""An ONNX graph in double precision, so that a row takes the same turns in a tree as it does here."""
+
+import json
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hybridopt.errors import InputError
+from hybridopt.exporters.blueprint import Blueprint, Input, LevelOrder
+from hybridopt.exporters.source_code import narrowest
+from hybridopt.graph import MORLET_FREQUENCY, Activation, Affine, Trees
+from hybridopt.i18n import tr
+from hybridopt.tables.pipeline import TRANSFORMS, Pipeline
+
+try:
+    from onnx import TensorProto, helper, numpy_helper
+except ImportError:
+    raise InputError(
+        tr(
+            'The onnx format needs the onnx package: run `pip install onnx`, or `pip install ".[onnx]"` in a '
+            "clone of hybridopt. @format python needs nothing more."
+        )
+    ) from None
+
+_ML = "ai.onnx.ml"
+_OPSET, _IR_VERSION = 18, 9
+
+
+class _Graph:
+    def __init__(self) -> None:
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+        self.ml_opset = 0
+
+    def add(self, operator: str, *operands: Any, **attributes: Any) -> str:
+        """Append a node, and return the name of its result. An operand is such a name, or a constant."""
+        names = [one if isinstance(one, str) else self._constant(np.asarray(one)) for one in operands]
+        result = f"{operator}_{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, names, [result], **attributes))
+        return result
+
+    def add_ml(self, operator: str, since: int, operand: str, **attributes: Any) -> str:
+        self.ml_opset = max(self.ml_opset, since)
+        return self.add(operator, operand, domain=_ML, **attributes)
+
+    def columns(self, matrix: str, places: Any) -> str:
+        return self.add("Gather", matrix, np.array(places, dtype=np.int64), axis=1)
+
+    def as_double(self, values: Any) -> str:
+        return self.add("Cast", values, to=TensorProto.DOUBLE)
+
+    def _constant(self, array: np.ndarray) -> str:
+        self.constants.append(numpy_helper.from_array(array, f"constant_{len(self.constants)}"))
+        return self.constants[-1].name
+
+
+def render(blueprint: Blueprint) -> bytes:
+    graph = _Graph()
+    numeric = [one for one in blueprint.inputs if one.kind != "category"]
+    textual = [one for one in blueprint.inputs if one.kind == "category"]
+    graph.nodes.append(
+        helper.make_node("Identity", [_predictions(graph, blueprint, numeric, textual)], ["Y"])
+    )
+
+    given = ("X", TensorProto.DOUBLE, numeric), ("categories", TensorProto.STRING, textual)
+    inputs = [helper.make_tensor_value_info(name, kind, ["rows", len(of)]) for name, kind, of in given if of]
+    output = helper.make_tensor_value_info("Y", TensorProto.DOUBLE, ["rows", len(blueprint.targets)])
+    opsets = {"": _OPSET, _ML: graph.ml_opset}
+    model = helper.make_model(
+        helper.make_graph(graph.nodes, "hybridopt", inputs, [output], graph.constants),
+        opset_imports=[helper.make_opsetid(domain, version) for domain, version in opsets.items() if version],
+        ir_version=_IR_VERSION + (graph.ml_opset > 4),
+        producer_name="hybridopt",
+        model_version=1,
+        doc_string="The metadata lists the columns. A date is days since 1970; an empty number is NaN.",
+    )
+    names = {name: [one.name for one in columns] for name, _, columns in given} | {"Y": blueprint.targets}
+    helper.set_model_props(model, {key: json.dumps(value) for key, value in names.items()})
+    return model.SerializeToString()
+
+
+def _predictions(graph: _Graph, blueprint: Blueprint, numeric: list[Input], textual: list[Input]) -> str:
+    blocks = ["X"] if numeric else []
+    for place, one in enumerate(textual):
+        spellings = _spellings(one)
+        labels = {"keys_strings": list(spellings), "values_floats": list(map(float, spellings.values()))}
+        cells = graph.columns("categories", [place])
+        blocks.append(
+            graph.as_double(graph.add_ml("LabelEncoder", 2, cells, default_float=math.nan, **labels))
+        )
+    order = np.argsort(np.argsort([one.kind == "category" for one in blueprint.inputs], kind="stable"))
+    features = graph.columns(graph.add("Concat", *blocks, axis=1), order)
+    features = graph.add("Add", features, graph.add("Sub", features, features))  # infinity becomes NaN
+
+    total = ""
+    for part in blueprint.parts:
+        x = _prepared(graph, part.pipeline, features)
+        for operation in part.graph:
+            if isinstance(operation, Affine):
+                weights = graph.as_double(narrowest(operation.weights))
+                x = graph.add("Add", graph.add("MatMul", x, weights), operation.bias.astype(float))
+            elif isinstance(operation, Activation):
+                x = _activated(graph, operation, x)
+            else:
+                sums = [_tree_sum(graph, operation, target, x) for target in range(operation.value.shape[1])]
+                x = graph.add("Concat", *sums, axis=1)
+        share = graph.add("Mul", _restored(graph, part.pipeline, x, features), part.weight)
+        total = graph.add("Add", total, share) if total else share
+    for side, limits in blueprint.limits.items():
+        total = graph.add("Max" if side == "lowest" else "Min", total, limits)
+
+    if needed := [place for place, one in enumerate(blueprint.inputs) if one.needed]:
+        history = graph.add("MatMul", graph.columns(features, needed), np.ones((len(needed), 1)))
+        total = graph.add("Where", graph.add("IsNaN", history), math.nan, total)
+    return total
+
+
+def _spellings(one: Input) -> dict[str, int]:
+    """The place of each category under its usual spellings: ONNX cannot ignore letter case on all systems."""
+    variants = {
+        spelling: place
+        for place, (label, folded) in enumerate(zip(one.categories, one.folded, strict=True))
+        if folded
+        for spelling in (folded, label.lower(), label.upper(), label.title(), label.capitalize())
+    }
+    return variants | {label: place for place, label in enumerate(one.categories)}
+
+
+def _prepared(graph: _Graph, pipeline: Pipeline, features: str) -> str:
+    fill, centre, factor, low, high = pipeline.numbers.T
+    x = given = graph.columns(features, pipeline.source)
+    if (pipeline.level >= 0).any():
+        matches = graph.as_double(graph.add("Equal", given, pipeline.level.astype(float)))
+        x = graph.add("Where", pipeline.level >= 0, matches, given)
+    x = graph.add("Where", graph.add("IsNaN", given), fill, x)
+    x = graph.add("Mul", graph.add("Sub", x, centre), factor)
+    return graph.add("Min", graph.add("Max", x, low), high)
+
+
+def _activated(graph: _Graph, activation: Activation, x: str) -> str:
+    if activation.name == "morlet":  # runtimes have a sine in double precision more often than a cosine
+        wave = graph.add("Sin", graph.add("Add", graph.add("Mul", x, MORLET_FREQUENCY), math.pi / 2))
+        return graph.add("Mul", wave, graph.add("Exp", graph.add("Mul", graph.add("Mul", x, x), -0.5)))
+    if activation.name == "silu":  # onnxruntime would fuse x * Sigmoid(x) into a single-precision operator
+        return graph.add("Div", x, graph.add("Add", graph.add("Exp", graph.add("Neg", x)), 1.0))
+    operators = {"linear": "Identity", "tanh": "Tanh", "sigmoid": "Sigmoid", "relu": "Relu"}
+    return graph.add(operators[activation.name], x)
+
+
+def _tree_sum(graph: _Graph, trees: Trees, target: int, x: str) -> str:
+    """One target at a time, since a leaf of TreeEnsemble holds one value."""
+    flat = LevelOrder.of(_trees_for(trees, target))
+    is_leaf = flat.feature < 0
+    number = np.where(is_leaf, np.cumsum(is_leaf), np.cumsum(~is_leaf)) - 1  # among its own kind
+    left, right = slice(flat.trees, None, 2), slice(flat.trees + 1, None, 2)
+    return graph.add_ml(
+        "TreeEnsemble",
+        5,
+        x,
+        n_targets=1,
+        tree_roots=list(range(flat.trees)),
+        nodes_featureids=flat.feature[~is_leaf].tolist(),
+        nodes_splits=numpy_helper.from_array(flat.threshold),
+        nodes_modes=numpy_helper.from_array(np.zeros(len(flat.threshold), np.uint8)),  # x <= split
+        nodes_truenodeids=number[left].tolist(),
+        nodes_trueleafs=is_leaf[left].astype(int).tolist(),
+        nodes_falsenodeids=number[right].tolist(),
+        nodes_falseleafs=is_leaf[right].astype(int).tolist(),
+        leaf_targetids=[0] * len(flat.value),
+        leaf_weights=numpy_helper.from_array(np.ascontiguousarray(flat.value[:, target])),
+    )
+
+
+def _trees_for(trees: Trees, target: int) -> Trees:
+    """The trees that add to `target`, of which none is a bare leaf: the operator's roots must be splits."""
+    matters = (trees.feature < 0) & (trees.value[:, target] != 0)
+    splits = np.flatnonzero(trees.feature >= 0)
+    while (
+        rising := splits[~matters[splits] & (matters[trees.left[splits]] | matters[trees.right[splits]])]
+    ).size:
+        matters[rising] = True
+    roots = trees.roots[matters[trees.roots]] if matters[trees.roots].any() else trees.roots[:1]
+    bare = roots[trees.feature[roots] < 0]
+    return replace(
+        trees,
+        roots=np.append(roots[trees.feature[roots] >= 0], len(trees.feature) + np.arange(len(bare))),
+        feature=np.append(trees.feature, np.zeros_like(bare)),
+        threshold=np.append(trees.threshold, np.zeros(len(bare))),
+        left=np.append(trees.left, bare),
+        right=np.append(trees.right, bare),
+    )
+
+
+def _restored(graph: _Graph, pipeline: Pipeline, x: str, features: str) -> str:
+    y = graph.add("Add", graph.add("Mul", x, pipeline.target_spread), pipeline.target_centre)
+    if len(pipeline.anchors):
+        y = graph.add("Add", y, graph.columns(features, pipeline.anchors))
+    for code in sorted(set(pipeline.transform.tolist()) - {0}):
+        capped = graph.add("Min", y, pipeline.target_ceiling)
+        if TRANSFORMS[code] == "sqrt":
+            root = graph.add("Max", capped, 0.0)
+            undone = graph.add("Mul", root, root)
+        else:
+            undone = graph.add("Sub", graph.add("Exp", capped), pipeline.target_offset)
+        y = graph.add("Where", pipeline.transform == code, undone, y)
+    return y

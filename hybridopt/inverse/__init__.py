@@ -1,0 +1,1 @@
+"""`design`: from the wanted outputs back to the inputs."""

@@ -1,0 +1,181 @@
+"""Arithmetic on columns, as users type it. simpleeval evaluates it, on floats only, so it always ends."""
+
+import ast
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+from simpleeval import InvalidExpression, SimpleEval
+
+from hybridopt.errors import InputError, unknown_name
+from hybridopt.i18n import tr
+from hybridopt.space import Floats
+from hybridopt.tables.names import find_name
+
+MAX_LENGTH = 5000
+_OPERATORS = {
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+    ast.Pow: np.power,
+    ast.USub: np.negative,
+    ast.UAdd: np.positive,
+}
+
+
+def _of_one(function: np.ufunc) -> Callable[[Floats], Floats]:
+    """Refuses a second argument, into which NumPy would write the result."""
+    return lambda values: function(values)
+
+
+_FUNCTIONS = {
+    **{
+        name: _of_one(getattr(np, name))
+        for name in ("abs", "sqrt", "exp", "log", "log10", "sin", "cos", "tan")
+    },
+    "min": lambda *values: reduce(np.minimum, values),
+    "max": lambda *values: reduce(np.maximum, values),
+}
+_SIGNS = str.maketrans({"^": "**", "×": "*", "÷": "/", "−": "-", "≤": "<=", "≥": ">="})
+_UNIT = re.compile(r"\s*[(\[【].*[)\]】]$")
+_ALLOWED = f"numbers, columns, + - * / ^, brackets, and the functions {', '.join(_FUNCTIONS)}"
+
+
+def plain(text: str) -> str:
+    """Full-width letters and signs as ordinary ones. Powers stay, or x² would be the column x2."""
+    return " ".join("".join(c if c in "²³" else unicodedata.normalize("NFKC", c) for c in text).split())
+
+
+def _words(name: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", name).casefold()))
+
+
+class ColumnNames:
+    """Finds the column that a user means: by its name in any case, or by words that only it contains."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = list(names)
+        self.guesses: dict[str, str] = {}  # what was typed in part, and the column that it was taken for
+        spellings = {form for name in map(plain, names) for form in (name, _UNIT.sub("", name))}
+        usable = [form for form in spellings if not re.fullmatch(r"[\W\d]*", form)]  # 400 is a number
+        patterns = [
+            re.sub(r"\\ |_", "[ _]", re.escape(form)) for form in sorted(usable, key=len, reverse=True)
+        ]
+        known = "|".join([*patterns, r"[^\W\d]\w*"])
+        self.pattern = re.compile(rf"`([^`]*)`|(?<![\w.])(?:{known})(?!\w)", re.IGNORECASE)
+
+    def find(self, typed: str) -> str:
+        typed = typed if typed in self.names else plain(typed).strip("`")
+        if (name := find_name(typed, self.names)) is not None:
+            return name
+        words = _words(typed)
+        same = [name for name in self.names if words in (_words(name), _words(_UNIT.sub("", plain(name))))]
+        found = same or [name for name in self.names if f" {words} " in f" {_words(name)} "]
+        if words and len(found) > 1:
+            raise InputError(tr(t"'{typed}' could be {' or '.join(found)}. Type the whole name."))
+        if words and found:
+            if not same:
+                self.guesses[typed] = found[0]
+            return found[0]
+        raise unknown_name("column", typed, self.names)
+
+
+@dataclass(frozen=True, eq=False)
+class Expression:
+    """A function of columns, which it takes by their place in `ColumnNames.names`."""
+
+    tree: ast.expr
+
+    @property
+    def is_column(self) -> bool:
+        return isinstance(self.tree, ast.Name)
+
+    @property
+    def columns(self) -> set[int]:
+        names = (node.id for node in ast.walk(self.tree) if isinstance(node, ast.Name))
+        return {int(name[1:]) for name in names if name not in _FUNCTIONS}
+
+    def __call__(self, values: Floats) -> Floats:
+        """One result per row of `values`; NaN or infinite where the arithmetic fails."""
+        evaluator = SimpleEval(_OPERATORS, _FUNCTIONS, lambda node: values[:, int(node.id[1:])])
+        evaluator.nodes = {
+            kind: evaluator.nodes[kind] for kind in (ast.Name, ast.UnaryOp, ast.BinOp, ast.Call)
+        }
+        evaluator.nodes[ast.Constant] = _number
+        with np.errstate(all="ignore"):
+            return np.zeros(len(values)) + evaluator.eval("", self.tree)
+
+
+def _number(node: ast.Constant) -> float:
+    if not isinstance(node.value, int | float):
+        raise InvalidExpression
+    return float(node.value)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`difference` must be 0 if `equal`, or else at most 0; if `strict`, below it."""
+
+    text: str
+    difference: Expression
+    equal: bool
+    strict: bool
+
+
+def read_expression(text: str, columns: ColumnNames) -> Expression:
+    return _checked(_parse(text, columns), text, columns)
+
+
+def read_comparisons(text: str, columns: ColumnNames) -> list[Comparison]:
+    """One for `a <= b`, and two for `a <= b <= c`."""
+    tree = _parse(text, columns)
+    signs = (ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.Eq)
+    if not isinstance(tree, ast.Compare) or not all(isinstance(sign, signs) for sign in tree.ops):
+        raise InputError(tr(t"'{text}' must be one comparison with <=, >=, <, > or =, such as 'a/b <= 0.6'."))
+    comparisons = []
+    for left, sign, right in zip([tree.left, *tree.comparators], tree.ops, tree.comparators, strict=False):
+        small, large = (right, left) if isinstance(sign, ast.Gt | ast.GtE) else (left, right)
+        difference = _checked(ast.BinOp(small, ast.Sub(), large), text, columns)
+        comparisons.append(
+            Comparison(text, difference, isinstance(sign, ast.Eq), isinstance(sign, ast.Lt | ast.Gt))
+        )
+    return comparisons
+
+
+def _parse(text: str, columns: ColumnNames) -> ast.expr:
+    if len(text) > MAX_LENGTH:
+        raise InputError(tr(t"An expression can be {MAX_LENGTH:,} characters long, not {len(text):,}."))
+
+    def placeholder(found: re.Match[str]) -> str:
+        called = found.string[found.end() :].lstrip().startswith("(")
+        if (called and found[0].lower() in _FUNCTIONS) or found[0] in {"and", "or"} - {*columns.names}:
+            return found[0].lower()
+        return f" _{columns.names.index(columns.find(found[0]))} "
+
+    source = columns.pattern.sub(placeholder, plain(f"`{text}`" if text in columns.names else text))
+    source = re.sub(r"(?<![<>=!])=(?!=)", "==", source.translate(_SIGNS)).strip()
+    try:
+        if "#" in source:  # Python would drop the rest as a comment
+            raise SyntaxError
+        return ast.parse(source, mode="eval").body
+    except SyntaxError, ValueError, RecursionError, MemoryError:
+        raise _unreadable(text) from None
+
+
+def _checked(tree: ast.expr, text: str, columns: ColumnNames) -> Expression:
+    expression = Expression(tree)
+    try:
+        expression(np.ones((1, len(columns.names))))
+    except InvalidExpression, TypeError, ValueError, OverflowError, RecursionError:
+        raise _unreadable(text) from None
+    if not expression.columns:
+        raise InputError(tr(t"'{text}' names no column. Put a name that is a number in backquotes: `400`."))
+    return expression
+
+
+def _unreadable(text: str) -> InputError:
+    return InputError(tr(t"Cannot read '{text}'. An expression may hold {_ALLOWED}."))

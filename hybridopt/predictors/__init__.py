@@ -1,0 +1,1 @@
+"""Stored predictors that any model plugin may use."""

@@ -1,0 +1,81 @@
+"""The files of a design: a table of candidates, a figure of a Pareto front, and a page."""
+
+from itertools import combinations
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from hybridopt.files import PathLike
+from hybridopt.inverse.result import Design
+from hybridopt.reports.folders import Layout, ResultFolder, figure_files
+from hybridopt.reports.html import Block, Code, Grid, Notes, Section, write_page
+from hybridopt.tables.io.write import write_table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FRONT_CAPTION = (
+    "No candidate beats another in every goal. Numbers are those of the table; bars are intervals."
+)
+PAGE, _TABLE, _FIGURE = "design.html", "candidates.xlsx", "pareto"
+LAYOUT = Layout("a design", "design.json", usual=(_TABLE, PAGE, *figure_files(_FIGURE)))
+
+
+def side_by_side(design: Design) -> list[tuple[str, list[object]]]:
+    """Each input and result, with its value in every candidate. The notes tell of bounds and support."""
+    grid = Grid(design.table().iloc[:, :-2])
+    return [(str(name), list(values)) for name, *values in zip(grid.frame, *grid.rows, strict=True)]
+
+
+def write_design(design: Design, folder: PathLike, command: str = "", *, overwrite: bool = False) -> Path:
+    """Write the workbook, the page, and for a Pareto front its figure. Returns the workbook's path.
+
+    An earlier design is replaced only with `overwrite`.
+    """
+    results = ResultFolder(Path(folder), LAYOUT)
+    results.require_room(overwrite)
+    with results.draft() as draft:
+        _write_files(design, command, draft)
+        return results.path / results.publish(draft, {})[_TABLE]
+
+
+def _write_files(design: Design, command: str, folder: Path) -> None:
+    table = design.table()
+    write_table(table, folder / _TABLE)
+    inputs, results = table.iloc[:, : len(design.best.inputs)], table.iloc[:, len(design.best.inputs) :]
+    for part in inputs, results:
+        part.insert(0, "#", range(1, len(table) + 1), allow_duplicates=True)
+    caption = f"Each _low to _high is a {design.level * 100:g}% interval around a prediction."
+    blocks: list[Block] = [Notes(design.notes), Grid(inputs, "The inputs."), Grid(results, caption)]
+    if design.is_front:
+        from hybridopt.reports.figures import save_figure
+
+        blocks.insert(1, save_figure(pareto_figure(design), folder / _FIGURE, FRONT_CAPTION))
+    sections = [Section("Candidates", blocks), Section("Command", [Code(command)] if command else [])]
+    write_page(folder / PAGE, design.title, sections)
+
+
+def pareto_figure(design: Design) -> Figure:
+    """One panel per pair of goals."""
+    from hybridopt.reports.figures import BLUE, SKY, canvas, shortened
+
+    pairs = list(combinations(design.goals, 2))
+    with canvas(len(pairs), columns=3, size=(4.6 if len(pairs) == 1 else 3.6, 3.2)) as (figure, panels):
+        for axes, (up, across) in zip(panels, pairs, strict=True):
+            (x, x_bars), (y, y_bars) = _reached(design, across.name), _reached(design, up.name)
+            axes.errorbar(x, y, y_bars, x_bars, fmt="o", color=BLUE, ecolor=SKY, elinewidth=0.7)
+            for number, place in enumerate(zip(x, y, strict=True), 1):
+                axes.annotate(str(number), place, (3, -8), textcoords="offset points", fontsize=7)
+            for goal, set_label in (across, axes.set_xlabel), (up, axes.set_ylabel):
+                aim = f"aim: {goal.value:g}" if goal.kind == "match" else goal.kind
+                set_label(f"{shortened(goal.name, 32)} ({aim})")
+            axes.grid()
+    return figure
+
+
+def _reached(design: Design, goal: str) -> tuple[list[float], np.ndarray | None]:
+    """The goal's values and, if it is a target, how far its intervals reach down and up."""
+    values = [each.goals[goal] for each in design.candidates]
+    ends = np.array([[each.low.get(goal), each.high.get(goal)] for each in design.candidates], dtype=float).T
+    return values, None if np.isnan(ends).all() else np.abs(ends - values)

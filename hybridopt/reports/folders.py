@@ -1,0 +1,250 @@
+"""Replacing the results in a folder: only files that their record lists, and all of them or none."""
+
+import json
+import logging
+import re
+import secrets
+import shutil
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hybridopt.errors import HybridoptError, InputError
+from hybridopt.files import (
+    TABLE_ENDINGS,
+    PathLike,
+    copy_permissions,
+    free_name,
+    is_open_in_excel,
+    not_ours,
+    require_not_input,
+    require_not_read_only,
+    require_writable,
+    unnumbered,
+    write_text,
+)
+from hybridopt.i18n import tr
+from hybridopt.search.resuming import DISTRIBUTION
+from hybridopt.tuning.versions import installed_version
+
+FIGURE_FORMATS = "png", "svg"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Names are relative to the folder, with "/" on every system."""
+
+    what: str  # as in "The folder already holds ..."
+    record: str  # the JSON file that lists the others. It is put in place last.
+    usual: tuple[str, ...]  # a file of the user's with one of these names is refused before any work
+    rare: str = ""  # a pattern of the other names. If the user has one, ours gets a number.
+    listless_records: bool = False  # whether a release wrote this record without `files`
+
+    @property
+    def unfinished_record(self) -> str:
+        """Lists the files that are in place while the record is not yet."""
+        return f".unfinished-{self.record}"
+
+    def allows(self, name: str) -> bool:
+        return name in self.usual or bool(re.fullmatch(self.rare, name))
+
+    def listed_in(self, record: Path) -> list[str] | None:
+        """The names that `record` owns, or None if it is not ours. It can own no name outside the layout."""
+        try:
+            content = json.loads(record.read_text(encoding="utf-8"))
+            if DISTRIBUTION not in content["versions"]:
+                return None
+            if self.listless_records and "files" not in content:
+                return [name for name in self._present(record.parent) if self.allows(name)]
+            return [name for name in content["files"] if self.allows(unnumbered(str(name)))]
+        except OSError, ValueError, KeyError, TypeError:
+            return None
+
+    def subfolders(self) -> set[str]:
+        return {name.rpartition("/")[0] for name in self.usual} - {""}
+
+    def _present(self, folder: Path) -> list[str]:
+        files = (file for part in ("", *self.subfolders()) for file in (folder / part).glob("*"))
+        return sorted(file.relative_to(folder).as_posix() for file in files)
+
+
+def figure_files(*stems: str) -> tuple[str, ...]:
+    """What `save_figure` writes for these stems."""
+    return tuple(f"{stem}.{form}" for stem in stems for form in FIGURE_FORMATS)
+
+
+def write_record(path: Path, facts: Mapping[str, Any], files: Iterable[str]) -> None:
+    """Our name among the versions is what tells a record from another program's file of the same name."""
+    versions = {DISTRIBUTION: installed_version(DISTRIBUTION), **facts.get("versions", {})}
+    record = {"format_version": 1, **facts, "versions": versions, "files": list(files)}
+    write_text(path, json.dumps(record, indent=2, ensure_ascii=False) + "\n")
+
+
+class Swap:
+    """The moves in one folder, remembered so that they can be undone."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.aside = folder / f"replaced-{secrets.token_hex(4)}"  # not hidden: a kill leaves old files here
+        self._moves: list[tuple[Path, Path]] = []
+        self._new_folders: list[Path] = []
+
+    def move(self, source: Path, target: Path) -> None:
+        """Nothing may be at `target`."""
+        for parent in reversed(target.parents):
+            if not parent.exists():
+                self._new_folders.append(parent)
+                parent.mkdir()
+        self._moves.append((source, target))  # first, so that Ctrl-C cannot hide a move from `undo`
+        source.replace(target)
+
+    def set_aside(self, name: str) -> Path:
+        """Move a file to where it is deleted if the swap succeeds."""
+        self.move(self._folder / name, self.aside / name)
+        return self.aside / name
+
+    def undo(self) -> None:
+        try:
+            for source, target in reversed(self._moves):
+                if target.exists() and not source.exists():
+                    target.replace(source)
+        except OSError as error:
+            raise HybridoptError(
+                tr(
+                    t"The new files could not be put in place, nor all the earlier ones put back: {error}. "
+                    t"The missing ones are in {self.aside}."
+                )
+            ) from error
+        for folder in reversed(self._new_folders):
+            with suppress(OSError):
+                folder.rmdir()
+
+
+@contextmanager
+def swapping(folder: Path) -> Iterator[Swap]:
+    """If the block fails or is interrupted, every file goes back to where it was."""
+    swap = Swap(folder)
+    try:
+        yield swap
+    except BaseException:
+        swap.undo()
+        raise
+    shutil.rmtree(swap.aside, ignore_errors=True)
+
+
+_DRAFT_BYTES = 6
+_NO_RECORD = "is not a record of hybridopt, or it is damaged"
+_log = logging.getLogger("hybridopt")
+
+
+@dataclass(frozen=True)
+class ResultFolder:
+    """`require_room` before the work; then write into a `draft`, and `publish` that."""
+
+    path: Path
+    layout: Layout
+
+    def owned(self) -> list[str]:
+        """The files of the earlier results, and their record."""
+        names: list[str] = []
+        for record in self.layout.unfinished_record, self.layout.record:
+            if (listed := self.layout.listed_in(self.path / record)) is not None:
+                names += [*listed, record]
+        return [name for name in dict.fromkeys(names) if (self.path / name).is_file(follow_symlinks=False)]
+
+    def require_room(self, overwrite: bool, inputs: Iterable[PathLike | None] = ()) -> None:
+        """Prove that the results can be written, and that nothing is lost by it unasked."""
+        require_writable(self.path)
+        for name in self.layout.subfolders():
+            self._require_subfolder(self.path / name)
+        owned, inputs = self.owned(), list(inputs)
+        needed = [self.layout.record, self.layout.unfinished_record, *self.layout.usual]
+        for name in *needed, *owned:
+            require_not_input(self.path / name, inputs)
+        if owned and not overwrite:
+            raise InputError(
+                tr(
+                    t"{self.path} already holds {self.layout.what}. Choose another @out, or use @overwrite=true."
+                )
+            )
+        placed = set(map(unnumbered, owned))  # ours may stand beside one that was open in Excel
+        for name in needed:
+            if name not in placed and (self.path / name).exists(follow_symlinks=False):
+                unlisted = f"is not listed in hybridopt's {self.layout.record}"
+                raise not_ours(self.path / name, unlisted if name in self.layout.usual else _NO_RECORD)
+        for name in owned:
+            require_not_read_only(self.path / name)
+
+    def _require_subfolder(self, folder: Path) -> None:
+        if folder.is_symlink() or folder.is_junction():  # through it, a record would reach other folders
+            raise not_ours(folder, "is a link to another place")
+        if folder.exists():
+            require_writable(folder)
+
+    def claim(self, name: str) -> None:
+        """Own a file that was written straight into the folder, ahead of the others."""
+        write_record(self.path / self.layout.unfinished_record, {}, [name])
+
+    @contextmanager
+    def draft(self) -> Iterator[Path]:
+        """An empty folder for the new files, on the same disk. It is gone when the block ends."""
+        draft = self._draft_named(secrets.token_hex(_DRAFT_BYTES))
+        draft.mkdir()
+        try:
+            yield draft
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+    def clear_drafts(self) -> None:
+        """Remove those that a kill has left. The caller holds the folder's lock."""
+        for draft in self.path.glob(self._draft_named("[0-9a-f]" * 2 * _DRAFT_BYTES).name):
+            shutil.rmtree(draft, ignore_errors=True)
+
+    def _draft_named(self, token: str) -> Path:
+        return self.path / f".{Path(self.layout.record).stem}-{token}.part"
+
+    def publish(self, draft: Path, facts: Mapping[str, Any], kept: Collection[str] = ()) -> dict[str, str]:
+        """Put the draft's files, and a record with `facts`, in the place of all earlier ones but `kept`.
+
+        Returns the name that each file got. Old files leave before new ones come, and a record is the last
+        to leave and the first to come. So even a kill leaves no mix, and the next attempt knows its files.
+        """
+        self.require_room(overwrite=True)  # the folder may have changed during the work
+        files = sorted(file.relative_to(draft) for file in draft.rglob("*") if file.is_file())
+        new = [file.as_posix() for file in sorted(files, key=lambda file: len(file.parts))]
+        record, unfinished = self.layout.record, self.path / self.layout.unfinished_record
+        leaving = [name for name in self.owned() if name not in kept]
+        records = [name for name in leaving if name in (record, unfinished.name)]
+        with swapping(self.path) as swap:
+            old = {name: self._set_aside(swap, name) for name in leaving if name not in records}
+            names = {name: name for name in kept}
+            names |= {name: free_name(self.path / name).relative_to(self.path).as_posix() for name in new}
+            write_record(draft / record, facts, names.values())
+            old |= {name: swap.set_aside(name) for name in records}
+            for name, file in old.items():
+                copy_permissions(file, draft / unnumbered(name))
+            swap.move(draft / record, unfinished)
+            for name in new:
+                swap.move(draft / name, self.path / names[name])
+            swap.move(unfinished, self.path / record)
+        self._warn(names, [name for name, file in old.items() if file == self.path / name])
+        return names | {record: record}
+
+    def _set_aside(self, swap: Swap, name: str) -> Path:
+        """Where the file is afterwards. A table that is open in Excel stays: it may be edited there."""
+        file = self.path / name
+        if file.suffix not in TABLE_ENDINGS:
+            return swap.set_aside(name)
+        with suppress(PermissionError):  # Windows does not move an open file
+            if not is_open_in_excel(file):
+                return swap.set_aside(name)
+        return file
+
+    def _warn(self, names: Mapping[str, str], still_open: Iterable[str]) -> None:
+        for name in still_open:
+            _log.warning("The old %s is open in another program, so it stays.", name)
+        for name, given in names.items():
+            if given != name:
+                _log.warning("%s is not part of these results. The new one is %s.", name, given)

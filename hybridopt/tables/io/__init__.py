@@ -1,0 +1,1 @@
+"""Reading files, DataFrames and arrays as tables, and writing tables."""

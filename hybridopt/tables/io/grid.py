@@ -1,0 +1,100 @@
+"""A file's cells before anything is known about them, and the limits on their number."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import islice, zip_longest
+from typing import Any
+
+import pandas as pd
+
+from hybridopt.errors import InputError
+from hybridopt.i18n import tr
+
+MAX_CELLS = 30_000_000
+MAX_ROWS = 5_000_000
+MAX_COLUMNS = 16_384
+MAX_BYTES = 600_000_000  # of a file, and of what a workbook unpacks to
+HEAD_ROWS = 100  # the header is looked for among this many rows that hold anything
+_HEAD_CELLS = 10_000
+
+
+def require_size(rows: int, columns: int, source: str) -> None:
+    if rows * columns > MAX_CELLS or rows > MAX_ROWS:
+        raise InputError(
+            tr(
+                t"{source} spans about {rows:,} rows by {columns:,} columns, and the limits are {MAX_ROWS:,} "
+                t"rows and {MAX_CELLS:,} cells. Delete any stray cells far from the table, or use fewer rows."
+            )
+        )
+
+
+def require_width(columns: int, source: str) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(
+            tr(
+                t"{source} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. "
+                t"Check whether @transpose=true is needed."
+            )
+        )
+
+
+def listed(items: Sequence[Any], most: int = 5) -> str:
+    """The first few items, for a message."""
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(str, items[:most])) + more
+
+
+def quoted(text: str, longest: int = 40) -> str:
+    return f"'{text}'" if len(text) <= longest else f"'{text[:longest]}...'"
+
+
+@dataclass
+class Grid:
+    """Rows of cells, counted from 0. An empty cell is None, and rows may differ in length."""
+
+    rows: list[list[Any]]
+    place: str  # the file, and the sheet, for messages
+    form: str  # the format, in words
+    notes: list[str] = field(default_factory=list)
+    separator: str = ""  # of a text file; a space stands for any run of blanks
+    lettered: bool = False  # whether the user sees letters above the columns
+    transposed: bool = False
+
+    @property
+    def row_word(self) -> str:
+        return "column" if self.transposed else "row"
+
+    def head(self, at_least: int = 0) -> dict[int, list[Any]]:
+        """The first rows that are not blank, by their number. Fewer tell as much about a wide table."""
+        filled = ((n, row) for n, row in enumerate(self.rows) if row.count(None) < len(row))
+        rows = dict(islice(filled, HEAD_ROWS + at_least))
+        width = max(map(len, rows.values()), default=1)
+        require_width(width, self.place)
+        return dict(islice(rows.items(), max(_HEAD_CELLS // width, HEAD_ROWS // 5) + at_least))
+
+    def body(self, first: int) -> pd.DataFrame:
+        """The rows from `first` on, labelled with their numbers."""
+        rows = self.rows[first:]
+        width = max(map(len, rows), default=0)
+        require_size(len(rows), width, self.place)
+        require_width(width, self.place)
+        rows = [row if len(row) == width else row + [None] * (width - len(row)) for row in rows]
+        return pd.DataFrame(rows, index=range(first, first + len(rows)))
+
+    def all_rows(self) -> list[list[Any]]:
+        return self.rows
+
+    def turned(self) -> Grid:
+        rows = self.all_rows()
+        require_size(max(map(len, rows), default=0), len(rows), self.place)
+        turned, form = list(map(list, zip_longest(*rows))), f"{self.form}, transposed"
+        return Grid(turned, self.place, form, self.notes, lettered=self.lettered, transposed=True)
+
+    def address(self, row: int, column: int) -> str:
+        """Where the user finds a cell."""
+        row, column = (column, row) if self.transposed else (row, column)
+        letters, rest = "", column + 1
+        while self.lettered and rest:
+            rest, letter = divmod(rest - 1, 26)
+            letters = chr(ord("A") + letter) + letters
+        return f"row {row + 1}, column {column + 1}" + (f" (cell {letters}{row + 1})" if letters else "")

@@ -1,0 +1,211 @@
+"""Finding where a table begins: the row of names, among titles, notes, group names and units."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+from hybridopt.errors import InputError
+from hybridopt.i18n import tr
+from hybridopt.tables.io.cells import DASHES, Sort, quantity_of, sort_of, text_of
+from hybridopt.tables.io.grid import Grid, listed, quoted
+from hybridopt.tables.units import unit_under_name
+
+UNIT = re.compile(r"[(\[（].*[)\]）]|[-–—/%‰℃°]+|°[CF]|\w{1,4}/\w{1,4}|[kMG]Pa|kg|[cmk]m|kWh?|ppm")
+_REMARK = re.compile(r"(#|%|//).+|.*[:：]")
+
+
+@dataclass(frozen=True)
+class Layout:
+    header: int | None  # the row of names
+    first: int  # the first row of data
+    names: dict[int, str]  # by column, for those that have one
+    numeric: list[int]  # the columns that mostly hold numbers
+    width: int  # how many columns are mostly filled
+    units: dict[int, str]  # by column, from the row under the names
+
+
+class _Head:
+    """The first rows that are not blank, and what each looks like."""
+
+    def __init__(self, rows: dict[int, list[Any]]) -> None:
+        self.cells = rows
+        every = {n: {c: sort for c, sort in enumerate(map(sort_of, row)) if sort} for n, row in rows.items()}
+        self.sorts = {n: sorts for n, sorts in every.items() if sorts}
+        numbers = [[c for c, sort in row.items() if sort == Sort.NUMBER] for row in self.sorts.values()]
+        self.numeric = _common([c for row in numbers for c in row])
+        samples = [row for row, has in zip(self.sorts.values(), numbers, strict=True) if has]
+        self.columns = _common([c for row in samples or self.sorts.values() for c in row])
+        self.tally = {n: Counter(row.get(c) for c in self.numeric) for n, row in self.sorts.items()}
+
+    def texts(self, n: int) -> dict[int, str]:
+        return {c: text_of(self.cells[n][c]) for c in self.sorts[n]}
+
+    def numbers(self, n: int) -> list[float]:
+        texts = (text for c, text in self.texts(n).items() if self.sorts[n][c] == Sort.NUMBER)
+        return [number.value for text in texts if (number := quantity_of(text, "."))]
+
+    def is_wide(self, n: int) -> bool:
+        # A column of row labels often has no name.
+        filled = len(self.sorts[n].keys() | {self.columns[0]}) if len(self.columns) > 1 else 1
+        return 2 * filled > len(self.columns)
+
+    def is_remark(self, n: int) -> bool:
+        return bool(_REMARK.fullmatch(text_of(self.cells[n][min(self.sorts[n])])))
+
+    def is_sample(self, n: int) -> bool:
+        return self.tally[n][Sort.NUMBER] > self.tally[n][Sort.WORD] and not self.is_remark_on_one_value(n)
+
+    def is_remark_on_one_value(self, n: int) -> bool:
+        return len(self.sorts[n]) == 2 and text_of(self.cells[n][min(self.sorts[n])]).endswith((":", "："))
+
+    def is_labels(self, n: int) -> bool:
+        """Whether a row has text where the table has numbers."""
+        tally = self.tally[n]
+        if tally[Sort.NUMBER]:
+            return tally[Sort.WORD] > 0 and tally[Sort.WORD] + tally[Sort.ODD] > tally[Sort.NUMBER]
+        dashes = sum(text in DASHES for text in self.texts(n).values())
+        return tally[Sort.WORD] > 0 or tally[Sort.ODD] > 1 or dashes >= max(len(self.numeric), 2)
+
+    def first_sample(self) -> int | None:
+        """A few rows of numbers above the names, such as settings or column numbers, are passed over."""
+        samples = [n for n in self.sorts if self.is_sample(n)]
+        wide = [n for n in samples if self.is_wide(n)]
+        names = next((n for n in self.sorts if self.is_labels(n) and self.is_wide(n)), -1)
+        above = sum(n < names for n in wide)
+        if above <= 2 and len(wide) - above > 4 * above:
+            samples = [n for n in samples if n > names]
+        return next(iter(samples), None)
+
+
+def _common(columns: list[int]) -> list[int]:
+    counts = Counter(columns)
+    most = max(counts.values(), default=0)
+    return sorted(column for column, count in counts.items() if 2 * count >= most)
+
+
+def find_layout(grid: Grid, stated: str | None) -> Layout:
+    """`stated` is the option --header."""
+    word = grid.row_word
+    if stated is not None and not re.fullmatch(r"(?i)none|\d{1,9}", stated.strip()):
+        raise InputError(
+            tr(t"@header is the number of the {word} that holds the names, or none; not '{stated}'.")
+        )
+    number = None if stated is None else int(stated) if stated.strip().isdecimal() else 0
+    rows = grid.head(number or 0)
+    head = _Head({n: row for n, row in rows.items() if not number or n >= number - 1})
+    if number and number - 1 not in head.sorts:
+        raise InputError(tr(t"@header {number}: that {word} of {grid.place} is empty."))
+    if not head.sorts:
+        raise InputError(tr(t"{grid.place} is empty."))
+
+    start = head.first_sample()
+    above = [n for n in head.sorts if start is None or n < start]
+    labels = [n for n in above if head.is_labels(n)]
+    header = number - 1 if number else _best_names(head, labels, grid.separator) if number is None else None
+    if header is None and number is None:
+        header = _unusual_header(head, start, grid)
+    if header is None:
+        first = next((n for n in above if n > max(labels, default=-1) and _is_data(head, n)), start)
+        first = min(head.sorts) if first is None else first
+    else:
+        after = [n for n in labels if n > header and not head.tally[n][Sort.NUMBER] and start is not None]
+        later = [n for n in head.sorts if n > header]
+        first = next((n for n in later if n not in after), max(head.sorts) + 1)
+
+    if skipped := [n for n in rows if n < first and n != header and any(map(sort_of, rows[n]))]:
+        shown = [f"{n + 1} ({quoted(next(filter(None, map(text_of, rows[n]))))})" for n in skipped]
+        grid.notes.append(
+            tr(
+                t"Skipped as titles, notes or units: {word} {listed(shown, 3)}. "
+                t"@header sets the {word} of names."
+            )
+        )
+    names = {} if header is None else _names(head, header, [n for n in labels if n < first])
+    if number is None and _numbers_the_columns(names):
+        grid.notes.append(tr(t"The first {word} only numbers the columns. If it is data, add @header=none."))
+    under = (
+        head.texts(header + 1) if header is not None and header + 1 < first and header + 1 in labels else {}
+    )
+    units = {column: unit_under_name(text) for column, text in under.items()}
+    return Layout(header, first, names, head.numeric, len(head.columns), units)
+
+
+def _numbers_the_columns(texts: dict[int, str]) -> bool:
+    cells = list(texts.values())
+    return len(cells) > 2 and any(cells == list(map(str, range(k, k + len(cells)))) for k in (0, 1))
+
+
+def _is_scale(head: _Head, n: int) -> bool:
+    """Evenly spaced numbers, such as wavelengths."""
+    values = head.numbers(n)
+    steps = {round(later - earlier, 9) for earlier, later in pairwise(values)}
+    return len(values) > 5 and len(steps) == 1 and steps != {0}
+
+
+def _is_data(head: _Head, n: int) -> bool:
+    return head.is_wide(n) and not head.is_remark(n) and len(head.sorts[n]) > (len(head.columns) > 1)
+
+
+def _best_names(head: _Head, labels: list[int], separator: str) -> int | None:
+    """The fullest row of names. Among equals, the first of those that stand together above the data."""
+    wide = [n for n in labels if head.is_wide(n)]
+    together = max((n for before, n in pairwise(wide) if n > before + 1), default=0)
+    # Where a title can have as many cells as the names, the names come last.
+    order = 1 if separator == " " or len(head.columns) == 1 else -1
+
+    def merit(n: int) -> tuple[bool, int, bool, int]:
+        texts = head.texts(n)
+        names = [texts[c] for c in head.columns if c in texts and not UNIT.fullmatch(texts[c])]
+        return not head.is_remark(n), len(names) + len(set(names)), n >= together, order * n
+
+    return max(wide, key=merit, default=None)
+
+
+def _unusual_header(head: _Head, start: int | None, grid: Grid) -> int | None:
+    """Names that are mostly numbers, such as years or wavelengths; or a table with no numbers at all."""
+    top = next((n for n in head.sorts if _is_data(head, n)), min(head.sorts))
+    if not head.numeric:
+        return top if Sort.WORD in head.sorts[top].values() else None
+    texts, below = head.texts(top), [n for n in head.sorts if n > top]
+    values = head.numbers(top)
+    if _numbers_the_columns(texts) and len(below) > 4:  # as pandas writes for an array
+        return None if any(all(map(str.isdigit, head.texts(n).values())) for n in below) else top
+
+    words = [
+        c
+        for c in head.numeric
+        if head.sorts[top].get(c) == Sort.WORD and all(head.sorts[n].get(c) != Sort.WORD for n in below[:10])
+    ]
+    in_order = sorted(set(values)) in (values, values[::-1])
+    scale = len(below) > 1 and _is_scale(head, top) and not _is_scale(head, below[0])
+    years = bool(values) and all(value % 1 == 0 and 1900 <= value <= 2100 for value in values)
+    if scale or (words and (years or (in_order and len(values) > 3))):
+        return top
+    if words:
+        raise InputError(
+            tr(
+                t"{grid.place}: {grid.address(top, words[0])} holds {texts[words[0]]:quoted} among numbers. "
+                t"Add @header {top + 1} if that {grid.row_word} holds the names, or @header=none if it is data."
+            )
+        )
+    return None
+
+
+def _names(head: _Head, header: int, labels: list[int]) -> dict[int, str]:
+    """Gaps are filled from the neighbouring header rows, and a repeated name gets its group's in front."""
+    names = head.texts(header)
+    if 0 in names and len(names) > 1:
+        names[0] = re.sub(r"^[#%] +", "", names[0])
+    near = {
+        n: head.texts(n) for n in (header - 1, header + 1) if n in labels and max(head.sorts[n]) > min(names)
+    }
+    groups, group, counts = near.get(header - 1, {}), "", Counter(names.values())
+    for column in range(max(names) + 1):
+        group = groups.get(column, group)
+        if group and counts[names.get(column, "")] > 1:
+            names[column] = f"{group} {names[column]}"
+    for texts in near.values():
+        names |= {c: text for c, text in texts.items() if c not in names and not UNIT.fullmatch(text)}
+    return names

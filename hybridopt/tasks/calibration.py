@@ -1,0 +1,129 @@
+"""Learning a model's intervals from its errors on the fresh folds."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from hybridopt.predictors.linear import LinearPredictor
+from hybridopt.predictors.member import Member
+from hybridopt.protocols import Indices
+from hybridopt.space import Floats
+from hybridopt.tables.pipeline import Pipeline
+from hybridopt.tasks.intervals import SHIFT_LEVELS, Calibration, NoiseModel, blend, spread_of
+from hybridopt.tuning.context import TrainingContext
+
+_ROWS_FOR_A_NOISE_NETWORK = 100
+_ENOUGH_ROWS = 20  # to calibrate one kind of row on its own
+_MOST_SHIFTS, _SHIFT_PREDICTIONS = 500, 10_000  # features, and rows predicted in all
+
+
+def calibrate(
+    context: TrainingContext, members: Sequence[Member], predicted: Floats, disagreement: Floats, level: float
+) -> Calibration:
+    """From predictions of `context.cross_validated_rows`. Rows with an empty input err more, and so
+    would widen the intervals of all the others; they have their own part."""
+    rows = context.cross_validated_rows
+    X, errors = context.samples.X[rows], context.samples.y[rows] - predicted
+    empty = np.isnan(X)
+    used = ~empty.any(axis=1)
+    used |= used.sum() < min(len(rows), max(_ENOUGH_ROWS, level / (1 - level)))
+
+    roots = np.sqrt(np.abs(errors[used]))
+    typical = roots.mean(axis=0)
+    expected, noise = _noise(context, np.hstack([X, predicted])[used], roots, context.rows.units[rows[used]])
+    spread = spread_of(expected, typical, disagreement[used])
+    scaled = errors[used] / np.where(spread > 0, spread, 1)
+    sides = _sides(scaled)
+    scores = np.sort(np.maximum(-scaled / sides[0], scaled / sides[1]), axis=0)
+    shifts = _shifts(context, members)
+    calibration = Calibration(scores, typical, sides, shifts, noise)
+
+    # Values often go missing when they are unusual, and then hide more than those that we emptied.
+    filled = ~used & ~(empty & np.isnan(shifts[:, 0, 0])).any(axis=1)
+    if filled.sum() >= _ENOUGH_ROWS and calibration.supports(level):
+        reach = calibration.reach(X[filled], predicted[filled], disagreement[filled], level)
+        for factor in np.geomspace(1, 8, 22):
+            calibration = replace(calibration, shifts=shifts * factor)
+            down, up = calibration.widened(reach.copy(), empty[filled], np.zeros(X[filled].shape), level)
+            if ((-down <= errors[filled]) & (errors[filled] <= up)).mean(axis=0).min() >= level:
+                break
+    return calibration
+
+
+def _noise(
+    context: TrainingContext, X: Floats, roots: Floats, units: Indices
+) -> tuple[Floats, Member | None]:
+    """Each row's expected √|error|, and the model of it. No row is scored by a network that saw it."""
+    model = NoiseModel(hidden=(16,), epochs=min(60, 2 + 400_000 // len(X)), weight_decay=1.0)
+    levels = (*context.schema.levels, *[0] * roots.shape[1])
+    pipeline = Pipeline.fit(X, roots, model.preparation(), levels)
+    if (count := len(np.unique(units))) < _ROWS_FOR_A_NOISE_NETWORK:
+        line = _noise_line(pipeline.inputs(X), pipeline.targets(X, roots), count)
+        noise = Member(model, pipeline, line) if line.weights.any() else None
+        return noise.predict(X) if noise else np.tile(roots.mean(axis=0), (len(X), 1)), noise
+    half = context.rng("noise halves").permutation(units.max() + 1)[units] % 2
+    if context.rows.ordered:  # neighbours err alike, so each half is one stretch of time
+        half = (units > np.median(np.unique(units))).astype(int)
+    parts = [half == 0, half == 1, half >= 0]
+    first, second, whole = context.workers.map(
+        lambda i: Member.fit(model, pipeline, X[parts[i]], roots[parts[i]], context.rng("noise", i)),
+        range(3),
+    )
+    return np.where(parts[0][:, None], second.predict(X), first.predict(X)), whole
+
+
+def _noise_line(X: Floats, roots: Floats, count: int) -> LinearPredictor:
+    """Per target, a line in the one input that the errors follow best, if that is more than chance."""
+    from scipy.special import stdtr
+
+    weights, centred = np.zeros((X.shape[1], roots.shape[1])), X - X.mean(axis=0)
+    for target, values in enumerate(roots.T) if count >= _ENOUGH_ROWS else ():
+        with np.errstate(all="ignore"):
+            links = np.nan_to_num(pd.DataFrame(X).rank().corrwith(pd.Series(values).rank()).to_numpy())
+        link = min(abs(links[best := np.abs(links).argmax()]), 0.999)
+        if 2 * stdtr(count - 2, -link * ((count - 2) / (1 - link**2)) ** 0.5) * X.shape[1] < 0.1:
+            weights[best, target] = centred[:, best] @ values / (centred[:, best] @ centred[:, best])
+    return LinearPredictor(weights, roots.mean(axis=0) - X.mean(axis=0) @ weights)
+
+
+def _sides(scaled: Floats) -> Floats:
+    """Factors that put as many misses below as above, as far as the two tails differ by more than chance."""
+    tails = np.quantile(scaled, [0.05, 0.95], axis=0) * [[-1], [1]]
+    tails = np.maximum(tails, tails.max(axis=0) / 5).clip(1e-300)
+    skew, chance = np.log(tails[1] / tails[0]), 9 / len(scaled)  # about its squared standard error
+    skew *= np.maximum(0, 1 - chance / np.maximum(skew**2, 1e-300))
+    return np.exp([-skew / 2, skew / 2])
+
+
+def _shifts(context: TrainingContext, members: Sequence[Member]) -> Floats:
+    """Each numeric input is emptied in turn, in some training rows. A series' own past is never empty."""
+    X, schema = context.samples.X, context.schema
+    members = [member for member in members if member.replicate == 0]
+    shifts = np.full((X.shape[1], len(SHIFT_LEVELS), len(schema.targets)), np.nan)
+    features = [
+        place
+        for place, feature in enumerate(schema.features)
+        if feature.column.kind != "category" and feature.column not in schema.targets
+    ]
+    if not 0 < len(features) <= _MOST_SHIFTS:
+        return shifts
+    count = min(max(_SHIFT_PREDICTIONS // len(features), 40), 400)
+    X = X[context.rng("shifts").permutation(len(X))[:count]]
+
+    def predicted(rows: Floats) -> Floats:
+        return blend([member.predict(rows) for member in members], [member.weight for member in members])[0]
+
+    plain = predicted(X)
+
+    def measure(place: int) -> None:
+        known = ~np.isnan(X[:, place])
+        if known.any():
+            rows = X[known]
+            rows[:, place] = np.nan
+            moved = np.abs(predicted(rows) - plain[known])
+            shifts[place] = np.quantile(moved, SHIFT_LEVELS, axis=0, method="higher")
+
+    context.workers.map(measure, features)
+    return shifts

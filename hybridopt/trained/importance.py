@@ -1,0 +1,64 @@
+"""Permutation importance: Breiman (2001), Random forests, Machine Learning 45, 5-32."""
+
+import numpy as np
+import pandas as pd
+
+from hybridopt.search.workers import Workers
+from hybridopt.space import Floats
+from hybridopt.tables.schema import Schema
+from hybridopt.trained.model import TrainedModel
+
+
+def features_by_input(schema: Schema) -> dict[str, list[int]]:
+    """The features that each column supplies. The past of a series' target counts as an input."""
+    places: dict[str, list[int]] = {}
+    for place, feature in enumerate(schema.features):
+        places.setdefault(feature.column.name, []).append(place)
+    return places
+
+
+def sample_rows(count: int, most: int, rng: np.random.Generator) -> np.ndarray:
+    """At most `most` of `count` row numbers, in order."""
+    return np.sort(rng.choice(count, min(count, most), replace=False))
+
+
+def permutation_importance(
+    model: TrainedModel,
+    X: Floats,
+    y: Floats,
+    rng: np.random.Generator,
+    *,
+    repeats: int,
+    max_rows: int,
+    jobs: int | None = 1,
+) -> pd.DataFrame:
+    """The rise in RMSE when an input, with all its lags, is shuffled among the rows of the feature matrix X.
+
+    `y` is (rows, targets), with no missing value. The result has the columns target, input, importance (the
+    mean of the repeats) and spread (their standard deviation), with each target's largest first.
+    """
+    rows = sample_rows(len(X), max_rows, rng)
+    X, y = X[rows], y[rows]
+    donors = np.concatenate([rng.permutation(len(X)) for _ in range(repeats)])
+    inputs = features_by_input(model.schema)
+    unit = np.where(model.domain.target_spread > 0, model.domain.target_spread, 1)  # squares stay finite
+
+    def rmse(features: Floats) -> Floats:
+        errors = (model.predict_features(features).reshape(-1, *y.shape) - y) / unit
+        return np.sqrt((errors**2).mean(axis=1))
+
+    def shuffled(places: list[int]) -> Floats:
+        copies = np.tile(X, (repeats, 1))
+        copies[:, places] = X[:, places][donors]
+        return rmse(copies)
+
+    with Workers(jobs) as workers:
+        rises = np.array(workers.map(shuffled, inputs.values())) - rmse(X)  # (inputs, repeats, targets)
+    importance, spread = rises.mean(axis=1) * unit, rises.std(axis=1) * unit
+    names = list(inputs)
+    records = [
+        (target, names[place], importance[place, column], spread[place, column])
+        for column, target in enumerate(model.targets)
+        for place in np.argsort(-importance[:, column], kind="stable")
+    ]
+    return pd.DataFrame(records, columns=["target", "input", "importance", "spread"])

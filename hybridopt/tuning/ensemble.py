@@ -1,0 +1,226 @@
+"""From a dataset's training rows and a plan to a trained model: the searches, then the final members."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from hybridopt.errors import InputError, SearchError
+from hybridopt.metrics import LABELS, cost
+from hybridopt.predictors.baselines import SimpleModel, model_name, simple_models
+from hybridopt.predictors.member import Member
+from hybridopt.protocols import Fitness, SurrogateModel
+from hybridopt.registry import name_of
+from hybridopt.settings import settings_of
+from hybridopt.space import Floats
+from hybridopt.tasks.calibration import calibrate
+from hybridopt.tasks.intervals import blend
+from hybridopt.trained.domain import Domain
+from hybridopt.trained.model import TrainedModel
+from hybridopt.tuning.context import Fold, TrainingContext
+from hybridopt.tuning.hyperparameters import Candidate, HyperSearch
+from hybridopt.tuning.monitor import Monitor
+from hybridopt.tuning.plan import FEW_ROWS, Plan
+from hybridopt.tuning.weight_search import FoundStart, search_weights
+
+_PICKS = 20
+
+
+def blend_weights(predictions: Sequence[Floats], cost: Callable[[Floats], Floats], size: int) -> Floats:
+    """Weights for candidates that are listed best first; at most `size` are above zero.
+
+    Forward selection with replacement, begun from the best few (Caruana et al., 2004). It overfits the
+    folds far less than freely fitted weights do. `cost` scores a stack of blended predictions.
+    """
+    stack = np.array(predictions)
+    counts = np.zeros(len(stack))
+    counts[: min(2, size)] = 1
+    total = np.tensordot(counts, stack, 1)
+    while size > 1 and counts.sum() < _PICKS:
+        open_to = np.arange(len(stack)) if np.count_nonzero(counts) < size else np.flatnonzero(counts)
+        pick = open_to[np.argmin(cost((total + stack[open_to]) / (counts.sum() + 1)))]
+        counts[pick] += 1
+        total += stack[pick]
+    return counts / counts.sum()
+
+
+def hedged(weights: Floats, costs: Floats, suggested: np.ndarray, rows: int, size: int) -> Floats:
+    """With few rows, move up to half of the weight to the suggested candidates, the better ones first."""
+    if rows >= FEW_ROWS or not suggested.any() or costs.min() <= 0:
+        return weights
+    general = suggested * (costs.min() / costs) ** 4
+    share = min(0.5, 15 / rows) * general.max()  # next to nothing if the search found far better
+    mixed = (1 - share) * weights + share * general / (general.sum() or 1)
+    mixed[np.argsort(-mixed, kind="stable")[size:]] = 0
+    return mixed / mixed.sum()
+
+
+@dataclass(frozen=True)
+class Chosen:
+    """A candidate that the final model is made of."""
+
+    model: SurrogateModel
+    weight: float
+    cost: float | None  # the search's own score, which is optimistic
+
+    def describe(self) -> dict[str, Any]:
+        settings = {} if isinstance(self.model, SimpleModel) else settings_of(self.model, given_only=True)
+        return {
+            "model": model_name(self.model),
+            "weight": self.weight,
+            "cost": self.cost,
+            "settings": settings,
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    model: TrainedModel
+    chosen: list[Chosen]
+    out_of_fold: Floats  # predictions of `TrainingContext.cross_validated_rows`
+    start: FoundStart | None = None
+    search_seconds: float = 0.0  # of the weight search
+
+
+def fit_plan(context: TrainingContext, plan: Plan, monitor: Monitor) -> Fitted:
+    effort = context.effort
+    monitor.total = effort.hyper_budget + effort.weight_budget
+    chosen = [Chosen(plan.models[0].configure({}, context.shape), 1.0, None)]
+    try:
+        if effort.hyper_budget:
+            chosen = _choose(context, plan, monitor, size=1 if effort.weight_budget else effort.ensemble)
+        if effort.weight_budget and not monitor.should_skip_stage():
+            return _from_searched_weights(context, plan, monitor, chosen[0])
+    except SearchError as error:
+        if isinstance(monitor.first_error, InputError):  # wrong settings, rather than bad luck
+            raise monitor.first_error from error
+        raise
+    monitor.report("final models")
+    single = effort.ensemble == 1 or bool(effort.weight_budget)
+    fitted = fit_chosen(context, chosen, plan.options.level, single)
+    return _or_simpler(context, plan, fitted) if plan.portfolio else fitted
+
+
+def _or_simpler(context: TrainingContext, plan: Plan, fitted: Fitted) -> Fitted:
+    """The search's folds flatter its choice, so the simple models meet it on the fresh ones."""
+    simple = simple_models(context.schema.is_series)
+    predicted = np.array(
+        [fitted.out_of_fold, *(context.fit_everywhere(one, "baseline")[1] for one in simple)]
+    )
+    actual, predicted, _ = context.as_counted(context.cross_validated_rows, predicted)
+    metric = getattr(plan.fitness, "metric", "")
+    best = int(
+        np.nan_to_num(cost(metric if metric in LABELS else "rmse", actual, predicted), nan=np.inf).argmin()
+    )
+    return (
+        fit_chosen(context, [Chosen(simple[best - 1], 1.0, None)], plan.options.level, True)
+        if best
+        else fitted
+    )
+
+
+def _choose(context: TrainingContext, plan: Plan, monitor: Monitor, size: int) -> list[Chosen]:
+    folds = context.folds_of(plan.fitness)
+    found: list[tuple[Candidate, HyperSearch]] = []
+    failure = None
+    for model, budget in _shares(plan, context.effort.hyper_budget):
+        if budget and not monitor.should_skip_stage():
+            search = HyperSearch(context, model, plan.fitness, folds, monitor, plan.options.cut)
+            try:
+                shortlist = search.run(
+                    name_of("model", model), plan.optimizer, budget, plan.options.warm_start
+                )
+                found += [(candidate, search) for candidate in shortlist]
+            except SearchError as error:  # in a portfolio, the other models may still work
+                failure = error
+    if failure and not found:
+        raise failure
+    found.sort(key=lambda pair: pair[0].cost)
+    if size == 1:
+        return [Chosen(found[0][0].model, 1.0, found[0][0].cost)]
+    predictions = [np.concatenate(search.predictions(candidate)) for candidate, search in found]
+    weights = blend_weights(predictions, lambda blends: _cost(blends, folds, plan.fitness), size)
+    costs, suggested = np.array([c.cost for c, _ in found]), np.array([c.suggested for c, _ in found])
+    weights = hedged(weights, costs, suggested, len(context.samples), size)
+    chosen = [
+        Chosen(c.model, float(weight), c.cost)
+        for (c, _), weight in zip(found, weights, strict=True)
+        if weight
+    ]
+    return sorted(chosen, key=lambda one: -one.weight)
+
+
+def _shares(plan: Plan, budget: int) -> list[tuple[SurrogateModel, int]]:
+    """The budget, shared out exactly. The largest shares go first, in case the run is stopped early."""
+    models = sorted(plan.models, key=lambda model: -getattr(model, "portfolio_share", 0))
+    ends = np.cumsum([getattr(model, "portfolio_share", 0) or 1 for model in models])
+    budgets = np.diff(np.ceil(ends / ends[-1] * budget - 1e-9), prepend=0).astype(int)
+    return list(zip(models, budgets.tolist(), strict=True))
+
+
+def _cost(blends: Floats, folds: list[Fold], fitness: Fitness) -> Floats:
+    parts = np.split(blends, np.cumsum([len(fold.judged) for fold in folds])[:-1], axis=1)
+    return np.mean([fold.costs(fitness, part) for fold, part in zip(folds, parts, strict=True)], axis=0)
+
+
+def fit_chosen(context: TrainingContext, chosen: list[Chosen], level: float, single: bool) -> Fitted:
+    """Train the chosen candidates on fresh folds, which calibrate the intervals and join the ensemble.
+
+    A single model is trained on all the rows instead. So is a series', whose folds lack its latest rows.
+    """
+    fresh = context.fresh_folds
+    refits = 1 if single else 3 if context.rows.ordered else 0
+    folds = [*fresh, *[context.whole] * refits]
+
+    def fit(job: tuple[int, int]) -> tuple[Member, Floats] | Exception:
+        place, number = job
+        try:
+            member = folds[number].fit(chosen[place].model, context.rng("final fit", place, number))
+            return member, folds[number].predict(member)
+        except Exception as error:  # as in the search, it costs only this candidate
+            return error
+
+    results = context.workers.map(fit, np.ndindex(len(chosen), len(folds)))
+    rows = [results[first : first + len(folds)] for first in range(0, len(results), len(folds))]
+    trained = [[result for result in row if not isinstance(result, Exception)] for row in rows]
+    sound = [(one, row) for one, row in zip(chosen, trained, strict=True) if len(row) == len(folds)]
+    if not sound:
+        raise next(result for result in results if isinstance(result, Exception))
+    chosen = [replace(one, weight=one.weight / sum(other.weight for other, _ in sound)) for one, _ in sound]
+    predictions = [np.concatenate([judged for _, judged in row[: len(fresh)]]) for _, row in sound]
+    predicted, disagreement = blend(predictions, [one.weight for one in chosen])
+    predicted = predicted.clip(*context.limits)
+    kept = range(len(fresh), len(folds)) if refits else range(len(fresh))
+    members = tuple(
+        replace(row[number][0], weight=one.weight / len(kept), replicate=replicate)
+        for replicate, number in enumerate(kept)
+        for one, (_, row) in zip(chosen, sound, strict=True)
+    )
+    domain = Domain.of(context.samples.X, context.samples.y)
+    calibration = calibrate(context, members, predicted, disagreement, level)
+    model = TrainedModel(context.schema, members, calibration, domain, level, limits=context.limits)
+    return Fitted(model, chosen, predicted)
+
+
+def _from_searched_weights(context: TrainingContext, plan: Plan, monitor: Monitor, chosen: Chosen) -> Fitted:
+    began = time.perf_counter()
+    start = search_weights(context, chosen.model, plan.optimizer, plan.weight_fitness, monitor)
+    seconds = time.perf_counter() - began
+    monitor.report("final models")
+    folds = [context.whole, *context.fresh_folds]
+    whole, *rest = context.workers.map(
+        lambda i: start.train(folds[i].train, context.rng("from the found start", i)), range(len(folds))
+    )
+    # The found start has seen every fold, so its errors there may be too small. A random start has not,
+    # but says nothing of a found one that trains badly. Whichever errs more is believed.
+    plain = fit_chosen(context, [chosen], plan.options.level, single=True)
+    model, predicted = replace(plain.model, members=(whole,)), context.out_of_fold(rest)
+    errors = np.array([predicted, plain.out_of_fold]) - context.samples.y[context.cross_validated_rows]
+    if np.linalg.norm(errors / context.target_spread, axis=(1, 2)).argmax():
+        predicted = plain.out_of_fold
+    else:
+        calibration = calibrate(context, [whole], predicted, np.zeros_like(predicted), plan.options.level)
+        model = replace(model, calibration=calibration)
+    return Fitted(model, [chosen], predicted, start, seconds)

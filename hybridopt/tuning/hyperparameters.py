@@ -1,0 +1,141 @@
+"""The hyperparameter search: each candidate is trained and judged on the fitness's folds."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from hybridopt.errors import SearchError
+from hybridopt.i18n import tr
+from hybridopt.protocols import Fitness, Optimizer, Problem, SurrogateModel
+from hybridopt.search.warm_start import WarmStarted
+from hybridopt.settings import format_value, settings_of
+from hybridopt.space import Floats, Space
+from hybridopt.tuning.context import Fold, TrainingContext
+from hybridopt.tuning.monitor import Monitor, Outcome
+
+SHORTLIST = 20  # candidates per model from which an ensemble is chosen, beside the suggested ones
+_CONTENDERS = 5  # a candidate is cut if its first folds are worse than those of all these best ones
+_Key = tuple[str, ...]
+
+
+@dataclass(eq=False)
+class Candidate:
+    model: SurrogateModel
+    cost: float
+    fold_costs: list[float]
+    suggested: bool  # one of the model's starts, so not chosen by these folds
+    predictions: list[Floats] | None = None  # per fold; absent if the candidate came from the journal
+
+
+class HyperSearch:
+    def __init__(
+        self,
+        context: TrainingContext,
+        model: SurrogateModel,
+        fitness: Fitness,
+        folds: list[Fold],
+        monitor: Monitor,
+        cut: bool,
+    ) -> None:
+        self._context, self._model, self._fitness = context, model, fitness
+        self._folds, self._monitor, self._cut = folds, monitor, cut and len(folds) > 1
+        stated = settings_of(model, given_only=True)
+        self.space = Space(
+            {k: v for k, v in model.space(context.shape).items() if k.partition(".")[0] not in stated}
+        )
+        self._early = (len(folds) + 1) // 2
+        self._known: dict[_Key, Outcome] = {}
+        self._fresh_predictions: dict[_Key, list[Floats]] = {}
+        self._shortlist: list[Candidate] = []
+        self._suggested: set[_Key] = set()
+
+    def run(self, stage: str, optimizer: Optimizer, budget: int, warm_start: bool) -> list[Candidate]:
+        """The best candidates, best first."""
+        space, context = self.space, self._context
+        suggested = self._model.starts(context.shape) if warm_start and space.free else []
+        points = dict.fromkeys(tuple(space.encode(start)) for start in suggested)
+        starts = np.array(list(points)).reshape(len(points), len(space.free))
+        self._suggested = {_key(values) for values in space.records(starts)}
+        optimizer = WarmStarted(optimizer) if points else optimizer
+        problem = Problem(space.lower, space.upper, budget, starts, space.kinds, space.levels)
+        rng, chunk = context.rng("optimizer"), context.workers.jobs
+        self._monitor.search(stage, optimizer, problem, rng, self._begin_batch, chunk, self._remember)
+        return self._shortlist
+
+    def predictions(self, candidate: Candidate) -> list[Floats]:
+        """Its predictions per fold. After a resume they are made again, from the same seeds."""
+        if candidate.predictions is None:
+            predict = partial(self._predict, candidate.model)
+            candidate.predictions = self._context.workers.map(predict, range(len(self._folds)))
+        return candidate.predictions
+
+    def _predict(self, model: SurrogateModel, number: int) -> Floats:
+        fold = self._folds[number]
+        return fold.predict(fold.fit(model, self._context.rng("search fit", number)))
+
+    def _judge(self, job: tuple[dict[str, Any], int]) -> tuple[float, Floats] | Exception:
+        values, number = job
+        try:
+            predicted = self._predict(self._model.configure(values, self._context.shape), number)
+            cost = float(self._folds[number].costs(self._fitness, predicted[None])[0])
+        except Exception as error:
+            return error
+        return (cost, predicted) if np.isfinite(cost) else SearchError(tr("The fitness was NaN or infinite."))
+
+    def _begin_batch(self) -> Callable[[Floats], list[Outcome]]:
+        """The bar for cutting is frozen here, so that it cannot depend on how the batch is shared out."""
+        contenders = self._shortlist[:_CONTENDERS]
+        if not self._cut or len(contenders) < _CONTENDERS:
+            return partial(self._score, bar=None, floor=np.inf)
+        bar = max(float(np.mean(candidate.fold_costs[: self._early])) for candidate in contenders)
+        return partial(self._score, bar=bar, floor=contenders[-1].cost)
+
+    def _score(self, points: Floats, bar: float | None, floor: float) -> list[Outcome]:
+        records = self.space.records(points)
+        running = {_key(values): values for values in records if _key(values) not in self._known}
+        judged: dict[_Key, list[tuple[float, Floats]]] = {key: [] for key in running}
+        numbers = range(len(self._folds))
+        for stage in [numbers] if bar is None else [numbers[: self._early], numbers[self._early :]]:
+            jobs = [(values, number) for values in running.values() for number in stage]
+            results = iter(self._context.workers.map(self._judge, jobs))
+            for key in list(running):
+                mine = [next(results) for _ in stage]
+                judged[key] += [result for result in mine if not isinstance(result, Exception)]
+                costs = [cost for cost, _ in judged[key]]
+                if errors := [result for result in mine if isinstance(result, Exception)]:
+                    self._monitor.record(errors[0])
+                    self._known[key] = [np.inf, "failed", []]
+                elif len(costs) == len(numbers):
+                    self._known[key] = [float(np.mean(costs)), "ok", costs]
+                    self._fresh_predictions[key] = [predicted for _, predicted in judged[key]]
+                elif bar is not None and np.mean(costs) > bar:
+                    self._known[key] = [floor + float(np.mean(costs)) - bar, "cut", costs]
+                else:
+                    continue
+                del running[key]
+        return [self._known[_key(values)] for values in records]
+
+    def _remember(self, points: Floats, outcomes: list[Outcome]) -> list[str]:
+        words = []
+        for values, outcome in zip(self.space.records(points), outcomes, strict=True):
+            key, (cost, status, fold_costs) = _key(values), outcome
+            self._known[key] = outcome
+            if status != "failed":
+                model = self._model.configure(values, self._context.shape)
+                values = settings_of(model, given_only=True) or values
+            words.append(" ".join(f"{name}={format_value(value)}" for name, value in values.items()))
+            if status == "ok" and all(fold_costs != listed.fold_costs for listed in self._shortlist):
+                new = Candidate(
+                    model, cost, fold_costs, key in self._suggested, self._fresh_predictions.get(key)
+                )
+                ranked = sorted([*self._shortlist, new], key=lambda candidate: candidate.cost)
+                self._shortlist = ranked[:SHORTLIST] + [one for one in ranked[SHORTLIST:] if one.suggested]
+        self._fresh_predictions.clear()
+        return words
+
+
+def _key(values: dict[str, Any]) -> _Key:
+    return tuple(map(repr, values.values()))

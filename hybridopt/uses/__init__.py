@@ -1,1 +1,0 @@
-"""What a trained model is for: design, explain and export."""
