@@ -36,8 +36,7 @@ from .space import Choice, Floats, Integer, Real, Variable
 from .studies.bench import bench
 from .studies.compare import compare
 from .studies.sampler import MetaheuristicSampler
-from .trained.file import load
-from .trained.model import TrainedModel
+from .trained.model import TrainedModel, load
 from .tuning.combine import combine
 from .tuning.run import Run
 

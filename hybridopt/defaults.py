@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hybridopt.errors import unknown_name
+from hybridopt.i18n import tr
 
 AUTO = "auto"  # no plugin, but a blend of the models that ask for a share of its budget
 DEFAULT_OPTIMIZER, RANDOM = "hybrid", "random"
@@ -81,5 +82,5 @@ RECIPES = {
 def recipe_name(typed: str) -> str:
     """Its key in `RECIPES`. Articles write these names in capitals."""
     if (name := typed.strip().lower()) not in RECIPES:
-        raise unknown_name("recipe", typed, RECIPES)
+        raise unknown_name(tr("recipe"), typed, RECIPES)
     return name

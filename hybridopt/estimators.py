@@ -28,13 +28,12 @@ from hybridopt.settings import setting
 from hybridopt.space import Choice, Floats, Real, Variable
 from hybridopt.tables.roles import Roles, examine_rows, require_workable_sizes, split_of
 from hybridopt.tables.table import Kind, Table
-from hybridopt.tuning.combine import open_context
+from hybridopt.tuning.combine import fit_model
 from hybridopt.tuning.dataset import MIN_TRAINING_ROWS, split_table
-from hybridopt.tuning.ensemble import fit_plan
 from hybridopt.tuning.monitor import Monitor
 from hybridopt.tuning.plan import make_plan
 
-_NOT_STORABLE = "A scikit-learn estimator does not fit in a model file. Keep it with joblib.dump, for one."
+_NOT_STORABLE = tr("A model file cannot hold a scikit-learn estimator. Keep it with joblib.dump.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +52,12 @@ class FittedEstimator:
 class SklearnModel(Model):
     """`SklearnModel(SVR(), {"C": Real(0.1, 100, log=True), "kernel": ["rbf", "poly"]})`.
 
-    The space maps the estimator's parameter names, nested ones such as `svr__C` too, to a `Real`, `Integer`,
-    `Choice` or list of options. Each `random_state` that is None is drawn from the run's seed.
+    Parameters
+    ----------
+    estimator : scikit-learn regressor
+        Each `random_state` that is None is drawn from the run's seed.
+    space : mapping, optional
+        From parameter names, such as `svr__C`, to a `Real`, `Integer`, `Choice` or list of options.
     """
 
     estimator: Any
@@ -156,7 +159,7 @@ def _weight_keyword(estimator: Any) -> str:
 
 def _variable(name: str, bound: Any, known: Mapping[str, Any]) -> Variable:
     if name not in known:
-        raise unknown_name("parameter of the estimator", name, known)
+        raise unknown_name(tr("parameter of the estimator"), name, known)
     variable = Choice(list(bound)) if isinstance(bound, list | range | np.ndarray) else bound
     if not isinstance(variable, Real | Choice):  # a bare pair could mean any of the three
         raise InputError(
@@ -172,12 +175,24 @@ _MOST_COPIES = 4  # per row, on average; larger counts are passed to the models 
 class HybridRegressor(RegressorMixin, BaseEstimator):
     """A model that a metaheuristic tunes on all the rows given to `fit`, with every column as an input.
 
-    The parameters are those of `combine`, and None leaves one at its default. `random_state` is its `seed`
-    and `n_jobs` its `jobs`; None or a negative number uses all the cores. X may have missing values and,
-    as a DataFrame, text, category and date columns.
+    X may have missing values and, as a DataFrame, text, category and date columns.
 
-    After `fit`, `model_` is the `TrainedModel`, `chosen_` lists the candidates in it with their weights and
-    settings, and `history_` has one row per evaluation.
+    Parameters
+    ----------
+    optimizer, model, fitness, recipe, settings
+        As in `combine`.
+    search, effort, budget, population, folds, ensemble, split, level, limits, outliers, time_limit
+        The fields of `RunOptions`. None leaves one at its default.
+    random_state, n_jobs : int, optional
+        The seed, and the cores to use; None or a negative number uses all.
+
+    Attributes
+    ----------
+    model_ : TrainedModel
+    chosen_ : list of dict
+        The candidates in the model, with their weights and settings.
+    history_ : DataFrame
+        One row per evaluation.
     """
 
     def __init__(
@@ -242,10 +257,8 @@ class HybridRegressor(RegressorMixin, BaseEstimator):
             logging.getLogger("hybridopt").warning(note)
         if split_of(roles, plan.options.split)[0] == "random":
             table, roles = _written_out(table, roles)
-        dataset = split_table(table, roles, plan.options)
         monitor = Monitor(plan.options.time_limit)
-        with open_context(dataset, plan) as context:
-            fitted = fit_plan(context, plan, monitor)
+        fitted = fit_model(split_table(table, roles, plan.options), plan, monitor)
         self.model_ = fitted.model
         self.chosen_ = [one.describe() for one in fitted.chosen]
         self.history_ = monitor.history()
@@ -259,8 +272,8 @@ class HybridRegressor(RegressorMixin, BaseEstimator):
     def predict_interval(self, X: Any, level: float | None = None) -> tuple[Floats, Floats]:
         """The lower and upper ends of the conformal intervals; NaN where no true one can be given."""
         features = self._features(X)
-        _, low, high = self.model_.predict_interval(features, level, self._jobs())
-        return self._like_y(low), self._like_y(high)
+        outputs = self.model_.outputs(features, level, self._jobs())
+        return self._like_y(outputs["low"]), self._like_y(outputs["high"])
 
     def _jobs(self) -> int | None:
         return None if self.n_jobs is None or self.n_jobs < 0 else self.n_jobs
@@ -367,7 +380,7 @@ def _as_kind(values: pd.Series, kind: Kind | None) -> pd.Series:
         numbers = plain.astype("Float64").astype(float)
     except (TypeError, ValueError) as error:
         raise InputError(
-            tr(t"The column {values.name} of X must hold a {kind} in each row: {error}")
+            tr(t"The column {values.name} of X cannot be read as it was in `fit`: {error}")
         ) from None
     if np.isinf(numbers).any():
         raise InputError(tr(t"The column {values.name} of X contains infinity."))

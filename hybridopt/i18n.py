@@ -71,8 +71,13 @@ class Message(str):
         """The keywords of the options that it names, in order."""
         found: list[str] = []
         for option, _, name in _SLOT.findall(self.id):
-            inner = self.arguments.get(name)
-            found += [_filled(option, self.arguments, {})] if option else getattr(inner, "options", [])
+            given = self.arguments.get(name)
+            inner = (
+                one for one in (given if isinstance(given, list) else [given]) if isinstance(one, Message)
+            )
+            found += (
+                [_filled(option, self.arguments, {})] if option else [o for m in inner for o in m.options]
+            )
         return found
 
 
@@ -125,7 +130,7 @@ def _filled(text: str, arguments: Mapping[str, Any], formats: Mapping[str, str])
 
 
 def _formatted(value: Any, spec: str) -> str:
-    """Besides Python's formats: `quoted`; and for a list `listed`, `quoted` or `sentences`, as in `listed 3`."""
+    """Python's formats, and `quoted`. For a list: `sentences`, or `listed` or `quoted`, as in `listed 3`."""
     form, _, most = spec.partition(" ")
     if not isinstance(value, list):
         text = str(value)
@@ -171,7 +176,7 @@ def _catalogue(domain: str, language: str) -> NullTranslations:
 
 
 def extract(file: IO[bytes], *_: Any, **__: Any) -> Iterator[tuple[int, None, str, list[str]]]:
-    """Babel's extractor `hybridopt`: `tr` and `translated` calls, `description=`, `help=` and commands' help."""
+    """For Babel: finds `tr` and `translated` calls, `description=`, `help=` and commands' docstrings."""
     for node in ast.walk(ast.parse(file.read())):
         texts: list[ast.expr] = []
         if isinstance(node, ast.Call):

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from hybridopt.i18n import tr
 from hybridopt.space import Floats
 
 CostMetric = Literal["rmse", "mse", "mae", "mape", "r2", "rpd", "mbe", "ee", "rr", "max_error"]
@@ -47,7 +48,7 @@ LABELS = {
     "rpd": "RPD",
     "ee": "EE",
     "rr": "RR",
-    "max_error": "Max error",
+    "max_error": tr("Max error"),
 }
 HEADLINE = ("r2", "rmse", "mae", "mse", "mape", "mbe", "rpd")
 

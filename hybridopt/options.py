@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator
 
+from hybridopt.i18n import tr
 from hybridopt.settings import Settings, setting
 
 MAX_BUDGET = 10_000_000
@@ -24,9 +25,9 @@ def ranges_in(limits: str) -> list[tuple[float, float]]:
             low, high = ("", "") if part.strip().lower() == "none" else re.split("[:：]", part)
             ranges.append((float(low.strip() or "-inf"), float(high.strip() or "inf")))
         except ValueError:
-            raise ValueError("write it as LOW:HIGH, such as 0:100 or 0:, or as none") from None
+            raise ValueError(tr("write it as LOW:HIGH, such as 0:100 or 0:, or as none")) from None
         if not ranges[-1][0] < ranges[-1][1]:
-            raise ValueError("LOW must be below HIGH")
+            raise ValueError(tr("LOW must be below HIGH"))
     return ranges
 
 

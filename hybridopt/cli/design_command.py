@@ -70,7 +70,7 @@ def command(
         from hybridopt.reports.design import LAYOUT, PAGE, write_design
         from hybridopt.reports.folders import ResultFolder
         from hybridopt.tables.io.write import write_table
-        from hybridopt.trained.file import load
+        from hybridopt.trained.model import load
 
         trained = load(model)
     just_table = Path(out or "").suffix.lower() in (".csv", ".xlsx")

@@ -25,7 +25,7 @@ def command(model: str, form: str | None, out: str | None, overwrite: bool, as_j
     """
     from hybridopt.cli import display
     from hybridopt.exporters import export
-    from hybridopt.trained.file import load
+    from hybridopt.trained.model import load
 
     display.show_log()
     trained = load(model)

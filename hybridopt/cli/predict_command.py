@@ -43,15 +43,14 @@ def command(
     from hybridopt.reports.run_tables import new_scores_table
     from hybridopt.tables.io.read import read_table
     from hybridopt.tables.io.write import write_table
-    from hybridopt.trained.file import load
-    from hybridopt.trained.predictions import predict_table
+    from hybridopt.trained.model import load
 
     display.show_log()
     trained = load(model)
     table = read_table(data, ReadOptions(**given(reading)))
     ending = ".csv" if Path(data).suffix.lower() == ".csv" else ".xlsx"
     path = require_free(out or f"{Path(data).stem}_predictions{ending}", overwrite, inputs=(data, model))
-    result = predict_table(trained, table, level, next_steps)
+    result = trained.predictions(table, level, next_steps)
     path = write_table(result.frame, path)
     display.show_notes(result.notes)
     if as_json:

@@ -19,9 +19,8 @@ from hybridopt.search.workers import Workers
 from hybridopt.space import Floats
 from hybridopt.tables.io.read import read_table
 from hybridopt.tables.table import Table
-from hybridopt.trained.file import load
 from hybridopt.trained.importance import permutation_importance, sample_rows
-from hybridopt.trained.model import TrainedModel
+from hybridopt.trained.model import TrainedModel, load
 
 _FEWEST_ROWS, _FEW_ROWS = 3, 30
 _LARGE_MODEL = 800_000  # stored numbers

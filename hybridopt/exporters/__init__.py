@@ -7,8 +7,7 @@ from hybridopt.errors import InputError, unknown_name
 from hybridopt.exporters.blueprint import Blueprint
 from hybridopt.files import PathLike, require_free, write_bytes
 from hybridopt.i18n import tr
-from hybridopt.trained.file import load
-from hybridopt.trained.model import TrainedModel
+from hybridopt.trained.model import TrainedModel, load
 
 ENDINGS = {"onnx": ".onnx", "python": ".py", "matlab": ".m", "xlsx": ".xlsx"}
 

@@ -16,8 +16,7 @@ from hybridopt.inverse.strategies import best_candidates, experiments, pareto_ca
 from hybridopt.protocols import Optimizer
 from hybridopt.registry import resolve
 from hybridopt.search.minimize import DEFAULT_OPTIMIZER
-from hybridopt.trained.file import load
-from hybridopt.trained.model import TrainedModel
+from hybridopt.trained.model import TrainedModel, load
 
 EXPLORING_REACH = 1.5  # in units of remoteness, which is 1 at the edge of the training data
 _SURVEY_PART = 6  # a sixth of the budget

@@ -85,7 +85,7 @@ def describe(search: Search, chosen: Trials, wanted: int) -> Design:
     model, domain, region = question.model, question.model.domain, question.region
     X, predicted = chosen.rows[:, : len(model.inputs)], chosen.rows[:, len(model.inputs) :]
     level = question.options.level or model.level
-    _, low, high = model.predict_interval(X, level)
+    _, low, high = model.outputs(X, level).values()
     supported = ~domain.outside(X).any(axis=1) & (domain.fills_ranges | (domain.remoteness(X) <= 1 + 1e-9))
     reached = question.reached(chosen.rows)
 
@@ -112,7 +112,7 @@ def describe(search: Search, chosen: Trials, wanted: int) -> Design:
     design.notes.extend(
         [*_about_the_question(question, level), *_about_the_answers(question, design, wanted)]
     )
-    for reason, marks in model.doubts(X).items():
+    for reason, marks in model.blank_reasons(X).items():
         if count := int(marks.any(axis=1).sum()):
             design.notes.append(tr(t"Candidates whose interval is blank ({reason}): {count:,}."))
     if len(question.goals) == 1 and not design.exploring:

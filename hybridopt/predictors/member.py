@@ -1,14 +1,15 @@
-"""A trained predictor together with the pipeline that feeds it."""
+"""A fitted candidate: its preprocessing and its predictor. An ensemble is a weighted list of them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hybridopt.errors import InputError, PluginError
 from hybridopt.i18n import tr
-from hybridopt.protocols import Predictor, SurrogateModel
+from hybridopt.protocols import Arrays, HasSpread, Predictor, SurrogateModel, capabilities_of
 from hybridopt.registry import resolve
 from hybridopt.search.blas import ONE_BLAS_THREAD
 from hybridopt.space import Floats
@@ -31,6 +32,7 @@ class Member:
     predictor: Predictor
     weight: float = 1.0
     replicate: int = 0  # members that share this were trained on the same rows
+    settings: dict[str, Any] | None = None  # as a model file records them; `model` then has its defaults
 
     @classmethod
     def fit(
@@ -40,11 +42,9 @@ class Member:
         X: Floats,
         y: Floats,
         rng: np.random.Generator,
-        weights: Floats | None = None,
+        **extra: Any,
     ) -> Member:
-        return cls(
-            model, pipeline, model.fit(pipeline.inputs(X), pipeline.targets(X, y), rng, **weighing(weights))
-        )
+        return cls(model, pipeline, model.fit(pipeline.inputs(X), pipeline.targets(X, y), rng, **extra))
 
     def predict(self, X: ArrayLike) -> Floats:
         """(rows, targets)."""
@@ -55,14 +55,47 @@ class Member:
             block, answers = X[first : first + step], out[first : first + step]
             prepared = np.asarray(self.predictor.predict(self.pipeline.inputs(block)))
             if prepared.shape != answers.shape:
+                name, got, wanted = type(self.predictor).__name__, str(prepared.shape), str(answers.shape)
                 raise PluginError(
-                    tr(
-                        t"{type(self.predictor).__name__}.predict gave shape {prepared.shape}; "
-                        t"it must be (rows, targets), here {answers.shape}."
-                    )
+                    tr(t"{name}.predict gave shape {got}; it must be (rows, targets), here {wanted}.")
                 )
             answers[:] = self.pipeline.original_targets(block, prepared)
         return out
+
+    def spread(self, X: Floats) -> Floats:
+        """The model's own doubt about its predictions, in the targets' units; 0 if it declares none."""
+        if not capabilities_of(self.model).predictive_spread:
+            return np.zeros((len(X), len(self.pipeline.transform)))
+        inputs = self.pipeline.inputs(X)
+        centre, spread = self.predictor.predict(inputs), cast(HasSpread, self.predictor).spread(inputs)
+        return (
+            np.ptp(self.pipeline.original_targets(X, np.array([centre - spread, centre + spread])), axis=0)
+            / 2
+        )
+
+    def folders(self, name: str) -> dict[str, Arrays]:
+        """Its arrays in a model file."""
+        return {f"{name}/pipeline": self.pipeline.arrays(), f"{name}/model": self.predictor.arrays()}
+
+
+def stored_pipeline(arrays: Arrays, features: int) -> Pipeline:
+    if arrays["feature_count"] != features:
+        raise ValueError("a pipeline does not match its columns")
+    return Pipeline.from_arrays(arrays)
+
+
+def blend(
+    predictions: Sequence[Floats], spreads: Sequence[Floats], weights: Sequence[float]
+) -> tuple[Floats, Floats]:
+    """The weighted mean of some predictions, and the standard deviation of their mixture."""
+    if len(predictions) == 1:
+        return predictions[0], spreads[0]
+    mean = np.average(predictions, axis=0, weights=weights)
+    return mean, np.sqrt(np.average((predictions - mean) ** 2 + np.square(spreads), axis=0, weights=weights))
+
+
+def blend_of(members: Sequence[Member], X: Floats) -> tuple[Floats, Floats]:
+    return blend([m.predict(X) for m in members], [m.spread(X) for m in members], [m.weight for m in members])
 
 
 @dataclass(frozen=True)
@@ -76,13 +109,10 @@ class PlainModel:
         X, y = np.asarray(X, dtype=float), np.asarray(y, dtype=float)
         y = y[:, None] if y.ndim == 1 else y
         if X.ndim != 2 or y.ndim != 2 or len(X) != len(y) or not X.size or not y.size:
-            raise InputError(
-                tr(t"X must be (rows, inputs) and y (rows, targets), not {X.shape} and {y.shape}.")
-            )
+            shapes = f"{X.shape}, {y.shape}"
+            raise InputError(tr(t"X must be (rows, inputs) and y (rows, targets), not {shapes}."))
         if np.isinf(X).any() or not np.isfinite(y).all():
-            raise InputError(
-                tr("X must hold no infinite value, and y neither an infinite nor a missing one.")
-            )
+            raise InputError(tr("X must hold no infinite value, and y no infinite or missing one."))
         pipeline = Pipeline.fit(X, y, self.plugin.preparation())
         with ONE_BLAS_THREAD:  # as in a run; more threads round differently, and slow small products down
             return Member.fit(self.plugin, pipeline, X, y, np.random.default_rng(rng))
@@ -94,5 +124,13 @@ class PlainModel:
 
 
 def get_model(name: str, /, **settings: Any) -> PlainModel:
-    """The registered model `name`, with the given settings."""
+    """An installed model, for one fit without a search.
+
+    Parameters
+    ----------
+    name : str
+        Such as "bp".
+    **settings
+        The model's own, such as ``hidden=(16, 8)``.
+    """
     return PlainModel(resolve("model", name, **settings))

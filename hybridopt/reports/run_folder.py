@@ -17,7 +17,7 @@ from hybridopt.reports.run_page import run_page
 from hybridopt.reports.run_tables import workbook_sheets
 from hybridopt.reports.run_workbook import write_sheets, writer_for
 from hybridopt.search.journal import require_journal
-from hybridopt.trained.file import RUN_MODEL
+from hybridopt.trained.model import RUN_MODEL
 from hybridopt.tuning.combine import run_plan
 from hybridopt.tuning.dataset import Dataset
 from hybridopt.tuning.monitor import Progress

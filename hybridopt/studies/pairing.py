@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from hybridopt.defaults import RECIPES, Recipe, recipe_name
+from hybridopt.defaults import AUTO, RECIPES, Recipe, recipe_name
 from hybridopt.errors import InputError
 from hybridopt.i18n import tr
 from hybridopt.options import DataOptions, RunOptions
@@ -14,7 +14,7 @@ from hybridopt.settings import settings_of
 from hybridopt.studies import lineup
 from hybridopt.studies.experiment import RANDOM, UNTUNED, Arm
 from hybridopt.studies.options import CompareOptions
-from hybridopt.tuning.plan import AUTO, Plan, make_plan
+from hybridopt.tuning.plan import Plan, make_plan
 
 DEFAULT_MODEL = "bp"
 # Lower than `combine`'s, since a comparison makes hundreds of searches. The same for a table of any size.

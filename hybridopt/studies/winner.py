@@ -15,8 +15,8 @@ from hybridopt.studies.comparison import Comparison
 from hybridopt.studies.datasets import DataBlock, plan_of, train
 from hybridopt.studies.experiment import Experiment, Job
 from hybridopt.studies.session import StudyProgress
-from hybridopt.trained.file import load, read_archive
-from hybridopt.trained.model import TrainedModel
+from hybridopt.trained.archive import read_archive
+from hybridopt.trained.model import TrainedModel, load
 from hybridopt.tuning.monitor import Monitor
 from hybridopt.tuning.versions import defaults_in_use
 

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from hybridopt.predictors.linear import LinearPredictor
-from hybridopt.predictors.member import Member
+from hybridopt.predictors.member import Member, blend_of
 from hybridopt.protocols import Indices
 from hybridopt.space import Floats
 from hybridopt.tables.pipeline import Pipeline
-from hybridopt.tasks.intervals import SHIFT_LEVELS, Calibration, NoiseModel, blend, spread_of
-from hybridopt.tuning.context import TrainingContext
+from hybridopt.tasks.base import OutOfFold, TrainingRows
+from hybridopt.tasks.intervals import SHIFT_LEVELS, Calibration, NoiseModel, spread_of
 
 _ROWS_FOR_A_NOISE_NETWORK = 100
 _ENOUGH_ROWS = 20  # to calibrate one kind of row on its own
@@ -20,55 +20,54 @@ _MOST_SHIFTS, _SHIFT_PREDICTIONS = 500, 10_000  # features, and rows predicted i
 
 
 def calibrate(
-    context: TrainingContext, members: Sequence[Member], predicted: Floats, disagreement: Floats, level: float
+    training: TrainingRows, members: Sequence[Member], found: OutOfFold, level: float
 ) -> Calibration:
-    """From predictions of `context.cross_validated_rows`. Rows with an empty input err more, and so
-    would widen the intervals of all the others; they have their own part."""
-    rows = context.cross_validated_rows
-    X, errors = context.samples.X[rows], context.samples.y[rows] - predicted
+    """Rows with an empty input err more, and would widen all the intervals, so they have their own part."""
+    rows, predicted, disagreement = found.rows, found.predicted, found.disagreement
+    X, errors = training.samples.X[rows], training.samples.y[rows] - predicted
     empty = np.isnan(X)
     used = ~empty.any(axis=1)
     used |= used.sum() < min(len(rows), max(_ENOUGH_ROWS, level / (1 - level)))
 
     roots = np.sqrt(np.abs(errors[used]))
     typical = roots.mean(axis=0)
-    expected, noise = _noise(context, np.hstack([X, predicted])[used], roots, context.rows.units[rows[used]])
+    expected, noise = _noise(
+        training, np.hstack([X, predicted])[used], roots, training.splitter.units[rows[used]]
+    )
     spread = spread_of(expected, typical, disagreement[used])
     scaled = errors[used] / np.where(spread > 0, spread, 1)
     sides = _sides(scaled)
     scores = np.sort(np.maximum(-scaled / sides[0], scaled / sides[1]), axis=0)
-    shifts = _shifts(context, members)
-    calibration = Calibration(scores, typical, sides, shifts, noise)
+    shifts = _shifts(training, members)
+    calibration = Calibration(training.schema, scores, typical, sides, shifts, noise)
 
     # Values often go missing when they are unusual, and then hide more than those that we emptied.
     filled = ~used & ~(empty & np.isnan(shifts[:, 0, 0])).any(axis=1)
     if filled.sum() >= _ENOUGH_ROWS and calibration.supports(level):
-        reach = calibration.reach(X[filled], predicted[filled], disagreement[filled], level)
+        given = X[filled], np.zeros_like(X[filled]), predicted[filled], disagreement[filled]
         for factor in np.geomspace(1, 8, 22):
             calibration = replace(calibration, shifts=shifts * factor)
-            down, up = calibration.widened(reach.copy(), empty[filled], np.zeros(X[filled].shape), level)
+            down, up = calibration.reach(*given, level)
             if ((-down <= errors[filled]) & (errors[filled] <= up)).mean(axis=0).min() >= level:
                 break
     return calibration
 
 
-def _noise(
-    context: TrainingContext, X: Floats, roots: Floats, units: Indices
-) -> tuple[Floats, Member | None]:
+def _noise(training: TrainingRows, X: Floats, roots: Floats, units: Indices) -> tuple[Floats, Member | None]:
     """Each row's expected √|error|, and the model of it. No row is scored by a network that saw it."""
     model = NoiseModel(hidden=(16,), epochs=min(60, 2 + 400_000 // len(X)), weight_decay=1.0)
-    levels = (*context.schema.levels, *[0] * roots.shape[1])
+    levels = (*training.schema.levels, *[0] * roots.shape[1])
     pipeline = Pipeline.fit(X, roots, model.preparation(), levels)
     if (count := len(np.unique(units))) < _ROWS_FOR_A_NOISE_NETWORK:
         line = _noise_line(pipeline.inputs(X), pipeline.targets(X, roots), count)
         noise = Member(model, pipeline, line) if line.weights.any() else None
         return noise.predict(X) if noise else np.tile(roots.mean(axis=0), (len(X), 1)), noise
-    half = context.rng("noise halves").permutation(units.max() + 1)[units] % 2
-    if context.rows.ordered:  # neighbours err alike, so each half is one stretch of time
+    half = training.rng("noise halves").permutation(units.max() + 1)[units] % 2
+    if training.splitter.ordered:  # neighbours err alike, so each half is one stretch of time
         half = (units > np.median(np.unique(units))).astype(int)
     parts = [half == 0, half == 1, half >= 0]
-    first, second, whole = context.workers.map(
-        lambda i: Member.fit(model, pipeline, X[parts[i]], roots[parts[i]], context.rng("noise", i)),
+    first, second, whole = training.workers.map(
+        lambda i: Member.fit(model, pipeline, X[parts[i]], roots[parts[i]], training.rng("noise", i)),
         range(3),
     )
     return np.where(parts[0][:, None], second.predict(X), first.predict(X)), whole
@@ -97,9 +96,9 @@ def _sides(scaled: Floats) -> Floats:
     return np.exp([-skew / 2, skew / 2])
 
 
-def _shifts(context: TrainingContext, members: Sequence[Member]) -> Floats:
+def _shifts(training: TrainingRows, members: Sequence[Member]) -> Floats:
     """Each numeric input is emptied in turn, in some training rows. A series' own past is never empty."""
-    X, schema = context.samples.X, context.schema
+    X, schema = training.samples.X, training.schema
     members = [member for member in members if member.replicate == 0]
     shifts = np.full((X.shape[1], len(SHIFT_LEVELS), len(schema.targets)), np.nan)
     features = [
@@ -110,20 +109,16 @@ def _shifts(context: TrainingContext, members: Sequence[Member]) -> Floats:
     if not 0 < len(features) <= _MOST_SHIFTS:
         return shifts
     count = min(max(_SHIFT_PREDICTIONS // len(features), 40), 400)
-    X = X[context.rng("shifts").permutation(len(X))[:count]]
-
-    def predicted(rows: Floats) -> Floats:
-        return blend([member.predict(rows) for member in members], [member.weight for member in members])[0]
-
-    plain = predicted(X)
+    X = X[training.rng("shifts").permutation(len(X))[:count]]
+    plain = blend_of(members, X)[0]
 
     def measure(place: int) -> None:
         known = ~np.isnan(X[:, place])
         if known.any():
             rows = X[known]
             rows[:, place] = np.nan
-            moved = np.abs(predicted(rows) - plain[known])
+            moved = np.abs(blend_of(members, rows)[0] - plain[known])
             shifts[place] = np.quantile(moved, SHIFT_LEVELS, axis=0, method="higher")
 
-    context.workers.map(measure, features)
+    training.workers.map(measure, features)
     return shifts

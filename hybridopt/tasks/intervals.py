@@ -1,20 +1,23 @@
 """Conformal prediction intervals, wider where the data is noisy or the ensemble disagrees."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
+from hybridopt.i18n import tr
 from hybridopt.nets import Architecture, Network, NetworkModel, spread_weights
 from hybridopt.predictors.linear import LinearPredictor
-from hybridopt.predictors.member import Member
+from hybridopt.predictors.member import Member, stored_pipeline
 from hybridopt.protocols import Arrays
 from hybridopt.space import Floats
-from hybridopt.tables.pipeline import Pipeline
+from hybridopt.tables.schema import Schema
 
 SHIFT_LEVELS = 0.5, 0.7, 0.8, 0.9, 0.95, 0.99, 1.0
 _STEEPEST = 4  # a shift spans about half of a range, and the slope may double at its end
+_FAR, _FAR_LEVEL = 0.25, 1.0  # past the training range, as a share of it
 _NOISE_FLOOR = 0.5  # no row's √|error| is expected below this share of the average
 
 
@@ -27,20 +30,13 @@ class NoiseModel(NetworkModel):
     def starting_weights(self, architecture: Architecture, X: Floats, rng: np.random.Generator) -> Floats:
         return spread_weights(architecture, rng)
 
-    @staticmethod
-    def member(pipeline: Pipeline, arrays: Arrays) -> Member:
-        """From a model file. With few rows, the noise is a straight line."""
-        predictor = (
-            LinearPredictor(**arrays) if arrays.keys() == {"weights", "bias"} else Network.from_arrays(arrays)
-        )
-        return Member(NoiseModel(), pipeline, predictor)
-
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
     """An end lies at a quantile of `scores` times its side's factor times the row's spread, which is its
     noise plus the disagreement. What an empty input, or one past its range, may hide is added to that."""
 
+    schema: Schema
     scores: Floats  # (rows, targets): error / (side's factor * spread) on fresh folds, each column sorted
     typical_root: Floats  # the mean of √|error| per target
     sides: Floats  # (2, targets): the factors below and above the prediction
@@ -49,34 +45,64 @@ class Calibration:
     shifts: Floats | None = None
     noise: Member | None = None
 
+    def folders(self) -> dict[str, Arrays]:
+        arrays = {"scores": self.scores, "typical_root": self.typical_root, "sides": self.sides}
+        arrays |= {} if self.shifts is None else {"shifts": self.shifts}
+        return {"calibration": arrays, **(self.noise.folders("noise") if self.noise else {})}
+
+    @classmethod
+    def from_folders(cls, folders: Mapping[str, Arrays], schema: Schema) -> Self:
+        arrays, noise = folders["calibration"], None
+        if stored := folders.get("noise/model"):  # with few rows it is a straight line
+            pipeline = stored_pipeline(folders["noise/pipeline"], schema.feature_count + len(schema.targets))
+            line = LinearPredictor(stored["weights"], stored["bias"]) if "bias" in stored else None
+            noise = Member(NoiseModel(), pipeline, line or Network.from_arrays(stored))
+        return cls(
+            schema, arrays["scores"], arrays["typical_root"], arrays["sides"], arrays.get("shifts"), noise
+        )
+
     def supports(self, level: float) -> bool:
         return self._rank(level) <= len(self.scores)
 
     def why_blank(self, level: float) -> str:
-        needed = math.ceil(level / (1 - level) - 1e-9)
-        return (
-            f"The {level * 100:g}% intervals are blank: they need {needed} cross-validated rows, "
-            f"and there are {len(self.scores)}. Add rows, or ask for a lower --level."
+        percent, needed, rows = level * 100, math.ceil(level / (1 - level) - 1e-9), len(self.scores)
+        return tr(
+            t"The {percent:g}% intervals are blank: they need {needed} cross-validated rows, "
+            t"and there are {rows}. Add rows, or ask for a lower @level."
         )
 
-    def reach(self, X: Floats, predicted: Floats, disagreement: Floats, level: float) -> Floats:
-        """(2, rows, targets): how far the intervals of complete rows go down and up."""
+    def reach(
+        self, X: Floats, beyond: Floats, predicted: Floats, disagreement: Floats, level: float
+    ) -> Floats:
+        """(2, rows, targets): how far the intervals go down and up; NaN where no true one can be given."""
         if not self.supports(level):
             return np.full((2, *predicted.shape), np.nan)
         root = self.noise.predict(np.hstack([X, predicted])) if self.noise else self.typical_root
         spread = spread_of(root, self.typical_root, disagreement)
-        return self.scores[self._rank(level) - 1] * self.sides[:, None] * spread
-
-    def widened(self, reach: Floats, empty: np.ndarray, beyond: Floats, level: float) -> Floats:
-        """`beyond` is how far each input lies past its range, as a share of that range."""
-        rows = np.flatnonzero(empty.any(axis=1) | beyond.any(axis=1))
-        if self.shifts is None or not len(rows):
-            return reach
-        shifts = self.shifts[:, np.searchsorted(SHIFT_LEVELS, level - 1e-9)]
-        # Inputs that go missing together may well move together, so their shifts add up in full.
-        hidden = np.einsum("rf,ft->rt", empty[rows] + _STEEPEST * beyond[rows], np.nan_to_num(shifts))
-        reach[:, rows] = np.hypot(reach[:, rows], hidden)
+        reach = self.scores[self._rank(level) - 1] * self.sides[:, None] * spread
+        rows = np.flatnonzero((np.isnan(X) | (beyond > 0)).any(axis=1))
+        if self.shifts is not None and len(rows):
+            shifts = np.nan_to_num(self.shifts[:, np.searchsorted(SHIFT_LEVELS, level - 1e-9)])
+            # Inputs that go missing together may well move together, so their shifts add up in full.
+            hidden = np.einsum("rf,ft->rt", np.isnan(X[rows]) + _STEEPEST * beyond[rows], shifts)
+            reach[:, rows] = np.hypot(reach[:, rows], hidden)
+            for marks in self.blank_reasons(X[rows], beyond[rows]).values():
+                reach[:, rows[marks.any(axis=1)]] = np.nan
         return reach
+
+    def blank_reasons(self, X: Floats, beyond: Floats) -> dict[str, np.ndarray]:
+        """Why a row gets no interval: for each reason, the (rows, features) that it holds for."""
+        if self.shifts is None:
+            return {}
+        schema, empty, is_category = self.schema, np.isnan(X), np.array(self.schema.levels) > 0
+        # A series' model learns the change, and so can follow the target's level further.
+        far = np.where([feature.column in schema.targets for feature in schema.features], _FAR_LEVEL, _FAR)
+        far += 2 / len(self.scores)  # few rows show too little of the range
+        return {
+            tr("new or empty category"): empty & is_category,
+            tr("empty input of unknown effect"): empty & ~is_category & np.isnan(self.shifts[:, 0, 0]),
+            tr("far outside the training range"): (beyond > far) & ~is_category,
+        }
 
     def _rank(self, level: float) -> int:
         return math.ceil((len(self.scores) + 1) * level - 1e-9)
@@ -84,17 +110,3 @@ class Calibration:
 
 def spread_of(root: Floats, typical_root: Floats, disagreement: Floats) -> Floats:
     return np.maximum(root, _NOISE_FLOOR * typical_root) ** 2 + disagreement
-
-
-def blend(predictions: Sequence[Floats], weights: Sequence[float]) -> tuple[Floats, Floats]:
-    """The weighted mean of some models' predictions, and their weighted standard deviation."""
-    if len(predictions) == 1:
-        return predictions[0], np.zeros_like(predictions[0])
-    mean = np.average(predictions, axis=0, weights=weights)
-    return mean, np.sqrt(np.average((np.array(predictions) - mean) ** 2, axis=0, weights=weights))
-
-
-def coverage(actual: Floats, low: Floats, high: Floats) -> float | None:
-    """The share of the values that lie in their intervals, among those that have one."""
-    rows = np.isfinite(actual) & np.isfinite(low)
-    return float(((low <= actual) & (actual <= high))[rows].mean()) if rows.any() else None

@@ -86,7 +86,7 @@ _SAMPLED_ROWS = 2000
 
 @dataclass(frozen=True, eq=False)
 class Domain:
-    """Per feature and per target. Every field is an array, and is stored under its name."""
+    """Per feature and per target."""
 
     low: Floats
     high: Floats

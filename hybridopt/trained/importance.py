@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from hybridopt.metrics import metric
 from hybridopt.search.workers import Workers
 from hybridopt.space import Floats
 from hybridopt.tables.schema import Schema
@@ -32,7 +33,7 @@ def permutation_importance(
     max_rows: int,
     jobs: int | None = 1,
 ) -> pd.DataFrame:
-    """The rise in RMSE when an input, with all its lags, is shuffled among the rows of the feature matrix X.
+    """The rise in error when an input, with all its lags, is shuffled among the rows of the feature matrix X.
 
     `y` is (rows, targets), with no missing value. The result has the columns target, input, importance (the
     mean of the repeats) and spread (their standard deviation), with each target's largest first.
@@ -41,20 +42,18 @@ def permutation_importance(
     X, y = X[rows], y[rows]
     donors = np.concatenate([rng.permutation(len(X)) for _ in range(repeats)])
     inputs = features_by_input(model.schema)
-    unit = np.where(model.domain.target_spread > 0, model.domain.target_spread, 1)  # squares stay finite
 
-    def rmse(features: Floats) -> Floats:
-        errors = (model.predict_features(features).reshape(-1, *y.shape) - y) / unit
-        return np.sqrt((errors**2).mean(axis=1))
+    def errors(features: Floats) -> Floats:
+        return metric(model.task.main_metric, y, model.predict_features(features).reshape(-1, *y.shape))
 
     def shuffled(places: list[int]) -> Floats:
         copies = np.tile(X, (repeats, 1))
         copies[:, places] = X[:, places][donors]
-        return rmse(copies)
+        return errors(copies)
 
     with Workers(jobs) as workers:
-        rises = np.array(workers.map(shuffled, inputs.values())) - rmse(X)  # (inputs, repeats, targets)
-    importance, spread = rises.mean(axis=1) * unit, rises.std(axis=1) * unit
+        rises = np.array(workers.map(shuffled, inputs.values())) - errors(X)  # (inputs, repeats, targets)
+    importance, spread = rises.mean(axis=1), rises.std(axis=1)
     names = list(inputs)
     records = [
         (target, names[place], importance[place, column], spread[place, column])

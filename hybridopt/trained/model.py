@@ -1,9 +1,9 @@
 """A finished model: raw columns in, predictions and intervals out."""
 
 import logging
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -11,46 +11,36 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hybridopt.errors import InputError
-from hybridopt.files import PathLike
+from hybridopt.errors import HybridoptError, InputError, describe_exception
+from hybridopt.files import TABLE_ENDINGS, PathLike
 from hybridopt.i18n import tr
 from hybridopt.options import ReadOptions
-from hybridopt.predictors.member import Member
+from hybridopt.predictors.member import blend_of
 from hybridopt.search.workers import Workers
 from hybridopt.space import Floats
 from hybridopt.tables.io.read import read_table
-from hybridopt.tables.matching import match_columns, require_known_categories
-from hybridopt.tables.odd_cells import (
-    OddCells,
-    cells_of,
-    codes_among,
-    emptied,
-    find_odd_cells,
-    odd_cell_notes,
-    shifted_rows,
-    short_rows_note,
-)
-from hybridopt.tables.schema import Schema
+from hybridopt.tables.io.write import as_given
+from hybridopt.tables.odd_cells import shifted_rows
 from hybridopt.tables.table import Table
-from hybridopt.tasks.intervals import Calibration, blend
-from hybridopt.trained.domain import Domain
+from hybridopt.tasks.base import Outputs, Scores
+from hybridopt.trained.file import ModelParts, read_model, write_model
+from hybridopt.trained.predictions import (
+    Predictions,
+    index_for,
+    model_columns,
+    names_marked,
+    why_blank,
+    with_columns,
+    with_rows,
+)
 
+RUN_MODEL = "model.hybridopt"
 _ROWS_AT_ONCE = 8192
-_FAR, _FAR_FOR_A_LEVEL = 0.25, 1.0  # past the training range, as a share of it
+_WHAT_TO_GIVE = tr("Give a .hybridopt file, or the folder of a finished run.")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class TrainedModel:
+class TrainedModel(ModelParts):
     """A weighted list of members, of which a single network is the case of one."""
-
-    schema: Schema
-    members: tuple[Member, ...]
-    calibration: Calibration
-    domain: Domain
-    level: float = 0.9
-    about: dict[str, Any] = field(default_factory=dict)  # how it was made; for people, never read by code
-    limits: Floats | None = None  # (2, targets): the lowest and highest possible value; infinite for none
-    test_scores: dict[str, dict[str, float | None]] = field(default_factory=dict)  # by target, with coverage
 
     def __repr__(self) -> str:
         sizes = f"{len(self.inputs)} inputs, {len(self.members)} members"
@@ -65,74 +55,111 @@ class TrainedModel:
         return self.schema.target_names
 
     def predict(self, data: Any, **reading: Any) -> Floats:
-        """Predictions for a DataFrame, array or file: (rows,) for one target, else (rows, targets).
+        """Predict some rows.
 
-        A row of a series that lacks its earlier target values gets NaN. `reading` holds `ReadOptions`.
+        Parameters
+        ----------
+        data : path, DataFrame or array
+        **reading
+            How a file is read: the fields of `ReadOptions`.
+
+        Returns
+        -------
+        ndarray
+            (rows,) for one target, else (rows, targets). NaN where a series lacks its earlier targets.
         """
         with _as_table(data, reading) as table:
             X, known = self.features(self.columns(table))
-            known[shifted_rows(table)] = False
         predicted = self.predict_features(X, jobs=None)
-        predicted[~known] = np.nan
+        predicted[~known] = predicted[shifted_rows(table)] = np.nan
         return predicted[:, 0] if len(self.targets) == 1 else predicted
 
     def predict_table(
         self, data: Any, level: float | None = None, *, next_steps: bool = False, **reading: Any
     ) -> pd.DataFrame:
-        """The given rows with `<target>_pred`, `_low` and `_high`, and flags, as the CLI writes them.
+        """The given rows with `<target>_pred`, `_low`, `_high` and flags. A DataFrame keeps its index.
 
-        With `next_steps`, a series gains the rows that follow its end, as far as its horizon reaches.
+        Parameters
+        ----------
+        data, **reading
+            As for `predict`.
+        level : float, optional
+            Coverage of the intervals. Default: as in training.
+        next_steps : bool
+            Add the rows that follow the end of a series, as far as its horizon reaches.
         """
-        from hybridopt.trained.predictions import predict_table
-
         with _as_table(data, reading) as table:
-            frame = predict_table(self, table, level, next_steps).frame
+            frame = self.predictions(table, level, next_steps).frame
         if isinstance(data, pd.DataFrame) and not reading.get("transpose"):
-            frame.index = _index_for(data.index, frame["steps_ahead"].notna() if next_steps else None)
-        return frame
+            return frame.set_axis(index_for(data.index, frame.index))
+        return frame.reset_index(drop=True)
 
     def save(self, path: PathLike) -> Path:
-        from hybridopt.trained.file import save
+        """Write a model file at `path`, replacing any file there."""
+        write_model(self, path)
+        return Path(path)
 
-        return save(self, path)
+    def predictions(self, table: Table, level: float | None = None, next_steps: bool = False) -> Predictions:
+        """`predict_table` with its notes and scores. The rows are labelled with their places in `table`."""
+        columns, frame, level = self.columns(table), as_given(table), self.level if level is None else level
+        if next_steps:
+            rows, order = self.task.next_rows(columns, self.schema), self.schema.order(columns)
+            backwards = len(order) > 1 and bool((np.diff(order) == -1).all())
+            columns, frame = (with_rows(one, rows, backwards) for one in (columns, frame))
+        (X, has_history), shifted = self.features(columns), columns.index.isin(shifted_rows(table))
+        known, names = (has_history & ~shifted)[:, None], [feature.name for feature in self.schema.features]
+        outputs = {suffix: np.where(known, v, np.nan) for suffix, v in self.outputs(X, level, None).items()}
+        outside, filled = self.domain.outside(X) & known, np.isnan(X) & known
+        blank = {reason: marks & known for reason, marks in self.blank_reasons(X).items()}
+        flags = {
+            "outside_training_range": names_marked(outside, names),
+            "filled_inputs": names_marked(filled, names),
+            "why_blank": why_blank(blank, names, shifted),
+        }
+        added = {name: text for name, text in flags.items() if text.any() or name == "outside_training_range"}
+        marked = {
+            tr("Rows with an input outside the training range, where predictions are less sure"): outside,
+            tr("Rows with an empty input or an unseen category, filled from the training rows"): filled,
+            tr("Rows left blank, because the earlier target values for their lags are missing"): ~has_history[
+                :, None
+            ],
+            **{tr(t"Rows whose interval is blank ({reason})"): marks for reason, marks in blank.items()},
+        }
+        counts = ((rows, marks.any(axis=1).sum()) for rows, marks in marked.items())
+        return Predictions(
+            with_columns(frame, self.named(outputs) | added),
+            [
+                *table.notes,
+                *([] if self.calibration.supports(level) else [self.calibration.why_blank(level)]),
+            ],
+            [tr(t"{rows}: {count:,}.") for rows, count in counts if count],
+            self.scores(self.task.encode(columns, self.schema), outputs),
+        )
 
-    def columns(self, data: Any, **reading: Any) -> pd.DataFrame:
-        """The columns that the model reads, matched by name, and the targets and dates if they are there."""
-        schema = self.schema
-        extras = (*schema.targets, *([schema.time] if schema.time and schema.is_series else ()))
-        optional = [column for column in extras if column not in schema.required]
-        with _as_table(data, reading) as table:
-            frame = match_columns(table, schema.required, by_name=schema.by_name, optional=optional)
-            require_known_categories(table, frame, schema.categories)
-            shifted = shifted_rows(table)
-            frame = emptied(frame, cells_of(shifted, schema.inputs + schema.targets))
-            odd = {} if table.keeps_outliers else self._odd_cells(frame)
-            notes = odd_cell_notes(table, frame, odd) + ([short_rows_note(table, shifted)] if shifted else [])
-            table.notes += [note for note in notes if note not in table.notes]
-            return emptied(frame, odd)
+    def scores(self, actual: Floats, outputs: Outputs) -> dict[str, Scores]:
+        """The metrics and the coverage of each target that has both actual and predicted values."""
+        scores = {}
+        for place, covered in enumerate(self.task.coverage(actual, outputs)):
+            pair = np.array([actual[:, place], outputs["pred"][:, place]])
+            if (rows := np.isfinite(pair).all(axis=0)).any():
+                scores[self.targets[place]] = self.task.metrics(*pair[:, rows, None])[0] | {
+                    "coverage": covered
+                }
+        return scores
 
-    def _odd_cells(self, frame: pd.DataFrame) -> OddCells:
-        """Of the inputs only codes are taken out, since a far value may well be what the user asks about."""
-        schema, domain = self.schema, self.domain
-        places = {f.column.name: p for p, f in enumerate(schema.features) if f.column.kind == "number"}
-        names = [name for name in places if name not in self.targets]
-        values, odd = frame[names].to_numpy(), {}
-        ends = np.array([domain.low, domain.high])[:, [places[name] for name in names]]
-        for place in np.flatnonzero(((values < ends[0]) | (values > ends[1])).any(axis=0)):
-            if len(rows := np.flatnonzero(codes_among(values[:, place], ends[:, place]))):
-                odd[names[place]] = rows
-        ends = np.array([domain.target_low, domain.target_high])
-        ranges = dict(zip(self.targets, ends.T, strict=True))
-        outside = (name for name, (low, high) in ranges.items() if _leaves(frame[name].to_numpy(), low, high))
-        return odd | find_odd_cells(frame, outside, ranges)
+    def named(self, outputs: Outputs) -> dict[str, Floats]:
+        """As columns such as y_pred, target by target."""
+        return {f"{y}_{suffix}": v[:, i] for i, y in enumerate(self.targets) for suffix, v in outputs.items()}
+
+    def columns(self, table: Table) -> pd.DataFrame:
+        """The columns that the model reads, and the targets and dates if they are there."""
+        return model_columns(table, self.schema, self.domain)
 
     def features(self, columns: pd.DataFrame) -> tuple[Floats, np.ndarray]:
         """The feature matrix for the result of `columns`, and which of its rows can be predicted."""
-        if not self.schema.is_series:
-            return self.schema.matrix(columns), np.ones(len(columns), dtype=bool)
-        order = self.schema.order(columns)
-        ordered, back = columns.iloc[order], order.argsort()
-        return self.schema.matrix(ordered)[back], self.schema.has_history(ordered)[back]
+        order = self.schema.order(columns) if self.schema.is_series else None
+        rows, back = (columns, slice(None)) if order is None else (columns.iloc[order], order.argsort())
+        return self.schema.matrix(rows)[back], self.schema.has_history(rows)[back]
 
     def predict_features(self, X: Floats, jobs: int | None = 1) -> Floats:
         """(rows, targets) predictions for a feature matrix. A long one is shared among `jobs` threads."""
@@ -140,84 +167,36 @@ class TrainedModel:
 
     def predict_with_disagreement(self, X: Floats, jobs: int | None = 1) -> tuple[Floats, Floats]:
         """The predictions, and the spread among members that were trained on the same rows."""
-        predicted, disagreement = np.zeros((2, len(X), len(self.targets)))
-        replicates = [
-            list(members) for _, members in groupby(self.members, key=lambda member: member.replicate)
-        ]
+        sums = np.zeros((2, len(X), len(self.members[0].pipeline.transform)))
+        replicates = [list(members) for _, members in groupby(self.members, lambda member: member.replicate)]
 
         def fill(first: int) -> None:
             rows = slice(first, first + _ROWS_AT_ONCE)
             block = np.ascontiguousarray(X[rows])
             for members in replicates:
-                weights = [member.weight for member in members]
-                mean, spread = blend([member.predict(block) for member in members], weights)
-                predicted[rows] += sum(weights) * mean
-                disagreement[rows] += sum(weights) * spread
+                sums[:, rows] += sum(member.weight for member in members) * np.array(blend_of(members, block))
 
         if len(X) <= _ROWS_AT_ONCE:  # opening a pool imports SciPy, which takes longer than this
             fill(0)
         else:
             with Workers(jobs) as workers:
                 workers.map(fill, range(0, len(X), _ROWS_AT_ONCE))
-        return self._limited(predicted), disagreement
+        return self._limited(sums[0]), sums[1]
+
+    def outputs(self, X: Floats, level: float | None = None, jobs: int | None = 1) -> Outputs:
+        """All that the task says about the rows of a feature matrix."""
+        if not 0 < (level := self.level if level is None else level) < 1:
+            raise InputError(tr(t"@level must lie between 0 and 1, as in 0.9, not {level}."))
+        blend = self.predict_with_disagreement(X, jobs)
+        outputs = self.task.outputs(self.calibration, X, self.domain.beyond(X), blend, level)
+        return {suffix: self._limited(values) for suffix, values in outputs.items()}
+
+    def blank_reasons(self, X: Floats) -> dict[str, np.ndarray]:
+        """Why a row gets no interval: for each reason, the (rows, features) that it holds for."""
+        return self.calibration.blank_reasons(X, self.domain.beyond(X))
 
     def _limited(self, values: Floats) -> Floats:
         return values if self.limits is None else values.clip(*self.limits)
-
-    def predict_interval(
-        self, X: Floats, level: float | None = None, jobs: int | None = 1
-    ) -> tuple[Floats, Floats, Floats]:
-        """Predictions, lower ends and upper ends for a feature matrix.
-
-        The ends are NaN with too few rows for the level, and in the rows that `doubts` marks.
-        """
-        level = self.level if level is None else level
-        if not 0 < level < 1:
-            raise InputError(tr(t"The level must lie between 0 and 1, as in 0.9, not {level}."))
-        predicted, disagreement = self.predict_with_disagreement(X, jobs)
-        reach = self.calibration.reach(X, predicted, disagreement, level)
-        rows = np.flatnonzero((np.isnan(X) | self.domain.outside(X)).any(axis=1))
-        odd = X[rows]
-        reach[:, rows] = self.calibration.widened(
-            reach[:, rows], np.isnan(odd), self.domain.beyond(odd), level
-        )
-        for marks in self.doubts(odd).values():
-            reach[:, rows[marks.any(axis=1)]] = np.nan
-        return predicted, self._limited(predicted - reach[0]), self._limited(predicted + reach[1])
-
-    def doubts(self, X: Floats) -> dict[str, np.ndarray]:
-        """Why no true interval can be given: for each reason, the (rows, features) that it holds for."""
-        if self.calibration.shifts is None:
-            return {}
-        schema, empty = self.schema, np.isnan(X)
-        is_category = np.array(schema.levels) > 0
-        # A series' model learns the change, and so can follow the target's level further.
-        reach = [
-            _FAR_FOR_A_LEVEL if feature.column in schema.targets else _FAR for feature in schema.features
-        ]
-        far = np.array(reach) + 2 / len(self.calibration.scores)  # few rows show too little of the range
-        return {
-            "new or empty category": empty & is_category,
-            "empty input of unknown effect": empty
-            & ~is_category
-            & np.isnan(self.calibration.shifts[:, 0, 0]),
-            "far outside the training range": (self.domain.beyond(X) > far) & ~is_category,
-        }
-
-
-def _leaves(values: Floats, low: float, high: float) -> bool:
-    return bool(((values < low) | (values > high)).any())
-
-
-def _index_for(given: pd.Index, added: pd.Series | None) -> pd.Index:
-    """The user's labels stay with their rows. Added rows count on from whole numbers, and else have none."""
-    if added is None:
-        return given
-    marks = added.to_numpy()
-    count = int(marks.sum())
-    new = given.max() + 1 + np.arange(count) if given.dtype.kind in "iu" else [None] * count
-    labels = given.append(pd.Index(new, dtype=given.dtype if given.dtype.kind in "iuM" else object))
-    return labels[marks.argsort(kind="stable").argsort()].rename(given.name)
 
 
 @contextmanager
@@ -227,3 +206,42 @@ def _as_table(data: Any, reading: dict[str, Any]) -> Iterator[Table]:
     yield table
     for note in table.notes if table is not data else ():
         logging.getLogger("hybridopt").warning(note)
+
+
+def load(path: PathLike) -> TrainedModel:
+    """Open a saved model. Nothing in it is unpickled or run.
+
+    Parameters
+    ----------
+    path : str or Path
+        A model file, or the folder of a run or a comparison.
+    """
+    places = Path(path), Path(path, RUN_MODEL), Path(path, "winner.hybridopt")
+    if not (file := next(filter(Path.is_file, places), None)):
+        raise InputError(tr(t"There is no model file at '{path}'. {_WHAT_TO_GIVE}"))
+    try:
+        model = read_model(path := file, TrainedModel)
+        _try_out(model)
+    except HybridoptError, PermissionError:
+        raise
+    except Exception as error:  # a damaged file can fail anywhere, in a plugin too
+        if file.suffix.lower() in TABLE_ENDINGS:
+            raise InputError(tr(t"{path} is a table, not a hybridopt model. {_WHAT_TO_GIVE}")) from None
+        cause = describe_exception(error)
+        raise InputError(
+            tr(t"{path} is not a hybridopt model, or it was cut off or altered ({cause}).")
+        ) from error
+    return model
+
+
+def _try_out(model: TrainedModel) -> None:
+    """One prediction shows that the parts fit together."""
+    if not math.isclose(sum(member.weight for member in model.members), 1):
+        raise ValueError("the members' weights do not sum to 1")
+    typical = np.nan_to_num(model.domain.median).reshape(1, len(model.schema.features))
+    try:
+        predicted = model.outputs(np.vstack([typical, typical * np.nan]))["pred"][0]
+    except HybridoptError as error:
+        raise ValueError(str(error)) from error
+    if predicted.shape != (len(model.targets),) or not np.isfinite(predicted).all():
+        raise ValueError("it predicts NaN, or other targets")

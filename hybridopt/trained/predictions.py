@@ -1,120 +1,97 @@
-"""The table that `predict` writes: the user's rows, with predictions, intervals and flags."""
+"""A user's rows on their way through a model: finding its columns in them, and adding its answers."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from hybridopt.errors import InputError
 from hybridopt.i18n import tr
-from hybridopt.metrics import all_metrics
-from hybridopt.space import Floats
-from hybridopt.tables.io.write import as_given
-from hybridopt.tables.odd_cells import shifted_rows
+from hybridopt.tables import odd_cells
+from hybridopt.tables.matching import match_columns, require_known_categories
+from hybridopt.tables.schema import Schema
 from hybridopt.tables.table import Table
-from hybridopt.tasks.intervals import coverage
-from hybridopt.trained.model import TrainedModel
+from hybridopt.tasks.base import Scores
+from hybridopt.trained.domain import Domain
 
 
 @dataclass(frozen=True)
 class Predictions:
     frame: pd.DataFrame
     notes: list[str]
-    metrics: dict[str, dict[str, float | None]]  # for the targets that the file also holds; with `coverage`
+    counts: list[str]  # more notes: how many rows each flag marks
+    metrics: dict[str, Scores]  # for the targets that the file also holds; with `coverage`
 
 
-def predict_table(
-    model: TrainedModel, table: Table, level: float | None = None, next_steps: bool = False
-) -> Predictions:
-    """With `next_steps`, a series gains the rows that follow its end, as far as its horizon reaches."""
-    columns, frame = model.columns(table), as_given(table)
-    shifted = np.isin(np.arange(len(frame)), shifted_rows(table))
-    if next_steps:
-        columns, frame = _extended(model, columns, frame)
-        shifted = np.isin(columns.index, np.flatnonzero(shifted))
-    X, has_history = model.features(columns)
-    known = has_history & ~shifted
-    results = np.where(known[:, None], model.predict_interval(X, level, jobs=None), np.nan)
-    added = {
-        f"{target}_{suffix}": values[:, place]
-        for place, target in enumerate(model.targets)
-        for suffix, values in zip(("pred", "low", "high"), results, strict=True)
-    }
-    outside, filled = model.domain.outside(X) & known[:, None], np.isnan(X) & known[:, None]
-    names = [feature.name for feature in model.schema.features]
-    added["outside_training_range"] = _listed(outside, names)
-    if filled.any():
-        added["filled_inputs"] = _listed(filled, names)
-
-    counts = {
-        "Rows with an input outside the training range, where predictions are less sure": outside.any(axis=1),
-        "Rows with an empty input or an unseen category, filled from the training rows": filled.any(axis=1),
-        "Rows left blank, because the earlier target values for their lags are missing": ~has_history,
-    }
-    notes = [*table.notes, *(f"{text}: {rows.sum():,}." for text, rows in counts.items() if rows.any())]
-    odd, why = np.flatnonzero((outside | filled).any(axis=1)), np.full(len(X), "", dtype=object)
-    for reason, marks in model.doubts(X[odd]).items():
-        if (rows := marks.any(axis=1)).any():
-            why[odd[rows]] += (
-                np.where(why[odd[rows]] == "", "", "; ") + f"{reason}: " + _listed(marks[rows], names)
-            )
-            notes.append(tr(t"Rows whose interval is blank ({reason}): {rows.sum():,}."))
-    why[shifted] = "too few values in the row"
-    if (why != "").any():
-        added["why_blank"] = why
-    if not model.calibration.supports(level or model.level):
-        notes.append(model.calibration.why_blank(level or model.level))
-    kept = frame.rename(columns=lambda name: _unused(name, added, frame))
-    frame = pd.concat([kept, pd.DataFrame(added, frame.index)], axis=1)
-    return Predictions(frame, notes, _scores(model, columns, results))
+def model_columns(table: Table, schema: Schema, domain: Domain) -> pd.DataFrame:
+    """The columns that a model reads, and the targets and dates if any, without odd cells."""
+    extras = (*schema.targets, *([schema.time] if schema.time and schema.is_series else ()))
+    optional = [column for column in extras if column not in schema.required]
+    frame = match_columns(table, schema.required, by_name=schema.by_name, optional=optional)
+    require_known_categories(table, frame, schema.categories)
+    shifted = odd_cells.shifted_rows(table)
+    frame = odd_cells.emptied(frame, odd_cells.cells_of(shifted, schema.inputs + schema.targets))
+    odd = {} if table.keeps_outliers else _odd_cells(frame, schema, domain)
+    notes = odd_cells.odd_cell_notes(table, frame, odd)
+    notes += [odd_cells.short_rows_note(table, shifted)] if shifted else []
+    table.notes += [note for note in notes if note not in table.notes]
+    return odd_cells.emptied(frame, odd)
 
 
-def _unused(name: str, added: Collection[str], frame: pd.DataFrame) -> str:
+def _odd_cells(frame: pd.DataFrame, schema: Schema, domain: Domain) -> odd_cells.OddCells:
+    """Of the inputs only codes are taken out, since a far value may well be what the user asks about."""
+    ends = np.array([domain.low, domain.high]).T
+    ranges = {f.column.name: ends[p] for p, f in enumerate(schema.features) if f.column.kind == "number"}
+    ranges |= zip(schema.target_names, np.array([domain.target_low, domain.target_high]).T, strict=True)
+    values, (low, high) = frame[list(ranges)].to_numpy(), np.array(list(ranges.values())).T
+    odd: odd_cells.OddCells = {}
+    for place in np.flatnonzero(((values < low) | (values > high)).any(axis=0)):
+        if (name := list(ranges)[place]) in schema.target_names:
+            odd |= odd_cells.find_odd_cells(frame, [name], ranges)
+        elif len(rows := np.flatnonzero(odd_cells.codes_among(values[:, place], ranges[name]))):
+            odd[name] = rows
+    return odd
+
+
+def with_rows(frame: pd.DataFrame, added: pd.DataFrame, at_the_top: bool) -> pd.DataFrame:
+    """The added rows are labelled with the numbers after the frame's own."""
+    added, step = added.set_axis(pd.RangeIndex(len(frame), len(frame) + len(added))), -1 if at_the_top else 1
+    return pd.concat([frame, added[::step]][::step])[[*frame, *(name for name in added if name not in frame)]]
+
+
+def with_columns(frame: pd.DataFrame, added: Mapping[str, np.ndarray]) -> pd.DataFrame:
     """A column of the user's that has one of our names is kept, under another."""
-    new = name
-    while name in added and (new in added or new in frame):
-        new += "_earlier"
-    return new
+
+    def unused(name: str) -> str:
+        new = name
+        while name in added and (new in added or new in frame):
+            new += "_earlier"
+        return new
+
+    return pd.concat([frame.rename(columns=unused), pd.DataFrame(added, frame.index)], axis=1)
 
 
-def _listed(marks: np.ndarray, names: list[str]) -> np.ndarray:
+def names_marked(marks: np.ndarray, names: Collection[str]) -> np.ndarray:
+    """For each row, the names that it marks, as one text."""
     text = np.full(len(marks), "", dtype=object)
-    for place in np.flatnonzero(marks.any(axis=0)):
-        rows = marks[:, place]
-        text[rows] = np.where(text[rows] == "", names[place], text[rows] + f", {names[place]}")
+    for name, rows in zip(names, marks.T, strict=True):
+        text[rows] = np.where(text[rows] == "", name, text[rows] + f", {name}")
     return text
 
 
-def _scores(model: TrainedModel, columns: pd.DataFrame, results: Floats) -> dict[str, dict]:
-    scores = {}
-    for place, target in enumerate(model.targets):
-        actual, (predicted, low, high) = columns[target].to_numpy(dtype=float), results[..., place]
-        if (rows := np.isfinite(predicted) & np.isfinite(actual)).any():
-            metrics = all_metrics(actual[rows, None], predicted[rows, None])[0]
-            scores[target] = metrics | {"coverage": coverage(actual, low, high)}
-    return scores
+def why_blank(reasons: Mapping[str, np.ndarray], names: Collection[str], shifted: np.ndarray) -> np.ndarray:
+    text = np.full(len(shifted), "", dtype=object)
+    for reason, marks in reasons.items():
+        rows = marks.any(axis=1)
+        text[rows] += np.where(text[rows] == "", "", "; ") + f"{reason}: " + names_marked(marks[rows], names)
+    text[shifted] = str(tr("too few values in the row"))
+    return text
 
 
-def _extended(
-    model: TrainedModel, columns: pd.DataFrame, frame: pd.DataFrame
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    schema = model.schema
-    if not schema.is_series:
-        raise InputError(tr("@next_steps needs a model of a series, trained with @lags or @horizon."))
-    if not schema.horizon and schema.inputs:
-        raise InputError(
-            tr(
-                "This model reads the inputs of the row that it predicts. Add the next row to the file, with its "
-                "inputs and an empty target; or train with @horizon 1 to predict from the past alone."
-            )
-        )
-    steps = pd.DataFrame({"steps_ahead": pd.array(range(1, max(schema.horizon, 1) + 1), dtype="Int64")})
-    if schema.group:
-        steps = columns[[schema.group.name]].drop_duplicates().merge(steps, how="cross")
-    order = schema.order(columns)
-    step = -1 if len(order) > 1 and (np.diff(order) == -1).all() else 1
-    steps.index = pd.RangeIndex(len(frame), len(frame) + len(steps))
-    longer = [pd.concat([rows, steps[::step]][::step]) for rows in (columns, frame)]
-    names = [*frame, *(name for name in steps if name not in frame)]
-    return longer[0], longer[1][names].reset_index(drop=True)
+def index_for(given: pd.Index, places: pd.Index) -> pd.Index:
+    """The user's labels stay with their rows. Added rows count on from whole numbers, and else have none."""
+    if not (count := len(places) - len(given)):
+        return given
+    new = given.max() + 1 + np.arange(count) if given.dtype.kind in "iu" else [None] * count
+    labels = given.append(pd.Index(new, dtype=given.dtype if given.dtype.kind in "iuM" else object))
+    return labels[places].rename(given.name)

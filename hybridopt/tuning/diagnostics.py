@@ -2,120 +2,107 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from hybridopt.i18n import tr
+from hybridopt.predictors.baselines import model_name
+from hybridopt.protocols import capabilities_of
+from hybridopt.tasks.base import Scores
 from hybridopt.tuning.dataset import Dataset
+from hybridopt.tuning.monitor import Monitor
 from hybridopt.tuning.run import Run
 
 _FEW_TEST_ROWS = 30
 _BEYOND_CHANCE = 3  # binomial standard errors
+_ROWS = {"train": tr("training rows"), "cv": tr("cross-validated rows"), "test": tr("test rows")}
+_STOPS = {"stopped": tr("stopped"), "time limit": tr("time limit")}
 
 
-def diagnostics(run: Run, dataset: Dataset) -> list[str]:
-    return [
-        *_on_the_scores(run),
-        *_on_the_test_rows(run, dataset),
-        *_on_the_gain(run, dataset),
-        *_on_the_start(run),
-        *_on_the_model(run),
-    ]
+def diagnostics(run: Run, dataset: Dataset, monitor: Monitor) -> list[str]:
+    return [*_on_the_search(run, monitor), *_on_the_scores(run, dataset), *_on_the_gain(run, dataset)]
 
 
-def _on_the_scores(run: Run) -> Iterator[str]:
-    tested = int((run.predictions["part"] == "test").sum())
+def _on_the_search(run: Run, monitor: Monitor) -> Iterator[str]:
+    done = run.evaluations
+    if run.failures:
+        first = tr(t"The first: {monitor.cause()}") if monitor.first_error else ""
+        parts = [tr(t"{run.failures} of {done} evaluations failed, and were never counted as best."), first]
+        yield tr(t"{parts:sentences}")
+    if monitor.stopped_by:
+        why = _STOPS[monitor.stopped_by]
+        yield tr(
+            t"The search ended early ({why}), after {done} of {monitor.total} evaluations. "
+            t"@stop_after={done} repeats this result."
+        )
+    if run.starting_weights:
+        yield tr(
+            "The weight search saw every fold. So a random start was cross-validated too, and the larger "
+            "of the two errors is reported."
+        )
+    if comparison := run.start_comparison:
+        starts, as_good = comparison["random"]["starts"], comparison["random_starts_as_good"]
+        rows = _ROWS[comparison["rows"]]
+        if as_good:
+            yield tr(
+                t"The weight search shows no gain: {as_good} of {starts} random starts did as well or better."
+            )
+        else:
+            yield tr(
+                t"The searched start beat all {starts} random starts on the {rows}. "
+                t"One run can be luck; a comparison tests whether it holds."
+            )
+    for name in {
+        model_name(m.model) for m in run.model.members if capabilities_of(m.model).holds_training_rows
+    }:
+        yield tr(t"A saved {name} model holds training rows: share it as you would share the data.")
+
+
+def _on_the_scores(run: Run, dataset: Dataset) -> Iterator[str]:
+    model, tested = run.model, len(dataset.test)
     if not tested:
         yield tr("No rows were set aside, so there is no test score, and the other scores are optimistic.")
     elif tested < _FEW_TEST_ROWS:
         yield tr(
             t"With only {tested} test rows the test score says little: another split could change it a lot."
         )
-    level = run.model.level
-    for target, covered in run.coverage.items():
+    level, percent = model.level, model.level * 100
+    for place, (target, covered) in enumerate(run.coverage.items()):
         if covered is not None and covered < level - _BEYOND_CHANCE * (level * (1 - level) / tested) ** 0.5:
-            yield (
-                tr(
-                    t"The {level * 100:g}% intervals of {target} cover only {covered:.0%} of the test rows. "
-                    t"Those rows may differ from the training rows, so expect the intervals to be too narrow."
-                )
+            yield tr(
+                t"The {percent:g}% intervals of {target} cover only {covered:.0%} of the test rows. "
+                t"Those rows may differ from the training rows, so expect the intervals to be too narrow."
             )
-        if zeros := int((run.predictions[f"{target}_actual"] == 0).sum()):
-            yield tr(t"MAPE divides by the target, so it is blank where {target} has zeros (rows: {zeros}).")
-
-
-def _on_the_test_rows(run: Run, dataset: Dataset) -> Iterator[str]:
-    for reason, marks in run.model.doubts(dataset.test.X).items():
-        if count := int(marks.any(axis=1).sum()):
+        if model.limits is not None:
+            actual = run.predictions[f"{target}_actual"].to_numpy()
+            yield from dataset.task.notes_on_scores(target, actual, model.limits[:, place])
+    for reason, marks in model.blank_reasons(dataset.test.X).items():
+        if count := marks.any(axis=1).sum():
             yield tr(t"Test rows whose interval is blank ({reason}): {count:,}.")
-    if run.model.limits is not None:
-        outside = (dataset.test.y < run.model.limits[0]) | (dataset.test.y > run.model.limits[1])
-        for target, count in zip(run.metrics, outside.sum(axis=0), strict=True):
-            if count:
-                yield (
-                    tr(
-                        t"Test rows of {target} that lie outside its limits: {count:,}. "
-                        t"If they are real, use @limits=none."
-                    )
-                )
+    if not model.calibration.supports(level):
+        yield model.calibration.why_blank(level)
 
 
 def _on_the_gain(run: Run, dataset: Dataset) -> Iterator[str]:
     counts = {"cv": len(np.unique(dataset.rows.units)), "test": len(dataset.test)}
-    for target, parts in run.metrics.items():
-        part = "test" if "test" in parts else "cv"
-        error, itself = _rmse(parts[part]), run.chosen[0]["model"]
-        rivals = {name: metrics[target] for name, metrics in run.baselines.items()}
-        if _no_link(parts, rivals, counts):
-            yield tr(
-                t"The model found no link between these inputs and {target}: the mean does about as well."
-            )
-        elif as_good := [
-            name for name, own in rivals.items() if _rmse(own[part]) <= error and name != itself
-        ]:
-            rows = "test" if part == "test" else "cross-validated"
-            yield tr(
-                t"On the {rows} rows, the tuned model of {target} is no better than: {', '.join(as_good)}."
-            )
+    part, blind = "test" if len(dataset.test) else "cv", list(dataset.task.baselines())[-1]
 
+    def error(scores: Scores) -> float:
+        return math.inf if (value := scores[dataset.task.main_metric]) is None else value
 
-def _no_link(own: dict[str, Any], rivals: dict[str, Any], counts: dict[str, int]) -> bool:
-    """Whether no model takes more off the mean's squared error than chance would, on any fresh rows."""
-
-    def gains(parts: dict[str, Any], part: str) -> bool:
+    def gains(own: dict[str, Scores], without_inputs: dict[str, Scores], part: str) -> bool:
+        """Whether it takes more off the squared error than chance would."""
         chance = min(0.3, 0.005 + counts[part] ** -0.5)
-        return _rmse(parts[part]) ** 2 < (1 - chance) * _rmse(rivals["mean"][part]) ** 2
+        return error(own[part]) ** 2 < (1 - chance) * error(without_inputs[part]) ** 2
 
-    if "mean" not in rivals or ("test" in own and gains(own, "test")):
-        return False
-    return not any(gains(parts, "cv") for parts in (own, *rivals.values()))
-
-
-def _rmse(metrics: dict[str, float | None]) -> float:
-    return math.inf if metrics["rmse"] is None else metrics["rmse"]
-
-
-def _on_the_start(run: Run) -> Iterator[str]:
-    if not (comparison := run.start_comparison):
-        return
-    starts, as_good = comparison["random"]["starts"], comparison["random_starts_as_good"]
-    if as_good:
-        yield tr(
-            t"The weight search shows no gain: {as_good} of {starts} random starts did as well or better."
-        )
-    else:
-        yield (
-            tr(
-                t"The searched start beat all {starts} random starts on the {comparison['rows']} rows. "
-                t"One run can be luck; `hybridopt compare` tests whether it holds."
+    for target, own in run.metrics.items():
+        rivals = {name: metrics[target] for name, metrics in run.baselines.items()}
+        checks = [(own, part), *((one, "cv") for one in (own, *rivals.values()))]
+        as_good = [name for name, one in rivals.items() if error(one[part]) <= error(own[part])]
+        if blind in rivals and not any(gains(one, rivals[blind], rows) for one, rows in checks):
+            yield tr(
+                t"The model found no link between these inputs and {target}: the {blind} does about as well."
             )
-        )
-
-
-def _on_the_model(run: Run) -> Iterator[str]:
-    if not run.model.calibration.supports(run.model.level):
-        yield run.model.calibration.why_blank(run.model.level)
-    yield from dict.fromkeys(
-        note for member in run.model.members if (note := getattr(member.model, "file_note", ""))
-    )
+        elif names := [name for name in as_good if name != run.chosen[0]["model"]]:
+            rows = _ROWS[part]
+            yield tr(t"On the {rows}, the tuned model of {target} is no better than: {names:listed}.")

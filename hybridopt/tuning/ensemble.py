@@ -1,6 +1,5 @@
 """From a dataset's training rows and a plan to a trained model: the searches, then the final members."""
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,53 +7,24 @@ from typing import Any
 import numpy as np
 
 from hybridopt.errors import InputError, SearchError
-from hybridopt.metrics import LABELS, cost
-from hybridopt.predictors.baselines import SimpleModel, model_name, simple_models
-from hybridopt.predictors.member import Member
+from hybridopt.i18n import tr
+from hybridopt.predictors.baselines import SimpleModel, model_name
+from hybridopt.predictors.member import Member, blend
 from hybridopt.protocols import Fitness, SurrogateModel
 from hybridopt.registry import name_of
 from hybridopt.settings import settings_of
 from hybridopt.space import Floats
-from hybridopt.tasks.calibration import calibrate
-from hybridopt.tasks.intervals import blend
+from hybridopt.tasks.base import OutOfFold
 from hybridopt.trained.domain import Domain
 from hybridopt.trained.model import TrainedModel
 from hybridopt.tuning.context import Fold, TrainingContext
 from hybridopt.tuning.hyperparameters import Candidate, HyperSearch
 from hybridopt.tuning.monitor import Monitor
-from hybridopt.tuning.plan import FEW_ROWS, Plan
+from hybridopt.tuning.plan import FEW_ROWS, Plan, metric_of, portfolio_share
 from hybridopt.tuning.weight_search import FoundStart, search_weights
 
 _PICKS = 20
-
-
-def blend_weights(predictions: Sequence[Floats], cost: Callable[[Floats], Floats], size: int) -> Floats:
-    """Weights for candidates that are listed best first; at most `size` are above zero.
-
-    Forward selection with replacement, begun from the best few (Caruana et al., 2004). It overfits the
-    folds far less than freely fitted weights do. `cost` scores a stack of blended predictions.
-    """
-    stack = np.array(predictions)
-    counts = np.zeros(len(stack))
-    counts[: min(2, size)] = 1
-    total = np.tensordot(counts, stack, 1)
-    while size > 1 and counts.sum() < _PICKS:
-        open_to = np.arange(len(stack)) if np.count_nonzero(counts) < size else np.flatnonzero(counts)
-        pick = open_to[np.argmin(cost((total + stack[open_to]) / (counts.sum() + 1)))]
-        counts[pick] += 1
-        total += stack[pick]
-    return counts / counts.sum()
-
-
-def hedged(weights: Floats, costs: Floats, suggested: np.ndarray, rows: int, size: int) -> Floats:
-    """With few rows, move up to half of the weight to the suggested candidates, the better ones first."""
-    if rows >= FEW_ROWS or not suggested.any() or costs.min() <= 0:
-        return weights
-    general = suggested * (costs.min() / costs) ** 4
-    share = min(0.5, 15 / rows) * general.max()  # next to nothing if the search found far better
-    mixed = (1 - share) * weights + share * general / (general.sum() or 1)
-    mixed[np.argsort(-mixed, kind="stable")[size:]] = 0
-    return mixed / mixed.sum()
+_FINAL = tr("final models")
 
 
 @dataclass(frozen=True)
@@ -81,44 +51,40 @@ class Fitted:
     chosen: list[Chosen]
     out_of_fold: Floats  # predictions of `TrainingContext.cross_validated_rows`
     start: FoundStart | None = None
-    search_seconds: float = 0.0  # of the weight search
 
 
-def fit_plan(context: TrainingContext, plan: Plan, monitor: Monitor) -> Fitted:
+def fit_plan(context: TrainingContext, plan: Plan, monitor: Monitor, untuned: bool = False) -> Fitted:
+    """Every fit goes through here. An `untuned` model skips the searches, but is blended all the same."""
     effort = context.effort
     monitor.total = effort.hyper_budget + effort.weight_budget
     chosen = [Chosen(plan.models[0].configure({}, context.shape), 1.0, None)]
     try:
-        if effort.hyper_budget:
+        if effort.hyper_budget and not untuned:
             chosen = _choose(context, plan, monitor, size=1 if effort.weight_budget else effort.ensemble)
-        if effort.weight_budget and not monitor.should_skip_stage():
+        if effort.weight_budget and not untuned and not monitor.should_skip_stage():
             return _from_searched_weights(context, plan, monitor, chosen[0])
     except SearchError as error:
         if isinstance(monitor.first_error, InputError):  # wrong settings, rather than bad luck
             raise monitor.first_error from error
         raise
-    monitor.report("final models")
+    monitor.report(_FINAL)
     single = effort.ensemble == 1 or bool(effort.weight_budget)
     fitted = fit_chosen(context, chosen, plan.options.level, single)
-    return _or_simpler(context, plan, fitted) if plan.portfolio else fitted
+    return _or_simpler(context, plan, fitted) if plan.portfolio and not untuned else fitted
 
 
 def _or_simpler(context: TrainingContext, plan: Plan, fitted: Fitted) -> Fitted:
     """The search's folds flatter its choice, so the simple models meet it on the fresh ones."""
-    simple = simple_models(context.schema.is_series)
-    predicted = np.array(
-        [fitted.out_of_fold, *(context.fit_everywhere(one, "baseline")[1] for one in simple)]
+    simple, rows = list(context.task.baselines().values()), context.cross_validated_rows
+    predicted, counted = (
+        np.array([fitted.out_of_fold, *(context.baseline(one)[1] for one in simple)]),
+        context.counted(rows),
     )
-    actual, predicted, _ = context.as_counted(context.cross_validated_rows, predicted)
-    metric = getattr(plan.fitness, "metric", "")
-    best = int(
-        np.nan_to_num(cost(metric if metric in LABELS else "rmse", actual, predicted), nan=np.inf).argmin()
-    )
-    return (
-        fit_chosen(context, [Chosen(simple[best - 1], 1.0, None)], plan.options.level, True)
-        if best
-        else fitted
-    )
+    actual = context.samples.y[rows[counted]]
+    errors = context.task.error(actual, predicted[:, counted], context.scale, metric_of(plan.fitness))
+    if best := np.nan_to_num(errors, nan=np.inf).argmin():
+        return fit_chosen(context, [Chosen(simple[best - 1], 1.0, None)], plan.options.level, single=True)
+    return fitted
 
 
 def _choose(context: TrainingContext, plan: Plan, monitor: Monitor, size: int) -> list[Chosen]:
@@ -154,8 +120,8 @@ def _choose(context: TrainingContext, plan: Plan, monitor: Monitor, size: int) -
 
 def _shares(plan: Plan, budget: int) -> list[tuple[SurrogateModel, int]]:
     """The budget, shared out exactly. The largest shares go first, in case the run is stopped early."""
-    models = sorted(plan.models, key=lambda model: -getattr(model, "portfolio_share", 0))
-    ends = np.cumsum([getattr(model, "portfolio_share", 0) or 1 for model in models])
+    models = sorted(plan.models, key=lambda model: -portfolio_share(model))
+    ends = np.cumsum([portfolio_share(model) or 1 for model in models])
     budgets = np.diff(np.ceil(ends / ends[-1] * budget - 1e-9), prepend=0).astype(int)
     return list(zip(models, budgets.tolist(), strict=True))
 
@@ -171,7 +137,7 @@ def fit_chosen(context: TrainingContext, chosen: list[Chosen], level: float, sin
     A single model is trained on all the rows instead. So is a series', whose folds lack its latest rows.
     """
     fresh = context.fresh_folds
-    refits = 1 if single else 3 if context.rows.ordered else 0
+    refits = 1 if single else 3 if context.splitter.ordered else 0
     folds = [*fresh, *[context.whole] * refits]
 
     def fit(job: tuple[int, int]) -> tuple[Member, Floats] | Exception:
@@ -190,37 +156,74 @@ def fit_chosen(context: TrainingContext, chosen: list[Chosen], level: float, sin
         raise next(result for result in results if isinstance(result, Exception))
     chosen = [replace(one, weight=one.weight / sum(other.weight for other, _ in sound)) for one, _ in sound]
     predictions = [np.concatenate([judged for _, judged in row[: len(fresh)]]) for _, row in sound]
-    predicted, disagreement = blend(predictions, [one.weight for one in chosen])
-    predicted = predicted.clip(*context.limits)
+    features = [context.samples.X[fold.judged] for fold in fresh]
+    spreads = [np.vstack([m.spread(X) for (m, _), X in zip(row, features, strict=False)]) for _, row in sound]
+    predicted, disagreement = blend(predictions, spreads, [one.weight for one in chosen])
     kept = range(len(fresh), len(folds)) if refits else range(len(fresh))
     members = tuple(
         replace(row[number][0], weight=one.weight / len(kept), replicate=replicate)
         for replicate, number in enumerate(kept)
         for one, (_, row) in zip(chosen, sound, strict=True)
     )
-    domain = Domain.of(context.samples.X, context.samples.y)
-    calibration = calibrate(context, members, predicted, disagreement, level)
-    model = TrainedModel(context.schema, members, calibration, domain, level, limits=context.limits)
+    return _finish(context, chosen, members, predicted.clip(*context.limits), disagreement, level)
+
+
+def _finish(
+    context: TrainingContext,
+    chosen: list[Chosen],
+    members: tuple[Member, ...],
+    predicted: Floats,
+    disagreement: Floats,
+    level: float,
+) -> Fitted:
+    found = OutOfFold(context.cross_validated_rows, predicted, disagreement)
+    calibration, domain = (
+        context.task.calibrate(context, members, found, level),
+        Domain.of(context.samples.X, context.samples.y),
+    )
+    model = TrainedModel(
+        context.task, context.schema, members, calibration, domain, level, limits=context.limits
+    )
     return Fitted(model, chosen, predicted)
 
 
 def _from_searched_weights(context: TrainingContext, plan: Plan, monitor: Monitor, chosen: Chosen) -> Fitted:
-    began = time.perf_counter()
     start = search_weights(context, chosen.model, plan.optimizer, plan.weight_fitness, monitor)
-    seconds = time.perf_counter() - began
-    monitor.report("final models")
-    folds = [context.whole, *context.fresh_folds]
-    whole, *rest = context.workers.map(
-        lambda i: start.train(folds[i].train, context.rng("from the found start", i)), range(len(folds))
-    )
+    monitor.report(_FINAL)
+    whole, predicted = context.cross_validate(start.train, "from the found start")
     # The found start has seen every fold, so its errors there may be too small. A random start has not,
-    # but says nothing of a found one that trains badly. Whichever errs more is believed.
-    plain = fit_chosen(context, [chosen], plan.options.level, single=True)
-    model, predicted = replace(plain.model, members=(whole,)), context.out_of_fold(rest)
-    errors = np.array([predicted, plain.out_of_fold]) - context.samples.y[context.cross_validated_rows]
-    if np.linalg.norm(errors / context.target_spread, axis=(1, 2)).argmax():
-        predicted = plain.out_of_fold
-    else:
-        calibration = calibrate(context, [whole], predicted, np.zeros_like(predicted), plan.options.level)
-        model = replace(model, calibration=calibration)
-    return Fitted(model, [chosen], predicted, start, seconds)
+    # but says nothing of a found one that trains badly. The larger of the two errors is believed.
+    fitted = fit_chosen(context, [chosen], plan.options.level, single=True)
+    actual, both = context.samples.y[context.cross_validated_rows], np.array([predicted, fitted.out_of_fold])
+    if not context.task.error(actual, both, context.scale, "mse").argmax():
+        fitted = _finish(context, [chosen], (whole,), predicted, np.zeros_like(predicted), plan.options.level)
+    return replace(fitted, model=replace(fitted.model, members=(whole,)), start=start)
+
+
+def blend_weights(predictions: Sequence[Floats], cost: Callable[[Floats], Floats], size: int) -> Floats:
+    """Weights for candidates that are listed best first; at most `size` are above zero.
+
+    Forward selection with replacement, begun from the best few (Caruana et al., 2004). It overfits the
+    folds far less than freely fitted weights do. `cost` scores a stack of blended predictions.
+    """
+    stack = np.array(predictions)
+    counts = np.zeros(len(stack))
+    counts[: min(2, size)] = 1
+    total = np.tensordot(counts, stack, 1)
+    while size > 1 and counts.sum() < _PICKS:
+        open_to = np.arange(len(stack)) if np.count_nonzero(counts) < size else np.flatnonzero(counts)
+        pick = open_to[np.argmin(cost((total + stack[open_to]) / (counts.sum() + 1)))]
+        counts[pick] += 1
+        total += stack[pick]
+    return counts / counts.sum()
+
+
+def hedged(weights: Floats, costs: Floats, suggested: np.ndarray, rows: int, size: int) -> Floats:
+    """With few rows, move up to half of the weight to the suggested candidates, the better ones first."""
+    if rows >= FEW_ROWS or not suggested.any() or costs.min() <= 0:
+        return weights
+    general = suggested * (costs.min() / costs) ** 4
+    share = min(0.5, 15 / rows) * general.max()  # next to nothing if the search found far better
+    mixed = (1 - share) * weights + share * general / (general.sum() or 1)
+    mixed[np.argsort(-mixed, kind="stable")[size:]] = 0
+    return mixed / mixed.sum()

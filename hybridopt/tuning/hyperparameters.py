@@ -1,6 +1,6 @@
 """The hyperparameter search: each candidate is trained and judged on the fitness's folds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,7 +14,7 @@ from hybridopt.search.warm_start import WarmStarted
 from hybridopt.settings import format_value, settings_of
 from hybridopt.space import Floats, Space
 from hybridopt.tuning.context import Fold, TrainingContext
-from hybridopt.tuning.monitor import Monitor, Outcome
+from hybridopt.tuning.monitor import Evaluation, Monitor
 
 SHORTLIST = 20  # candidates per model from which an ensemble is chosen, beside the suggested ones
 _CONTENDERS = 5  # a candidate is cut if its first folds are worse than those of all these best ones
@@ -25,7 +25,7 @@ _Key = tuple[str, ...]
 class Candidate:
     model: SurrogateModel
     cost: float
-    fold_costs: list[float]
+    fold_costs: Sequence[float]
     suggested: bool  # one of the model's starts, so not chosen by these folds
     predictions: list[Floats] | None = None  # per fold; absent if the candidate came from the journal
 
@@ -47,7 +47,7 @@ class HyperSearch:
             {k: v for k, v in model.space(context.shape).items() if k.partition(".")[0] not in stated}
         )
         self._early = (len(folds) + 1) // 2
-        self._known: dict[_Key, Outcome] = {}
+        self._known: dict[_Key, Evaluation] = {}
         self._fresh_predictions: dict[_Key, list[Floats]] = {}
         self._shortlist: list[Candidate] = []
         self._suggested: set[_Key] = set()
@@ -85,7 +85,7 @@ class HyperSearch:
             return error
         return (cost, predicted) if np.isfinite(cost) else SearchError(tr("The fitness was NaN or infinite."))
 
-    def _begin_batch(self) -> Callable[[Floats], list[Outcome]]:
+    def _begin_batch(self) -> Callable[[Floats], list[Evaluation]]:
         """The bar for cutting is frozen here, so that it cannot depend on how the batch is shared out."""
         contenders = self._shortlist[:_CONTENDERS]
         if not self._cut or len(contenders) < _CONTENDERS:
@@ -93,7 +93,7 @@ class HyperSearch:
         bar = max(float(np.mean(candidate.fold_costs[: self._early])) for candidate in contenders)
         return partial(self._score, bar=bar, floor=contenders[-1].cost)
 
-    def _score(self, points: Floats, bar: float | None, floor: float) -> list[Outcome]:
+    def _score(self, points: Floats, bar: float | None, floor: float) -> list[Evaluation]:
         records = self.space.records(points)
         running = {_key(values): values for values in records if _key(values) not in self._known}
         judged: dict[_Key, list[tuple[float, Floats]]] = {key: [] for key in running}
@@ -107,22 +107,22 @@ class HyperSearch:
                 costs = [cost for cost, _ in judged[key]]
                 if errors := [result for result in mine if isinstance(result, Exception)]:
                     self._monitor.record(errors[0])
-                    self._known[key] = [np.inf, "failed", []]
+                    self._known[key] = Evaluation(np.inf, "failed")
                 elif len(costs) == len(numbers):
-                    self._known[key] = [float(np.mean(costs)), "ok", costs]
+                    self._known[key] = Evaluation(float(np.mean(costs)), "ok", costs)
                     self._fresh_predictions[key] = [predicted for _, predicted in judged[key]]
                 elif bar is not None and np.mean(costs) > bar:
-                    self._known[key] = [floor + float(np.mean(costs)) - bar, "cut", costs]
+                    self._known[key] = Evaluation(floor + float(np.mean(costs)) - bar, "cut", costs)
                 else:
                     continue
                 del running[key]
         return [self._known[_key(values)] for values in records]
 
-    def _remember(self, points: Floats, outcomes: list[Outcome]) -> list[str]:
+    def _remember(self, points: Floats, evaluations: list[Evaluation]) -> list[str]:
         words = []
-        for values, outcome in zip(self.space.records(points), outcomes, strict=True):
-            key, (cost, status, fold_costs) = _key(values), outcome
-            self._known[key] = outcome
+        for values, evaluation in zip(self.space.records(points), evaluations, strict=True):
+            key, (cost, status, fold_costs) = _key(values), evaluation
+            self._known[key] = evaluation
             if status != "failed":
                 model = self._model.configure(values, self._context.shape)
                 values = settings_of(model, given_only=True) or values

@@ -1,19 +1,27 @@
 """Following a run's searches: progress, history, early stops and the journal."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from hybridopt.protocols import Optimizer, Problem
+from hybridopt.i18n import tr
+from hybridopt.protocols import Optimizer, Problem, population_of
 from hybridopt.search.driver import Control, SearchResult, run_search
 from hybridopt.search.journal import Journal
 from hybridopt.space import Floats
 
-# What is kept of one evaluation: [cost, status, whatever else its search needs in order to resume].
-Outcome = list[Any]
+WEIGHTS = tr("weights")  # the stage of a weight search
+
+
+class Evaluation(NamedTuple):
+    """The journal stores it as a list, in this order."""
+
+    cost: float
+    status: Literal["ok", "cut", "failed"]
+    fold_costs: Sequence[float] = ()
 
 
 @dataclass(frozen=True)
@@ -50,16 +58,16 @@ class Monitor(Control):
         optimizer: Optimizer,
         problem: Problem,
         rng: np.random.Generator,
-        begin_batch: Callable[[], Callable[[Floats], list[Outcome]]],
+        begin_batch: Callable[[], Callable[[Floats], list[Evaluation]]],
         chunk: int,
-        remember: Callable[[Floats, list[Outcome]], list[str]] = lambda points, _: [""] * len(points),
+        remember: Callable[[Floats, list[Evaluation]], list[str]] = lambda points, _: [""] * len(points),
     ) -> SearchResult:
         """Run one search. Each batch is scored `chunk` points at a time, by what `begin_batch` returns.
 
-        `remember` hears every outcome, whether it was just computed or replayed from the journal, and
+        `remember` hears every evaluation, whether it was just computed or replayed from the journal, and
         returns each point's settings in words.
         """
-        window = problem.population(getattr(optimizer, "population", None))
+        window = problem.population(population_of(optimizer))
         entries: list[tuple[float, str, str]] = []
         self._stages[stage] = window, entries
         best = np.inf
@@ -69,15 +77,19 @@ class Monitor(Control):
             score, first = begin_batch(), len(entries)
             points = points[: self.stop_after - self.done] if self.stop_after else points
             while len(points) and (len(entries) == first or not self.stop_reason()):
-                outcomes = self.journal.replay(points) if self.journal else []
-                if not outcomes:
-                    outcomes = score(points[:chunk])
+                evaluations = (
+                    [Evaluation(*one) for one in self.journal.replay(points)] if self.journal else []
+                )
+                if not evaluations:
+                    evaluations = score(points[:chunk])
                     if self.journal:
-                        self.journal.append(points[:chunk], outcomes)
-                words = remember(points[: len(outcomes)], outcomes)
-                points, self.done = points[len(outcomes) :], self.done + len(outcomes)
-                entries.extend((one[0], one[1], text) for one, text in zip(outcomes, words, strict=True))
-                best = min(best, *(outcome[0] for outcome in outcomes))
+                        self.journal.append(points[:chunk], evaluations)
+                words = remember(points[: len(evaluations)], evaluations)
+                points, self.done = points[len(evaluations) :], self.done + len(evaluations)
+                entries.extend(
+                    (one.cost, one.status, text) for one, text in zip(evaluations, words, strict=True)
+                )
+                best = min(best, *(one.cost for one in evaluations))
                 if self.on_progress:
                     recent = [cost for cost, _, _ in entries[-window:] if cost < np.inf]
                     self.report(stage, best, sum(recent) / len(recent) if recent else np.inf)

@@ -5,18 +5,28 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from hybridopt.defaults import RECIPES, recipe_name
+from hybridopt.defaults import (
+    AUTO,
+    DEFAULT_FITNESS,
+    DEFAULT_NETWORK,
+    DEFAULT_OPTIMIZER,
+    RECIPES,
+    WEIGHT_FITNESS,
+    recipe_name,
+)
 from hybridopt.errors import InputError, PluginError
 from hybridopt.i18n import tr
+from hybridopt.metrics import LABELS
 from hybridopt.options import RunOptions
 from hybridopt.predictors.member import PlainModel
-from hybridopt.protocols import Fitness, Optimizer, SearchableWeights, SurrogateModel
+from hybridopt.protocols import Fitness, HasMetric, InPortfolio, Optimizer, SearchableWeights, SurrogateModel
 from hybridopt.registry import PREFIXES, installed, name_of, plugin_class, resolve
-from hybridopt.search.minimize import DEFAULT_OPTIMIZER
 from hybridopt.settings import settings_of
 
+_KIND_OF = {prefix: kind for kind, prefix in PREFIXES.items()}
 FEW_ROWS = 100  # below this, folds tell candidates apart too poorly to be trusted alone
 _SCALE = {"quick": 0.4, "normal": 1.0, "thorough": 2.5}
+_ENSEMBLE = {"quick": 3, "normal": 5, "thorough": 8}
 
 
 @dataclass(frozen=True)
@@ -40,16 +50,9 @@ def effort_for(options: RunOptions, rows: int, portfolio: bool = False) -> Effor
         weight_budget=0 if options.search == "hyper" else weights,
         fit_scale=scale,
         ensemble=options.ensemble
-        or round(
-            {"quick": 3, "normal": 5, "thorough": 8}[options.effort]
-            * (1.6 if portfolio or rows < FEW_ROWS else 1)
-        ),
+        or round(_ENSEMBLE[options.effort] * (1.6 if portfolio or rows < FEW_ROWS else 1)),
         fresh_folds=4 if rows > 20_000 or options.effort == "quick" else 8,
     )
-
-
-AUTO = "auto"
-_KIND_OF = {prefix: kind for kind, prefix in PREFIXES.items()}
 
 
 @dataclass(frozen=True)
@@ -127,7 +130,7 @@ def make_plan(
         values["optimizer"]["population"] = options.population
     if options.folds:
         values["fitness"]["folds"] = options.folds
-        chosen["fitness"] = chosen["fitness"] or "cv"
+        chosen["fitness"] = chosen["fitness"] or DEFAULT_FITNESS
     if article:
         for kind, given in chosen.items():
             name, published = getattr(article, kind)
@@ -136,15 +139,16 @@ def make_plan(
         if isinstance(chosen["optimizer"], str):
             values["optimizer"].setdefault("population", article.population)
 
-    wanted = chosen["model"] or (AUTO if options.search == "hyper" else "bp")
+    wanted = chosen["model"] or (AUTO if options.search == "hyper" else DEFAULT_NETWORK)
     portfolio = isinstance(wanted, str) and wanted.lower() == AUTO
     if portfolio and (values["model"] or options.search != "hyper"):
-        raise InputError(tr("Model settings and weight searches need one model: name it, as in @model bp."))
+        raise InputError(
+            tr(t"Model settings and weight searches need one model, as in @model={DEFAULT_NETWORK}.")
+        )
     models = _portfolio() if portfolio else (resolve("model", wanted, **values["model"]),)
     if options.search != "hyper" and not isinstance(models[0], SearchableWeights):
-        raise InputError(
-            tr(t"The model {name_of('model', models[0])} has no weights to search. Use @search hyper.")
-        )
+        name = name_of("model", models[0])
+        raise InputError(tr(t"The model {name} has no weights to search. Use @search=hyper."))
 
     def judge(usual: str) -> Fitness:
         return resolve("fitness", chosen["fitness"] or usual, **values["fitness"])
@@ -152,8 +156,10 @@ def make_plan(
     return Plan(
         optimizer=resolve("optimizer", chosen["optimizer"] or DEFAULT_OPTIMIZER, **values["optimizer"]),
         models=models,
-        fitness=judge("train" if options.search == "weights" else "cv"),
-        weight_fitness=judge("cv" if options.search == "hyper" or "folds" in values["fitness"] else "train"),
+        fitness=judge(WEIGHT_FITNESS if options.search == "weights" else DEFAULT_FITNESS),
+        weight_fitness=judge(
+            DEFAULT_FITNESS if options.search == "hyper" or "folds" in values["fitness"] else WEIGHT_FITNESS
+        ),
         options=options,
         recipe=recipe,
         portfolio=portfolio,
@@ -165,9 +171,7 @@ def _by_kind(settings: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     for key, value in settings.items():
         prefix, _, name = key.partition(".")
         if prefix not in _KIND_OF or not name:
-            raise InputError(
-                tr(t"The setting '{key}' must start with opt., model. or fitness., as in model.epochs.")
-            )
+            raise InputError(tr(t"'{key}' must start with opt., model. or fitness., as in model.epochs."))
         values[_KIND_OF[prefix]][name.replace("-", "_")] = value
     return values
 
@@ -177,8 +181,17 @@ def _portfolio() -> tuple[SurrogateModel, ...]:
     models = []
     for plugin in installed().plugins("model"):
         try:
-            if getattr(plugin_class("model", plugin.name), "portfolio_share", 0):
+            if portfolio_share(plugin_class("model", plugin.name)):
                 models.append(resolve("model", plugin.name))
         except PluginError as error:
-            logging.getLogger("hybridopt").warning("%s It is left out of --model auto.", error)
+            logging.getLogger("hybridopt").warning(tr(t"{error} It is left out of @model=auto."))
     return tuple(models)
+
+
+def portfolio_share(model: object) -> float:
+    return model.portfolio_share if isinstance(model, InPortfolio) else 0
+
+
+def metric_of(fitness: Fitness) -> str:
+    """What it minimises, if it says so and the metric is one of ours."""
+    return fitness.metric if isinstance(fitness, HasMetric) and fitness.metric in LABELS else ""

@@ -5,24 +5,26 @@ from typing import Any
 
 import pandas as pd
 
+from hybridopt.i18n import shown, tr
 from hybridopt.protocols import Arrays
 from hybridopt.trained.model import TrainedModel
 
 Metrics = dict[str, dict[str, dict[str, float | None]]]  # [target]["train" | "cv" | "test"][metric]
+TRAIN, CV, TEST = tr("train"), tr("cv"), tr("test")
 RUN_FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Run:
+    """The result of `combine`: the model, its scores beside the baselines', and how the search went."""
+
     model: TrainedModel
     label: str  # such as "nrbo-dbn"
     source: str
     reading: tuple[str, ...]  # how the table was read and split
     split: str  # "random", "ordered" or "separate"
     metrics: Metrics
-    baselines: dict[
-        str, Metrics
-    ]  # "untuned dbn", "linear fit", "mean" and, for a series, "repeat the last value"
+    baselines: dict[str, Metrics]  # such as "untuned dbn", "linear fit" and "mean"
     coverage: dict[str, float | None]  # per target: the share of test rows inside their intervals
     predictions: pd.DataFrame  # row, part ("train" or "test"), then per target: _actual, _pred, _low, _high
     importance: pd.DataFrame  # target, input, importance, spread; on the test rows, if there are any
@@ -36,9 +38,7 @@ class Run:
     data_digest: str
     seconds: float
     notes: list[str] = field(default_factory=list)
-    start_comparison: dict[str, Any] = field(
-        default_factory=dict
-    )  # after a weight search; see `compare_starts`
+    start_comparison: dict[str, Any] = field(default_factory=dict)  # see `compare_starts`
     starting_weights: Arrays = field(default_factory=dict)
 
     def __repr__(self) -> str:
@@ -57,7 +57,7 @@ class Run:
         return {
             "format_version": RUN_FORMAT_VERSION,
             "label": self.label,
-            "data": {"source": self.source, "digest": self.data_digest, "reading": list(self.reading)},
+            "data": {"source": self.source, "digest": self.data_digest, "reading": shown(self.reading)},
             "inputs": self.model.inputs,
             "targets": self.model.targets,
             "split": self.split,
@@ -68,10 +68,10 @@ class Run:
             "metrics": self.metrics,
             "baselines": self.baselines,
             "coverage": self.coverage,
-            "makeup": self.makeup,
+            "makeup": str(self.makeup),
             "chosen": self.chosen,
             "start_comparison": self.start_comparison,
-            "notes": self.notes,
+            "notes": shown(self.notes),
             "settings": self.settings,
             "versions": self.versions,
             "seconds": round(self.seconds, 2),

@@ -36,11 +36,11 @@ def test_intervals_are_wider_where_the_data_is_noisier(run):
 
 
 def test_the_conformal_rank_by_hand():
-    calibration = Calibration(np.arange(1.0, 20)[:, None], np.ones(1), np.array([[0.5], [2]]))
+    calibration = Calibration(None, np.arange(1.0, 20)[:, None], np.ones(1), np.array([[0.5], [2]]))
     zero = np.zeros((1, 1))
-    down, up = np.hstack([calibration.reach(zero, zero, zero, p)[:, 0] for p in (0.5, 0.9, 0.95, 0.96)])
+    down, up = np.hstack([calibration.reach(*[zero] * 4, level)[:, 0] for level in (0.5, 0.9, 0.95, 0.96)])
     np.testing.assert_array_equal([2 * down, up / 2], [[10, 18, 19, np.nan]] * 2)  # the ⌈20 level⌉-th of 19
-    assert calibration.reach(zero, zero, zero + 1, 0.5)[1] > 20
+    assert calibration.reach(zero, zero, zero, zero + 1, 0.5)[1] > 20
 
 
 def test_too_few_rows_leave_the_intervals_blank_with_the_reason(make_table, tune):

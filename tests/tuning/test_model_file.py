@@ -15,7 +15,7 @@ from numpy.testing import assert_array_equal
 
 from hybridopt import HybridoptError, InputError, load
 from hybridopt.registry import installed
-from hybridopt.tuning import archive
+from hybridopt.trained import archive
 
 
 @pytest.fixture(scope="module")
@@ -225,7 +225,7 @@ def test_a_comparisons_folder_stands_for_its_winner(model, tmp_path):
 
 def test_a_table_in_the_models_place_is_called_that(rows, tmp_path):
     rows.to_excel(tmp_path / "new.xlsx")
-    with pytest.raises(InputError, match=r"is a table.*The model comes first"):
+    with pytest.raises(InputError, match=r"is a table.*Give a .hybridopt file"):
         load(tmp_path / "new.xlsx")
 
 

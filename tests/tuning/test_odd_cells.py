@@ -9,7 +9,6 @@ from hybridopt import InputError
 from hybridopt.options import DataOptions
 from hybridopt.tables.io.read import read_table
 from hybridopt.tables.odd_cells import odd_among
-from hybridopt.trained.predictions import predict_table
 from hybridopt.tuning.dataset import prepare
 
 
@@ -62,7 +61,7 @@ def test_odd_cells_of_a_test_file_and_of_a_file_to_predict_stay_out_of_the_score
     dataset = prepare(measured(), DataOptions(), new)
     assert len(dataset.test) == 9 and "-9999 in row 8" in " ".join(dataset.notes)
     model = linear(measured())
-    result = predict_table(model, read_table(with_cell(new, "a", -999)))
+    result = model.predictions(read_table(with_cell(new, "a", -999)))
     assert result.metrics["y"]["rmse"] < 1 and result.frame["filled_inputs"][7] == "a"
     assert "-999 in row 8" in result.notes[0] and result.frame["a"][7] == -999
 

@@ -5,7 +5,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from hybridopt import InputError
 from hybridopt.tables.io.read import read_table
-from hybridopt.trained.predictions import predict_table
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +38,7 @@ def test_every_row_is_kept_and_odd_ones_are_flagged(model):
     new = pd.DataFrame(
         {"kind": ["甲", "乙", "丙", "甲"], "a": [0, 0, 0, 99], "b": [0, 0, 0, np.nan], "c": 0.5}
     )
-    result = predict_table(model, read_table(new))
+    result = model.predictions(read_table(new))
     frame = result.frame
     assert frame["outside_training_range"].tolist() == ["", "", "", "a"]
     assert frame["filled_inputs"].tolist() == ["", "", "kind", "b"]
@@ -50,11 +49,11 @@ def test_every_row_is_kept_and_odd_ones_are_flagged(model):
         "far outside the training range: a",
     ]
     assert frame[["y_low", "y_high"]][2:].isna().all(axis=None)
-    assert "unseen category" in " ".join(result.notes) and not result.metrics
+    assert "unseen category" in " ".join(result.counts) and not result.metrics
 
 
 def test_known_targets_are_scored_and_an_earlier_prediction_is_kept(model, rows):
-    result = predict_table(model, read_table(rows.assign(y=rows["y"].where(rows.index > 9), y_pred=-1.0)))
+    result = model.predictions(read_table(rows.assign(y=rows["y"].where(rows.index > 9), y_pred=-1.0)))
     errors = (result.frame["y_pred"] - rows["y"])[10:]
     assert result.metrics["y"]["mae"] == pytest.approx(errors.abs().mean())
     assert (result.frame["y_pred_earlier"] == -1).all()
@@ -80,7 +79,7 @@ def test_a_mistyped_cell_is_named_in_the_log(model, rows, tmp_path, caplog):
 
 def test_a_table_that_lies_on_its_side_gets_a_hint(tune, table):
     model = tune(table.to_numpy(), model="ridge").model
-    with pytest.raises(InputError, match="add --transpose"):
+    with pytest.raises(InputError, match="add .?transpose=True"):
         model.predict(table.to_numpy().T)
 
 

@@ -66,7 +66,9 @@ def test_a_dataframe_may_hold_text_dates_and_gaps(mixed):
     assert_array_equal(regressor.predict(X.assign(kind="new")), regressor.predict(X.assign(kind=None)))
 
 
-@pytest.mark.parametrize(("value", "message"), [("high", "a of X must hold a number"), (np.inf, "infinity")])
+@pytest.mark.parametrize(
+    ("value", "message"), [("high", "a of X cannot be read.*'high'"), (np.inf, "infinity")]
+)
 def test_a_bad_cell_is_refused_by_its_column(mixed, value, message):
     X, y = mixed
     with pytest.raises(InputError, match=message):

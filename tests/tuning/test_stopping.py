@@ -71,7 +71,7 @@ def test_a_stop_keeps_the_best_so_far_and_can_be_repeated(table, tune, weights_o
     stop = Event()
     stopped = tune(table, budget=500, stop=stop, progress=lambda p: p.done >= 9 and stop.set())
     assert (stopped.evaluations, stopped.stop_reason) == (9, "stopped")
-    assert "--stop-after 9" in " ".join(stopped.notes)
+    assert "stop_after=9" in " ".join(stopped.notes)
     assert weights_of(tune(table, budget=500, stop_after=9, jobs=2)) == weights_of(stopped)
 
 

@@ -91,7 +91,7 @@ def test_stated_limits():
         table = linear(frame, limits=limits).model.predict_table(frame)
         assert (table["y_low"].min(), table["y_high"].max()) == (30, 50)
     for limits, message in (
-        ("35:", "outside --limits"),
+        ("35:", "outside .?limits="),
         ("9:1", "below"),
         ("5", "LOW:HIGH"),
         ("0:,1:", "one range"),
@@ -167,13 +167,6 @@ def test_the_estimators_third_argument_is_the_weights(scale):
     assert np.mean(regressor.predict(new[[*"abc"]]) - new["y"]) == pytest.approx(2, abs=0.3)
 
 
-def test_bad_weights_and_a_model_without_them_are_refused():
-    class Unweighted(type(hybridopt.get_model("ridge").plugin)):
-        def fit(self, X, y, rng):
-            return super().fit(X, y, rng)
-
-    frame, _ = conflicting()
-    with pytest.raises(InputError, match="Unweighted cannot use --weights"):
-        hybridopt.combine(frame, model=Unweighted(), weights="w")
+def test_a_negative_weight_is_refused():
     with pytest.raises(InputError, match="row 2"):
-        linear(frame.assign(w=[1, -1] * 200), weights="w")
+        linear(conflicting()[0].assign(w=[1, -1] * 200), weights="w")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hybridopt.defaults import RECIPES
+from hybridopt.defaults import AUTO, RECIPES
 from hybridopt.errors import HybridoptError
 from hybridopt.gui.charts import HEIGHT, WIDTH, curves
 from hybridopt.gui.commands import repeating_command
@@ -23,7 +23,7 @@ from hybridopt.reports.repeating import pinned_choices
 from hybridopt.settings import format_value
 from hybridopt.tuning.combine import run_plan
 from hybridopt.tuning.monitor import Progress
-from hybridopt.tuning.plan import AUTO, Plan, make_plan
+from hybridopt.tuning.plan import Plan, make_plan
 from hybridopt.tuning.run import Run
 
 _OPTIONS = [name for name in RunOptions.model_fields if name not in DataOptions.model_fields]

@@ -21,7 +21,7 @@ from hybridopt.tables.io.read import read_table
 from hybridopt.tables.io.write import write_table
 from hybridopt.tables.table import Column
 from hybridopt.trained.model import TrainedModel
-from hybridopt.trained.predictions import Predictions, predict_table
+from hybridopt.trained.predictions import Predictions
 
 _MOST_ROWS_SHOWN, _MOST_COLUMNS_SHOWN = 100, 60
 
@@ -97,7 +97,7 @@ def _predict_typed(model: TrainedModel, fields: list[Field], level: float) -> di
         column.name: _cell(field.value.strip(), column)
         for column, field in zip(model.schema.inputs, fields, strict=True)
     }
-    result = predict_table(model, read_table(row), level)
+    result = model.predictions(read_table(row), level)
     values = result.frame.iloc[0]
     ends = {
         target: [values[f"{target}_{end}"] for end in ("pred", "low", "high")] for target in model.targets
@@ -122,7 +122,7 @@ def _predict_file(tab: Tab) -> Predictions:
     return tab.remembered(
         "predictions",
         (kept, upload, reading, level, ahead),
-        lambda: predict_table(kept.trained, read_table(upload.path, reading), level, ahead),
+        lambda: kept.trained.predictions(read_table(upload.path, reading), level, ahead),
     )
 
 

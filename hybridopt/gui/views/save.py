@@ -10,7 +10,7 @@ from hybridopt.gui.scratch import Upload
 from hybridopt.gui.tabs import Tab
 from hybridopt.gui.views.results import model_of
 from hybridopt.reports.run_folder import MODEL, REPORT, WORKBOOK
-from hybridopt.trained.file import load
+from hybridopt.trained.model import load
 
 
 def show(tab: Tab, form: Form) -> dict[str, Any]:

@@ -6,7 +6,6 @@ import pytest
 
 from hybridopt import InputError
 from hybridopt.options import DataOptions
-from hybridopt.tuning import preparing
 from hybridopt.tuning.dataset import prepare
 
 
@@ -53,7 +52,7 @@ def test_curves_that_all_start_at_the_origin_can_still_be_split(table):
 
 def test_a_gap_in_the_group_column_is_refused(table):
     table.insert(0, "batch", [None if row % 4 else f"b{row}" for row in range(len(table))])
-    with pytest.raises(InputError, match=r"'batch' .* is empty in row"):
+    with pytest.raises(InputError, match="'batch' is empty in row 2"):
         dataset_of(table, group="batch")
 
 
@@ -92,7 +91,7 @@ def test_too_few_rows_are_refused(table):
 
 
 def test_lags_and_categories_past_the_limit_are_refused(table, monkeypatch):
-    monkeypatch.setattr(preparing, "MAX_FEATURE_CELLS", 1000)
+    monkeypatch.setattr("hybridopt.tuning.dataset.MAX_FEATURE_CELLS", 1000)
     with pytest.raises(InputError, match="fewer lags"):
         dataset_of(table, lags=10)
     table.insert(0, "part", [f"p{row % 20}" for row in range(len(table))])
@@ -117,7 +116,7 @@ def test_the_test_rows_can_be_another_sheet(table, tmp_path):
         dataset_of(table[:50], book, test_sheet=2),
     ):
         assert len(dataset.train) == 50 and dataset.test.y[:, 0] == pytest.approx(table["y"][50:])
-    with pytest.raises(InputError, match="Choose one with --test-sheet"):
+    with pytest.raises(InputError, match="Choose one with .?test_sheet="):
         dataset_of(book, book, sheet="Train")
     with pytest.raises(InputError, match="needs a workbook"):
         dataset_of(table, test_sheet="Test")

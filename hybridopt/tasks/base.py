@@ -1,0 +1,141 @@
+"""What a task owns. No other code knows what a target means, or how a prediction of it is judged."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from hybridopt.errors import InputError
+from hybridopt.i18n import tr
+from hybridopt.predictors.member import Member
+from hybridopt.protocols import Arrays, Indices, Preparation, SurrogateModel
+from hybridopt.search.workers import Workers
+from hybridopt.space import Floats
+from hybridopt.tables.pipeline import Pipeline
+from hybridopt.tables.roles import Roles
+from hybridopt.tables.schema import Schema
+from hybridopt.tables.splits import RowSplitter, row_identities
+
+type Scores = dict[str, float | None]  # of one target, by metric
+type Outputs = dict[str, Floats]  # (rows, targets) by the suffix of their columns; "pred" comes first
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    X: Floats  # (rows, features), as `Schema.matrix` gives it
+    y: Floats  # (rows, targets), as `Task.encode` gives it
+    row_numbers: Indices  # in the user's file
+    weights: Floats | None = None  # all positive
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __getitem__(self, rows: Indices) -> Samples:
+        weights = None if self.weights is None else self.weights[rows]
+        return Samples(self.X[rows], self.y[rows], self.row_numbers[rows], weights)
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingRows:
+    """The rows that a model may learn from, with the random streams and the workers of its run."""
+
+    schema: Schema
+    samples: Samples
+    splitter: RowSplitter
+    rng: Callable[..., np.random.Generator]  # from a purpose and some numbers
+    workers: Workers
+
+
+@dataclass(frozen=True, eq=False)
+class OutOfFold:
+    """Predictions of training rows, each by models that did not see it."""
+
+    rows: Indices
+    predicted: Floats
+    disagreement: Floats
+
+
+class Task(ABC):
+    """It has no state: what it learns is its calibration, which a trained model keeps for it."""
+
+    name: ClassVar[str]  # as a model file stores it
+    main_metric: ClassVar[str]  # a cost in `hybridopt.metrics`
+    has_replicates: ClassVar[bool] = True  # rows with equal inputs repeat one measurement
+
+    @abstractmethod
+    def suits(self, schema: Schema) -> bool: ...
+
+    @abstractmethod
+    def encode(self, frame: pd.DataFrame, schema: Schema) -> Floats:
+        """The target columns as (rows, outputs) numbers; their width is that of every model's output."""
+
+    @abstractmethod
+    def pipeline(self, rows: Samples, how: Preparation, schema: Schema) -> Pipeline:
+        """The scaling of the inputs and the transform of the targets, fitted on `rows`."""
+
+    @abstractmethod
+    def limits(self, rows: Samples, schema: Schema, stated: str | None) -> Floats:
+        """(2, outputs): the lowest and the highest possible prediction."""
+
+    def time_column(self, roles: Roles) -> str | None:
+        """The column by which all rows are sorted, and whose equal values stay on one side of a split."""
+        return roles.time.name if roles.time else None
+
+    def identities(self, frame: pd.DataFrame, schema: Schema) -> tuple[Indices, Indices]:
+        """Two numbers per row: one that its replicates share, and one that its exact copies share."""
+        if not self.has_replicates:
+            return np.arange(len(frame)), np.arange(len(frame))
+        inputs = [column.name for column in schema.inputs]
+        return row_identities(frame[inputs]), row_identities(frame[[*inputs, *schema.target_names]])
+
+    def notes_on_rows(self, frame: pd.DataFrame, schema: Schema) -> list[str]:
+        return []
+
+    @abstractmethod
+    def scale(self, y: Floats) -> Floats:
+        """What each output is divided by, so that all count alike in one error."""
+
+    @abstractmethod
+    def error(self, actual: Floats, predicted: Floats, scale: Floats, metric: str = "") -> Floats:
+        """The one score, lower is better, of each leading entry of `predicted`. By default `main_metric`."""
+
+    @abstractmethod
+    def metrics(self, actual: Floats, predicted: Floats) -> list[Scores]:
+        """Every metric, for each target."""
+
+    @abstractmethod
+    def baselines(self) -> dict[str, SurrogateModel]:
+        """The simple models, by name. The last one reads no input."""
+
+    @abstractmethod
+    def calibrate(
+        self, training: TrainingRows, members: Sequence[Member], found: OutOfFold, level: float
+    ) -> Any:
+        """Learn how sure the members are. The result has `folders()`, its arrays for the model file."""
+
+    @abstractmethod
+    def restore_calibration(self, folders: Mapping[str, Arrays], schema: Schema) -> Any: ...
+
+    @abstractmethod
+    def outputs(
+        self, calibration: Any, X: Floats, beyond: Floats, blend: tuple[Floats, Floats], level: float
+    ) -> Outputs:
+        """The columns that `predict` adds, from the members' `blend`: their mean and their disagreement.
+
+        `beyond` is how far each value of X lies past its training range, as a share of that range.
+        """
+
+    @abstractmethod
+    def coverage(self, actual: Floats, outputs: Outputs) -> list[float | None]:
+        """For each target, how often the `outputs` hold the actual value, where they say anything."""
+
+    def notes_on_scores(self, target: str, actual: Floats, limits: Floats) -> Iterator[str]:
+        """About one target's values, in the training and the test rows."""
+        return iter(())
+
+    def next_rows(self, columns: pd.DataFrame, schema: Schema) -> pd.DataFrame:
+        """The rows that follow the end of a table, with their `steps_ahead`."""
+        raise InputError(tr("@next_steps needs a model of a series, trained with @lags or @horizon."))
