@@ -8,13 +8,27 @@ from hybridopt.errors import InputError
 from hybridopt.i18n import tr
 from hybridopt.options import ColumnOptions
 from hybridopt.tables.io.cells import text_of
-from hybridopt.tables.io.grid import listed
 from hybridopt.tables.io.read import read_table
 from hybridopt.tables.roles import choose_roles, describe_reading, split_of
 
 
 def inspect_table(source: Any, options: ColumnOptions, separate_test: bool = False) -> dict[str, Any]:
-    """JSON values: the counts, each column's role and range, the split, and the notes."""
+    """Tell how a table is read and split, without training anything.
+
+    Parameters
+    ----------
+    source : path, DataFrame, mapping of columns or array
+    options : ColumnOptions
+        How to read the table, and what its columns are for. `DataOptions` add the lags and the split.
+    separate_test : bool, default False
+        Whether the test rows come from another table.
+
+    Returns
+    -------
+    dict
+        JSON values: `rows`, `inputs`, `targets`, `split`, `reading`, `notes`, and `columns` with each
+        one's `position`, `name`, `kind`, `role`, `why`, `empty` and `values`.
+    """
     table = read_table(source, options)
     roles = choose_roles(table, options)
     if roles.question:
@@ -23,10 +37,8 @@ def inspect_table(source: Any, options: ColumnOptions, separate_test: bool = Fal
     split, why = split_of(roles, getattr(options, "split", None))
     inputs, targets = ([column.name for column in columns] for columns in (roles.inputs, roles.targets))
     notes = [*table.notes, *roles.notes]
-    if unscored := frame[targets].isna().any(axis=1).sum():
-        notes.append(
-            tr(t"Rows without a target value, which are neither trained on nor scored: {unscored:,}.")
-        )
+    if count := frame[targets].isna().any(axis=1).sum():
+        notes.append(tr(t"Rows without a target value, which are neither trained on nor scored: {count:,}."))
     if empty := frame[inputs].isna().to_numpy().sum():
         notes.append(tr(t"Empty input cells, which are filled from the training rows alone: {empty:,}."))
     columns = [
@@ -54,6 +66,7 @@ def inspect_table(source: Any, options: ColumnOptions, separate_test: bool = Fal
 
 def _range_of(cells: pd.Series) -> str:
     if cells.empty or cells.dtype.kind == "O":
-        return listed([text[:20] for text in cells.unique()], 3)
-    ends = (f"{end:.6g}" if cells.dtype.kind == "f" else text_of(end) for end in (cells.min(), cells.max()))
-    return " to ".join(dict.fromkeys(ends))
+        texts = [text[:20] for text in cells.unique()]
+        return tr(t"{texts:listed 3}")
+    low, high = (f"{x:.6g}" if cells.dtype.kind == "f" else text_of(x) for x in (cells.min(), cells.max()))
+    return low if low == high else tr(t"{low} to {high}")

@@ -1,5 +1,6 @@
 """Finding a model's columns in another table: by name, or else by position."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any
@@ -9,18 +10,26 @@ import pandas as pd
 
 from hybridopt.errors import InputError
 from hybridopt.i18n import tr
-from hybridopt.tables.io.cells import MISSING_NUMBER, category_key, spelling_key
-from hybridopt.tables.io.columns import Context, as_categories, type_column
-from hybridopt.tables.io.grid import listed, quoted
+from hybridopt.tables.io.cells import (
+    MISSING_NUMBER,
+    SHARE,
+    Context,
+    as_categories,
+    category_key,
+    spelling_key,
+    type_column,
+)
+from hybridopt.tables.io.grid import TRANSPOSE_HINT
 from hybridopt.tables.names import find_name
 from hybridopt.tables.table import BLANK, COUNTER, KIND_LETTERS, Column, Table
 from hybridopt.tables.traits import counts_up
-from hybridopt.tables.units import same_unit
 
 Sources = dict[str, str]  # the model's name for a column, and the table's
 Pairs = list[tuple[int, str | None]]  # a position in the training file, and the table's column for it
 _NEARLY_ALL, _FEWEST_NEW = 0.9, 3
 _BLANKS: dict[str, Any] = {"number": float, "category": "str", "date": "datetime64[us]"}
+_UNITS = {"lbs": "lb", "hr": "h", "hrs": "h", "sec": "s", "mins": "min", "days": "d", "day": "d", "天": "d"}
+_UNITS |= {"°c": "c", "°f": "f", "千克": "kg", "公斤": "kg", "克": "g", "米": "m", "毫米": "mm"}
 
 
 def match_columns(
@@ -35,8 +44,9 @@ def match_columns(
         sources = _by_name(table, wanted, columns)
     else:
         sources = _by_position(table, wanted, columns)
-        order = listed([f"{table.positions[given]} is {quoted(name)}" for name, given in sources.items()], 12)
-        note = f"The columns of {table.source} are matched by position: {order}."
+        numbers = {name: table.positions[given] for name, given in sources.items()}
+        order = [tr(t"{number} is {column:quoted}") for column, number in numbers.items()]
+        note = tr(t"The columns of {table.source} are matched by position: {order:listed 12}.")
         if (by_name or table.has_header) and note not in table.notes:
             table.notes.append(note)
     for column in wanted:
@@ -44,39 +54,44 @@ def match_columns(
             raise InputError(problem)
     for column in columns:
         unit = table.units.get(sources.get(column.name, ""))
-        if unit and column.unit and not same_unit(unit, column.unit):
-            raise InputError(
-                tr(
-                    t"{table.source}: {column.name:quoted} is in {unit}, but the training rows were in "
-                    t"{column.unit}. Convert the values, or write the unit as it was written there."
-                )
-            )
+        if unit and column.unit and not _same_unit(unit, column.unit):
+            given, trained = (SHARE if one == SHARE else one for one in (unit, column.unit))
+            problem = tr(t"{column.name:quoted} is in {given}, but the training rows were in {trained}")
+            advice = tr("Convert the values, or write the unit as it was written there.")
+            raise InputError(tr(t"{table.source}: {problem}. {advice}"))
 
     names = [column.name for column in columns]
     if all(c.kind == "number" for c in columns) and all(t.kind == "f" for t in table.frame.dtypes.tolist()):
-        given, values = table.frame.to_numpy(), np.full((len(columns), len(table.frame)), np.nan)
+        cells, values = table.frame.to_numpy(), np.full((len(columns), len(table.frame)), np.nan)
         places = {name: place for place, name in enumerate(table.frame.columns.tolist())}
         for place, name in enumerate(names):
             if name in sources and sources[name] not in table.problems:
-                values[place] = given[:, places[sources[name]]]
+                values[place] = cells[:, places[sources[name]]]
         return pd.DataFrame(values.T, columns=names, copy=False)
     matched = {c.name: _as_kind(table, sources.get(c.name), c, required=c in wanted) for c in columns}
     return pd.DataFrame(matched, copy=False)
 
 
+def _same_unit(one: str, other: str) -> bool:
+    """Letter case counts only where it parts milli from mega."""
+    keys = [unicodedata.normalize("NFKC", unit) for unit in (one, other)]
+    if {key[:1] for key in keys} == {"m", "M"} and keys[0][1:].lower() in ("pa", "w", "v", "j", "n", "ω"):
+        return keys[0][1:] != keys[1][1:] and keys[0].lower() == keys[1].lower()  # mpa is a lazy MPa
+    return len({_UNITS.get(key.lower(), key.lower()) for key in keys}) == 1
+
+
 def require_known_categories(table: Table, frame: pd.DataFrame, known: Mapping[str, Sequence[str]]) -> None:
     """A few new categories are ordinary. Where nearly all are new, the column was most likely misread."""
-    for name, categories in known.items():
-        keys = set(map(category_key, categories))
-        counts = frame[name].value_counts()
+    for column, trained in known.items():
+        keys = set(map(category_key, trained))
+        counts = frame[column].value_counts()
         new = counts[[category_key(text) not in keys for text in counts.index]]
         if new.sum() >= _NEARLY_ALL * counts.sum() and (new.sum() >= _FEWEST_NEW or len(new) > 1):
-            found, trained = (listed(list(map(quoted, texts)), 3) for texts in (new.index, categories))
             raise InputError(
                 tr(
-                    t"{table.source}: nearly every value of {name:quoted} is new to the model, such as {found}; "
-                    t"it was trained on {trained}. The likely causes are another encoding (see @encoding), "
-                    t"another spelling or language, or the wrong column."
+                    t"{table.source}: nearly every value of {column:quoted} is new to the model, such as "
+                    t"{new.index:quoted 3}; it was trained on {trained:quoted 3}. The likely causes are "
+                    t"another encoding (see @encoding), another spelling or language, or the wrong column."
                 )
             )
 
@@ -90,10 +105,14 @@ def _by_name(table: Table, wanted: Sequence[Column], columns: Sequence[Column]) 
             free.remove(name)
     if missing := [column.name for column in wanted if column.name not in sources]:
         labels = {spelling_key(str(cell)) for cell in table.frame.iloc[:100, 0]}
-        hint = " If each sample is a column, add --transpose." * (spelling_key(missing[0]) in labels)
-        lacking, present = (listed(list(map(quoted, names)), 20) for names in (missing, table.positions))
-        plural = "s" * (len(missing) > 1)
-        raise InputError(tr(t"{table.source} lacks the column{plural} {lacking}. It has {present}.{hint}"))
+        parts = [
+            tr(t"{table.source} lacks the column {missing:quoted}.")
+            if len(missing) == 1
+            else tr(t"{table.source} lacks the columns {missing:quoted 20}."),
+            tr(t"It has {table.positions:quoted 20}."),
+            TRANSPOSE_HINT if spelling_key(missing[0]) in labels else "",
+        ]
+        raise InputError(tr(t"{parts:sentences}"))
     return sources
 
 
@@ -127,17 +146,20 @@ def _by_position(table: Table, wanted: Sequence[Column], columns: Sequence[Colum
     best = [dict(sources) for sources, merit in merits.items() if merit == max(merits.values())]
     if len(best) == 1 and all(column.name in best[0] for column in wanted):
         return best[0]
-    names = listed([column.name for column in sorted(wanted, key=lambda column: column.position)], 20)
-    problem = "can be matched in more than one way" if len(best) > 1 else "do not fit the model"
-    hint = " One sample is a row: [[a, b, c]]." * (len(at) == 1 and len(table.frame) == len(wanted))
-    if len(at) > len(layout) and len(table.frame) in (len(wanted), len(layout)):
-        hint = " If each sample is a column, add --transpose."
-    raise InputError(
-        tr(
-            t"The {len(at)} columns of {table.source} {problem}. Give exactly these {len(wanted)}, in this "
-            t"order: {names}; or all {len(layout)} columns, as in the training file.{hint}"
-        )
-    )
+    names = [column.name for column in sorted(wanted, key=lambda column: column.position)]
+    count, fewest, total = len(at), len(wanted), len(layout)
+    parts = [
+        tr(t"The {count} columns of {table.source} can be matched in more than one way.")
+        if len(best) > 1
+        else tr(t"The {count} columns of {table.source} do not fit the model."),
+        tr(t"Give exactly these {fewest}, in this order: {names:listed 20}."),
+        tr(t"Or give all {total} columns, as in the training file."),
+    ]
+    if count > total and len(table.frame) in (fewest, total):
+        parts.append(TRANSPOSE_HINT)
+    elif count == 1 and len(table.frame) == fewest:
+        parts.append(tr("One sample is a row: [[a, b, c]]."))
+    raise InputError(tr(t"{parts:sentences}"))
 
 
 def _fit(table: Table, pairs: Pairs, layout: str, needed: set[int]) -> int:
@@ -151,35 +173,31 @@ def _fit(table: Table, pairs: Pairs, layout: str, needed: set[int]) -> int:
             continue
         if expected == COUNTER and table.column(name).kind == "number":
             values = table.frame[name].dropna().to_numpy()
-            fit += (
-                1 if counts_up(values) else -1 if (values % 1).any() or len(set(values)) < len(values) else 0
-            )
+            repeats = len(set(values)) < len(values)
+            fit += 1 if counts_up(values) else -1 if repeats or (values % 1).any() else 0
         else:
             fit -= KIND_LETTERS[table.column(name).kind] != expected
     return fit
 
 
-def _as_kind(table: Table, source: str | None, column: Column, required: bool) -> pd.Series:
+def _as_kind(table: Table, name: str | None, column: Column, required: bool) -> pd.Series:
     blank = pd.Series(index=table.frame.index, dtype=_BLANKS[column.kind])
-    if source is None or source in table.problems:
+    if name is None or name in table.problems:
         return blank
-    cells = table.frame[source]
-    if table.column(source).kind == column.kind:
+    cells = table.frame[name]
+    if table.column(name).kind == column.kind:
         return cells
     if column.kind == "category":  # a few rows of a column such as 1, 2, 2a look like numbers
-        return pd.Series(as_categories(table.originals.get(source, cells), source).values, dtype="str")
+        return pd.Series(as_categories(table.originals.get(name, cells), name).values, dtype="str")
     filled = cells.dropna()
     if not required or filled.astype(str).str.lower().isin(MISSING_NUMBER).all():
         return blank
     if column.kind == "number" and cells.dtype.kind == "O":  # digits in a pandas Categorical
-        typed = type_column(cells, Context(source, table.source, str, "."))
+        typed = type_column(cells, Context(name, table.source, str, "."))
         if typed.values.dtype.kind == "f" and not typed.notes and not typed.problem:
             return pd.Series(typed.values)
         filled = filled[pd.to_numeric(filled, errors="coerce").isna()]
-    row = table.row_numbers[filled.index[0]]
-    raise InputError(
-        tr(
-            t"{table.source}: {source:quoted} must hold {column.kind}s, but row {row}, "
-            t"column {table.positions[source]} is {str(filled.iloc[0]):quoted}."
-        )
-    )
+    row, position, text = table.row_numbers[filled.index[0]], table.positions[name], str(filled.iloc[0])
+    kind = tr("numbers") if column.kind == "number" else tr("dates")
+    problem = tr(t"{name:quoted} must hold {kind}, but row {row}, column {position} is {text:quoted}")
+    raise InputError(tr(t"{table.source}: {problem}."))

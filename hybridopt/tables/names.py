@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from hybridopt.errors import InputError, unknown_name
 from hybridopt.i18n import tr
 from hybridopt.tables.io.cells import spelling_key
-from hybridopt.tables.io.grid import listed, quoted
 
+_COLUMN = tr("column")
 _RANGE = re.compile(r"(\d{1,9})\s*[-:–~]\s*(\d{1,9})")
 
 
@@ -25,23 +25,21 @@ def distinct_names(given: Mapping[int, str], notes: list[str]) -> dict[str, int]
             repeats[stem] = repeats.get(stem, 1) + 1
             name = f"{stem}_{repeats[stem]}"
         if name != stem:
-            renamed.append(f"column {position} is called {quoted(name)}")
+            renamed.append(tr(t"column {position} is called {name:quoted}"))
         positions[name] = position
     if renamed:
-        notes.append(tr(t"Some names are repeated, so {listed(renamed)}."))
+        notes.append(tr(t"Some names are repeated, so {renamed:listed 5}."))
     return positions
 
 
-def find_name(name: str, names: Iterable[str], what: str = "column") -> str | None:
+def find_name(name: str, names: Iterable[str], what: str = _COLUMN) -> str | None:
     """The same name, or else the only one that differs just in letter case or spaces."""
     if name in names:
         return name
     key = spelling_key(name)
     alike = [other for other in names if spelling_key(other) == key]
     if len(alike) > 1:
-        raise InputError(
-            tr(t"'{name}' could mean the {what} {' or '.join(map(quoted, alike))}. Spell it exactly.")
-        )
+        raise InputError(tr(t"'{name}' fits more than one {what}: {alike:quoted}. Spell it exactly."))
     return alike[0] if alike else None
 
 
@@ -68,11 +66,11 @@ def pick_columns(typed: Iterable[str], positions: Mapping[str, int], option: str
 def _numbered(text: str, positions: Mapping[str, int], option: str) -> list[str]:
     span = _RANGE.fullmatch(text) or _RANGE.fullmatch(f"{text}-{text}")
     if not span:
-        raise unknown_name(f"{option} column", text, positions)
+        raise unknown_name(tr(t"@{option} column"), text, positions)
     first, last, width = int(span[1]), int(span[2]), max(positions.values())
     if not 1 <= first <= last <= width:
-        raise InputError(tr(t"{option} {text} is out of range: the columns are numbered from 1 to {width}."))
+        raise InputError(tr(t"@{option}={text} is out of range: the columns go from 1 to {width}."))
     names = [name for name, position in positions.items() if first <= position <= last]
     if not names:
-        raise InputError(tr(t"{option} {text} is an empty column. Blank columns count in the numbering."))
+        raise InputError(tr(t"@{option}={text} is an empty column. Blank columns count in the numbering."))
     return names

@@ -8,7 +8,7 @@ import pandas as pd
 from hybridopt.i18n import tr
 from hybridopt.protocols import Indices
 from hybridopt.space import Floats
-from hybridopt.tables.io.grid import listed
+from hybridopt.tables.io.cells import first_of
 from hybridopt.tables.table import Column, Table
 
 _NINES = [float("9" * whole + "." + "9" * part) for whole in range(3, 10) for part in range(4)]
@@ -90,15 +90,11 @@ def emptied(frame: pd.DataFrame, cells: OddCells) -> pd.DataFrame:
 def odd_cell_notes(table: Table, frame: pd.DataFrame, cells: OddCells) -> list[str]:
     """`frame` holds the table's rows, perhaps under a model's names."""
     notes: list[str] = []
-    for name, rows in cells.items():
-        shown = [f"{frame[name].iloc[row]:.10g} in row {table.row_numbers[row]}" for row in rows[:10]]
-        more = f"; and {len(rows) - 10:,} more" if len(rows) > 10 else ""
-        notes.append(
-            tr(
-                t"{table.source}: far from all other values of {name:quoted}, so read as empty: "
-                t"{'; '.join(shown)}{more}. If the values are real, use @outliers=keep."
-            )
-        )
+    for column, rows in cells.items():
+        first = zip(frame[column].iloc[rows[:10]], table.row_numbers[rows[:10]], strict=True)
+        values = first_of([tr(t"{value:.10g} in row {row}") for value, row in first], len(rows))
+        problem = tr(t"far from all other values of {column:quoted}, so read as empty: {values}")
+        notes.append(tr(t"{table.source}: {problem}. If the values are real, use @outliers=keep."))
     return notes
 
 
@@ -109,7 +105,7 @@ def shifted_rows(table: Table) -> list[int]:
 
 
 def short_rows_note(table: Table, rows: list[int]) -> str:
-    return (
-        f"{table.source}: rows with too few values, which may stand under the wrong names, are not used: "
-        f"{listed(table.row_numbers[rows].tolist())}. Look for a missing separator."
+    return tr(
+        t"{table.source}: rows with too few values, which may stand under the wrong names, are not used: "
+        t"{table.row_numbers[rows]:listed 5}. Look for a missing separator."
     )

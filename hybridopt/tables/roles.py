@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from hybridopt.errors import InputError
-from hybridopt.i18n import tr
+from hybridopt.i18n import Message, tr
 from hybridopt.options import ColumnOptions, DataOptions
 from hybridopt.tables import traits
 from hybridopt.tables.io.cells import Sort, sort_of
-from hybridopt.tables.io.dates import in_time_order, one_way, times_of
-from hybridopt.tables.io.grid import listed, quoted
+from hybridopt.tables.io.dates import one_way, times_of
+from hybridopt.tables.io.grid import TRANSPOSE_HINT
 from hybridopt.tables.io.header import UNIT
 from hybridopt.tables.leaks import find_leak
 from hybridopt.tables.names import pick_columns
@@ -26,24 +26,19 @@ from hybridopt.tables.odd_cells import (
     short_rows_note,
 )
 from hybridopt.tables.table import BLANK, COUNTER, KIND_LETTERS, Column, Table
-from hybridopt.tables.timing import (
-    Timing,
-    find_time_column,
-    neighbours_in,
-    site_of,
-    stated_time,
-    timing_by_neighbours,
-)
+from hybridopt.tables.timing import Timing, drives_target, find_timing, is_swept, site_of, stated_time
 
 _REMARKS = re.compile(r"(?i)remarks?|notes?|comments?|source|units?|备注|说明|注释?|单位|来源")
-_COUNTS_ROWS, _CONSTANT, _EMPTY = "only counts the rows", "never changes", "is empty"
-_WHY = {"time": "puts the rows in order", "group": "tells the series apart"}
-_LARGEST = 1e100  # of a column's largest value, and of one over it: squared errors must fit a float
+ROLES = tr("input"), tr("target"), tr("group"), tr("time"), tr("weights"), tr("ignored")  # keys, and shown
+_COUNTS_ROWS, _CONSTANT, _EMPTY = tr("only counts the rows"), tr("never changes"), tr("is empty")
+_WHY = {"time": tr("puts the rows in order"), "group": tr("tells the series apart"), "input": tr("numbers")}
+_NO_INPUTS = tr("Inputs (0): only the earlier values of the target")
+_SMALLEST, _LARGEST = 1e-100, 1e100  # of a column's largest value: squared errors must fit a float
 
 
 @dataclass
 class Roles:
-    """`reasons` holds each column's role (input, target, group, time, weights or ignored), and why."""
+    """`reasons` holds each column's role, one of ROLES, and why. Only the user's choices name an option."""
 
     inputs: list[Column]
     targets: list[Column]
@@ -53,15 +48,14 @@ class Roles:
     site: Column | None = None  # tells apart the series of one table, whose lags must not mix
     timing: Timing = field(default_factory=Timing)
     odd_cells: OddCells = field(default_factory=dict)
-    reasons: dict[str, tuple[str, str]] = field(default_factory=dict)
+    reasons: dict[str, tuple[str, Message]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     question: str = ""  # which the user must answer before any training
 
     def trusted_cells(self, table: Table) -> pd.DataFrame:
         """The table without its odd cells, and without the values of rows in which they may have shifted."""
-        return emptied(
-            emptied(table.frame, self.odd_cells), cells_of(table.short_rows, self.inputs + self.targets)
-        )
+        shifted = cells_of(table.short_rows, self.inputs + self.targets)
+        return emptied(emptied(table.frame, self.odd_cells), shifted)
 
 
 def choose_roles(table: Table, options: ColumnOptions) -> Roles:
@@ -70,33 +64,32 @@ def choose_roles(table: Table, options: ColumnOptions) -> Roles:
     is_series = bool(lags or horizon)
     _require_samples_in_rows(table, options)
     targets, inputs, ignored = (
-        pick_columns(getattr(options, name), table.positions, f"--{name}")
-        for name in ("target", "inputs", "ignore")
+        pick_columns(getattr(options, name), table.positions, name) for name in ("target", "inputs", "ignore")
     )
     special = {role: _one_column(table, options, role) for role in ("time", "group", "weights")}
-    reasons = dict.fromkeys(ignored, ("ignored", "named in --ignore"))
-    reasons |= {column.name: (role, f"named in --{role}") for role, column in special.items() if column}
-    if clash := [name for name in targets if name in reasons]:
-        option = reasons[clash[0]][1].split()[-1]
-        raise InputError(tr(t"{clash[0]:quoted} is a target, so it cannot also be in {option}."))
+    reasons = dict.fromkeys(ignored, ("ignored", _named_in("ignore")))
+    reasons |= {column.name: (role, _named_in(role)) for role, column in special.items() if column}
+    if target := next((name for name in targets if name in reasons), None):
+        option = reasons[target][1].options[0]
+        raise InputError(tr(t"{target:quoted} is a target, so it cannot also be in @{option}."))
 
     roles = Roles([], [], special["group"], special["weights"], special["time"])
     objections = _objections(table, targets)
     if targets:
-        reasons |= dict.fromkeys(targets, ("target", "named in --target"))
+        reasons |= dict.fromkeys(targets, ("target", _named_in("target")))
     else:
         targets = [_last_column(table, {*reasons, *inputs}, objections)]
-        reasons[targets[0]] = ("target", "the last column of numbers; --target chooses another")
-    if not is_series and (both := [name for name in inputs if name in targets]):
-        roles.notes.append(tr(t"{both[0]:quoted} is a target, so it is not used as an input."))
+        reasons[targets[0]] = ("target", tr("the last column of numbers"))
+    if not is_series and (target := next((name for name in inputs if name in targets), None)):
+        roles.notes.append(tr(t"{target:quoted} is a target, so it is not used as an input."))
     for name in table.positions:
         if name in inputs and name not in (*targets, *ignored):
-            reasons[name] = ("input", "named in --inputs")
+            reasons[name] = ("input", _named_in("inputs"))
         elif name not in reasons and (inputs or name in objections):
-            reasons[name] = ("ignored", "not in --inputs" if inputs else objections[name])
+            reasons[name] = ("ignored", tr("not in @inputs") if inputs else objections[name])
         elif name not in reasons:
-            is_text = table.column(name).kind == "category"
-            reasons[name] = ("input", f"{table.frame[name].nunique()} categories" if is_text else "numbers")
+            count = table.frame[name].nunique() if table.column(name).kind == "category" else 0
+            reasons[name] = ("input", tr(t"{count} categories") if count else _WHY["input"])
 
     def with_role(wanted: str) -> list[Column]:
         return [table.column(name) for name in table.positions if reasons[name][0] == wanted]
@@ -112,28 +105,34 @@ def choose_roles(table: Table, options: ColumnOptions) -> Roles:
         if column and reasons[column.name][0] == "ignored":
             reasons[column.name] = role, _WHY[role]
 
-    left_out: dict[str, list[str]] = {}
+    left_out: dict[Message, list[str]] = {}
     for name, why in objections.items():
         if reasons[name] == ("ignored", why):
-            left_out.setdefault(why, []).append(quoted(name))
+            left_out.setdefault(why, []).append(name)
     roles.notes[:0] = [
-        f"Left out, because {'each' if len(names) > 1 else 'it'} {why}: {listed(names)}."
-        for why, names in left_out.items()
+        tr(t"Left out, because it {why}: {columns:quoted}.")
+        if len(columns) == 1
+        else tr(t"Left out, because each {why}: {columns:quoted 5}.")
+        for why, columns in left_out.items()
     ]
     roles.reasons = {name: reasons[name] for name in table.positions}
     roles.inputs = with_role("input")
-    roles.targets = [replace(target, layout=_layout(table, objections)) for target in roles.targets]
+    roles.targets = [replace(one, layout=_layout(table, objections)) for one in roles.targets]
     _require_inputs(table, roles, is_series)
     if not horizon:  # with one, only earlier rows' inputs are read
         _look_for_leaks(table, roles, answered=bool(inputs))
     return roles
 
 
+def _named_in(option: str) -> Message:
+    return tr(t"named in @{option}")
+
+
 def _one_column(table: Table, options: ColumnOptions, option: str) -> Column | None:
     typed = getattr(options, option)
-    names = pick_columns([typed] if typed else [], table.positions, f"--{option}")
+    names = pick_columns([typed] if typed else [], table.positions, option)
     if len(names) > 1:
-        raise InputError(tr(t"--{option} takes one column, not {listed(names)}."))
+        raise InputError(tr(t"@{option} takes one column, not {names:listed 5}."))
     return table.column(names[0]) if names else None
 
 
@@ -141,40 +140,28 @@ def examine_rows(table: Table, roles: Roles, is_series: bool = False, ignored: S
     """Given the inputs and targets, add to `roles` the odd cells and how the rows lie in time."""
     inputs, targets = _names(roles.inputs), _names(roles.targets)
     if not table.keeps_outliers:
-        numeric = [column.name for column in (*roles.inputs, *roles.targets) if column.kind == "number"]
-        roles.odd_cells = find_odd_cells(roles.trusted_cells(table), numeric)
+        roles.odd_cells = find_odd_cells(roles.trusted_cells(table), _numeric(roles.inputs + roles.targets))
         roles.notes += odd_cell_notes(table, table.frame, roles.odd_cells)
     if table.short_rows:
         roles.notes.append(short_rows_note(table, table.short_rows))
 
     others = [*ignored, *targets, *_names([roles.weights] if roles.weights else [])]
     names = [name for name in table.positions if name not in others]
-    timing, doubtful = (
-        (stated_time(table, roles.time.name), []) if roles.time else find_time_column(table, names)
-    )
-    counters = [] if timing else [name for name in names if traits.is_counter(table, name)]
-    if is_series and not timing:
-        first = table.frame.columns[0]
-        backwards = first in counters and table.frame[first].dropna().is_monotonic_decreasing
-        timing = Timing(None, True, backwards, "the rows are a series")
-        if backwards:
-            roles.notes.append(tr(t"{first:quoted} counts down, so the newest row is taken to be first."))
-    elif not timing:
-        doubtful += [name for name in counters if not table.frame[name].dropna().is_monotonic_increasing]
-        frame = roles.trusted_cells(table)
-        swept = [
-            name for name in counters[:1] if name not in inputs and _is_swept(frame, name, inputs, targets)
-        ]
-        timing = timing_by_neighbours(table, frame, [*swept, *inputs], targets, doubtful)
+    if roles.time:
+        timing = stated_time(table, roles.time.name)
+    else:
+        timing = find_timing(table, roles.trusted_cells(table), names, inputs, targets, is_series)
+    if timing.backwards and not timing.column:
+        column = table.frame.columns[0]
+        roles.notes.append(tr(t"{column:quoted} counts down, so the newest row is taken to be first."))
     roles.timing, roles.time = timing, table.column(timing.column) if timing.column else None
-    if is_series and timing.column and not roles.group:
-        site = site_of(table, timing.column, others)
-        roles.site = table.column(site) if site else None
+    if is_series and timing.column and not roles.group and (site := site_of(table, timing.column, others)):
+        roles.site = table.column(site)
 
 
 def _ordering_columns(
-    table: Table, roles: Roles, reasons: dict[str, tuple[str, str]], is_series: bool
-) -> dict[str, tuple[str, str]]:
+    table: Table, roles: Roles, reasons: dict[str, tuple[str, Message]], is_series: bool
+) -> dict[str, tuple[str, Message]]:
     """The time and a first column that counts up are inputs only if they are what the experiment varies."""
     frame, time = roles.trusted_cells(table), roles.timing.column
     others, targets = [name for name in _names(roles.inputs) if name != time], _names(roles.targets)
@@ -188,36 +175,18 @@ def _ordering_columns(
         elif is_series or not others:
             swept = not is_series
         elif is_time:
-            order = in_time_order(cells.to_numpy())
-            swept = any(neighbours_in(frame, others, y, order).target_follows_order() for y in targets[:5])
+            swept = drives_target(frame, name, others, targets)
         else:
-            in_doubt = table.has_header and not roles.timing.in_time
-            swept = _is_swept(frame, name, others, targets, in_doubt)
+            swept = is_swept(frame, name, others, targets, table.has_header and not roles.timing.in_time)
         if swept:
-            found[name] = ("input", why if role == "input" else "numbers")
+            found[name] = ("input", why if role == "input" else _WHY["input"])
         elif is_time:
             found[name] = ("time", _WHY["time"])
     return found
 
 
-def _is_swept(
-    frame: pd.DataFrame, name: str, inputs: list[str], targets: list[str], in_doubt: bool = False
-) -> bool:
-    """Whether a column that counts up is a quantity. `in_doubt`, one that does not begin at 0 or 1 is."""
-    if traits.is_named_as_counter(name) or traits.is_named_as_quantity(name):
-        return not traits.is_named_as_counter(name)
-    rows = [neighbours_in(frame, inputs, y, in_time_order(frame[name].to_numpy())) for y in targets[:5]]
-    from_one = frame[name].min() in (0, 1)
-    if rows[0].sorted_by_target:  # a rank would give the target away
-        return not from_one and rows[0].inputs_say_little()
-    return any(one.target_follows_order() for one in rows) or (
-        in_doubt and not (from_one or rows[0].has_replicates)
-    )
-
-
 def _look_for_leaks(table: Table, roles: Roles, answered: bool) -> None:
-    frame = roles.trusted_cells(table)
-    numeric = [column.name for column in roles.inputs if column.kind == "number"]
+    frame, numeric = roles.trusted_cells(table), _numeric(roles.inputs)
     for target in _names(roles.targets):
         if leak := find_leak(frame, numeric, target, alone=len(roles.inputs) == 1):
             if not leak.exact:
@@ -230,43 +199,51 @@ def _names(columns: list[Column]) -> list[str]:
     return [column.name for column in columns]
 
 
-def split_of(roles: Roles, stated: str | None) -> tuple[str, str]:
+def _numeric(columns: list[Column]) -> list[str]:
+    return [column.name for column in columns if column.kind == "number"]
+
+
+def split_of(roles: Roles, stated: str | None) -> tuple[str, Message]:
     """Whether rows are split at random or in order, and a sentence that says why."""
-    split = stated or ("ordered" if roles.timing.in_time else "random")
-    why = "--split says so" if stated else roles.timing.why
-    return split, f"Split: {'at random' if split == 'random' else 'forward in time'}, because {why}."
+    why = tr("@split says so") if stated else roles.timing.why
+    if stated == "random" or not (stated or roles.timing.in_time):
+        return "random", tr(t"Split: at random, because {why}.")
+    return "ordered", tr(t"Split: forward in time, because {why}.")
 
 
 def require_workable_sizes(table: Table, roles: Roles) -> None:
-    for name in (column.name for column in (*roles.targets, *roles.inputs) if column.kind == "number"):
-        values = table.frame[name].to_numpy()
-        row = np.fmax(np.abs(values), 0).argmax()
-        if abs(values[row]) > _LARGEST or 0 < abs(values[row]) < 1 / _LARGEST:
+    for column in _numeric(roles.targets + roles.inputs):
+        values = table.frame[column].to_numpy()
+        place = np.fmax(np.abs(values), 0).argmax()
+        value, row = values[place], table.row_numbers[place]
+        if value and (abs(value) > _LARGEST or abs(value) < _SMALLEST):
             raise InputError(
                 tr(
-                    t"{table.source}: {name:quoted} reaches {values[row]:g} in row {table.row_numbers[row]}, "
-                    t"and a column's largest size must be from {1 / _LARGEST:g} to {_LARGEST:g}. "
-                    t"Use another unit, or empty the cells that stand for no value."
+                    t"{table.source}: {column:quoted} reaches {value:g} in row {row}, and a column's largest "
+                    t"size must be from {_SMALLEST:g} to {_LARGEST:g}. Use another unit, or empty the cells "
+                    t"that stand for no value."
                 )
             )
 
 
-def describe_reading(table: Table, roles: Roles) -> list[str]:
+def describe_reading(table: Table, roles: Roles) -> list[Message]:
     """How the table was read, in a few lines."""
-    inputs, targets = ([column.name for column in columns] for columns in (roles.inputs, roles.targets))
+    inputs, targets, count = _names(roles.inputs), _names(roles.targets), len(roles.inputs)
+    source, rows, origin = table.source, len(table.frame), table.origin
     lines = [
-        f"{table.source}: {len(table.frame):,} rows" + (f" ({table.origin})." if table.origin else "."),
-        f"Target{'s' * (len(targets) > 1)}: {listed(targets, 12)}",
-        f"Inputs ({len(inputs)}): {listed(inputs, 12) or 'only the earlier values of the target'}",
+        tr(t"{source}: {rows:,} rows ({origin}).") if origin else tr(t"{source}: {rows:,} rows."),
+        tr(t"Target: {targets:listed}") if len(targets) == 1 else tr(t"Targets: {targets:listed 12}"),
+        tr(t"Inputs ({count}): {inputs:listed 12}") if inputs else _NO_INPUTS,
     ]
     if roles.time:
-        order = "newest first" if roles.timing.backwards else "oldest first"
-        in_order = one_way(np.diff(times_of(table.frame[roles.time.name].dropna()))) == 1
-        lines.append(f"Time: {roles.time.name}, {order if in_order else 'by which the rows are sorted'}")
+        order = tr("newest first") if roles.timing.backwards else tr("oldest first")
+        if one_way(np.diff(times_of(table.frame[roles.time.name].dropna()))) != 1:
+            order = tr("by which the rows are sorted")
+        lines.append(tr(t"Time: {roles.time.name}, {order}"))
     if roles.site:
-        lines.append(f"Each value of {roles.site.name} is a series of its own.")
+        lines.append(tr(t"Each value of {roles.site.name} is a series of its own."))
     if roles.weights:
-        lines.append(f"Weights: {roles.weights.name}")
+        lines.append(tr(t"Weights: {roles.weights.name}"))
     return lines
 
 
@@ -278,15 +255,11 @@ def _require_samples_in_rows(table: Table, options: ColumnOptions) -> None:
     labelled = first.dtype.kind == "O" and first.dropna().is_unique
     unnamed = not table.has_header or all(sort_of(name) != Sort.WORD for name in list(table.positions)[1:])
     if (columns > 2 * rows and (rows < 20 or not table.has_header)) or (labelled and unnamed and rows < 20):
-        raise InputError(
-            tr(
-                t"{table.source} has {rows} rows and {columns:,} columns. If each sample is a column, "
-                t"add @transpose=true. If each is a row, say so by naming the @inputs."
-            )
-        )
+        advice = tr(t"{TRANSPOSE_HINT} If each is a row, name the inputs with @inputs.")
+        raise InputError(tr(t"{table.source} has {rows} rows and {columns:,} columns. {advice}"))
 
 
-def _objections(table: Table, targets: list[str]) -> dict[str, str]:
+def _objections(table: Table, targets: list[str]) -> dict[str, Message]:
     """The columns that are no inputs unless the user says so, each with the reason."""
     found = {}
     predictions, aside = traits.earlier_predictions(list(table.positions)), traits.beside_the_table(table)
@@ -294,23 +267,23 @@ def _objections(table: Table, targets: list[str]) -> dict[str, str]:
         if cells.first_valid_index() is None and name not in table.problems:
             found[name] = _EMPTY
         elif name in aside:
-            found[name] = "stands beside the table"
+            found[name] = tr("stands beside the table")
         elif name in predictions and (predictions[name] in targets or not targets):
-            found[name] = f"comes from earlier predictions of {quoted(predictions[name])}"
+            found[name] = tr(t"comes from earlier predictions of {predictions[name]:quoted}")
         elif traits.is_constant(cells) and name not in table.problems:
             found[name] = _CONSTANT
         elif cells.dtype.kind == "M":
-            found[name] = "holds dates"
+            found[name] = tr("holds dates")
         elif cells.dtype.kind == "O" and traits.is_labels(cells):
-            found[name] = "holds text that hardly repeats"
+            found[name] = tr("holds text that hardly repeats")
         elif traits.numbers_replicates(cells):
-            found[name] = "only numbers the replicates"
+            found[name] = tr("only numbers the replicates")
         elif traits.is_counter(table, name):
             found[name] = _COUNTS_ROWS
     return found
 
 
-def _last_column(table: Table, taken: set[str], objections: dict[str, str]) -> str:
+def _last_column(table: Table, taken: set[str], objections: dict[str, Message]) -> str:
     """Notes and the like are passed over, but not a column that may be a target gone wrong."""
     free = [name for name in table.positions if name not in taken]
     for name in reversed(free):
@@ -318,66 +291,54 @@ def _last_column(table: Table, taken: set[str], objections: dict[str, str]) -> s
         if (why or is_text) and (UNIT.fullmatch(name) or _REMARKS.fullmatch(name)):
             continue
         if (why in (_EMPTY, _CONSTANT) and not is_text) or (is_text and not why):
+            why = why or tr("holds text")
             raise InputError(
                 tr(
-                    t"The last column of {table.source}, {name:quoted}, {why or 'holds text'}, so it cannot be "
-                    t"the target. Name the column to predict with @target."
+                    t"The last column of {table.source}, {name:quoted}, {why}, so it cannot be the target. "
+                    t"Name the column to predict with @target."
                 )
             )
         if not why or (why == _COUNTS_ROWS and not traits.is_named_as_counter(name)):
             return name
-    raise InputError(
-        tr(
-            t"{table.source} has no column of numbers to predict. See `hybridopt inspect`, @header and @target."
-        )
-    )
+    raise InputError(tr(t"{table.source} has no column of numbers to predict. Check @header and @target."))
 
 
-def _layout(table: Table, objections: dict[str, str]) -> str:
+def _layout(table: Table, objections: dict[str, Message]) -> str:
     letters = np.full(max(table.positions.values()), BLANK)
     for name, position in table.positions.items():
-        special = {_COUNTS_ROWS: COUNTER, _EMPTY: BLANK}.get(objections.get(name, ""))
+        special = {_COUNTS_ROWS: COUNTER, _EMPTY: BLANK}.get(objections[name]) if name in objections else None
         letters[position - 1] = special or KIND_LETTERS[table.column(name).kind]
     return "".join(letters).rstrip(BLANK)
 
 
 def _check(table: Table, roles: Roles) -> None:
-    for column in (*roles.targets, *roles.inputs):
-        cells = table.frame[column.name]
-        if problem := table.problems.get(column.name):
+    for column in _names(roles.targets + roles.inputs):
+        if problem := table.problems.get(column):
             raise InputError(problem)
-        if cells.first_valid_index() is None:
-            raise InputError(tr(t"The column {column.name:quoted} of {table.source} is empty."))
-        if column in roles.targets and column.kind != "number":
-            example = quoted(str(cells.dropna().iloc[0]))
+        if table.frame[column].first_valid_index() is None:
+            raise InputError(tr(t"The column {column:quoted} of {table.source} is empty."))
+    for target in _names(roles.targets):
+        if (cells := table.frame[target]).dtype.kind != "f":
+            text = str(cells.dropna().iloc[0])
             raise InputError(
-                tr(t"The target {column.name:quoted} must hold numbers, not {example}. See @target.")
+                tr(t"The target {target:quoted} must hold numbers, not {text:quoted}. See @target.")
             )
-        if column in roles.targets and traits.is_constant(cells):
+        if traits.is_constant(cells):
             raise InputError(
-                tr(
-                    t"The target {column.name:quoted} never changes, so there is nothing to learn. See @target."
-                )
+                tr(t"The target {target:quoted} never changes, so there is nothing to learn. See @target.")
             )
 
 
 def _require_inputs(table: Table, roles: Roles, is_series: bool) -> None:
-    for name in (column.name for column in roles.inputs if column.kind == "category"):
-        if (count := table.frame[name].nunique()) > traits.MAX_CATEGORIES:
+    for column in (one.name for one in roles.inputs if one.kind == "category"):
+        if (count := table.frame[column].nunique()) > (limit := traits.MAX_CATEGORIES):
+            advice = tr("Merge the rare ones, or leave the column out with @ignore.")
             raise InputError(
-                tr(
-                    t"{name:quoted} has {count:,} categories, and the limit is {traits.MAX_CATEGORIES:,}. "
-                    t"Merge the rare ones, or leave the column out with @ignore."
-                )
+                tr(t"{column:quoted} has {count:,} categories, and the limit is {limit:,}. {advice}")
             )
     if not roles.inputs and not is_series:
-        raise InputError(
-            tr(
-                t"{table.source} has no column that can be an input. Name some with @inputs, or add @lags to "
-                t"predict {roles.targets[0].name:quoted} from its own past."
-            )
-        )
+        target = roles.targets[0].name
+        advice = tr(t"Name some with @inputs, or add @lags to predict {target:quoted} from its own past.")
+        raise InputError(tr(t"{table.source} has no column that can be an input. {advice}"))
     if len(roles.inputs) > len(table.frame) > 4:
-        roles.notes.append(
-            tr("There are more inputs than rows. If each sample is a column, add @transpose=true.")
-        )
+        roles.notes.append(tr(t"There are more inputs than rows. {TRANSPOSE_HINT}"))

@@ -108,8 +108,9 @@ class Schema:
         if repeats.mean() > _MOST_REPEATS:
             raise InputError(
                 tr(
-                    t"The rows are not in the order of '{self.time.name}', and its values repeat, so their lags "
-                    t"would be wrong. Several series need @group, and a date that is not their time @ignore."
+                    t"The rows are not in the order of '{self.time.name}', and its values repeat, so their "
+                    t"lags would be wrong. For several series, set @group. If it is not their time, "
+                    t"leave it out with @ignore."
                 )
             )
         after_the_end = times.isna()[::-1].cummin()[::-1]  # rows that are still to come have no time yet
@@ -126,9 +127,7 @@ class Schema:
 
     def matrix(self, frame: pd.DataFrame) -> Floats:
         """(rows, features), for every row of `frame`."""
-        values = {
-            column: self._numbers(frame, column) for column in {feature.column for feature in self.features}
-        }
+        values = {column: self._numbers(frame, column) for column in {one.column for one in self.features}}
         earlier = {lag: self._earlier(frame, lag) for lag in self._steps_back if lag}
         X = np.empty((len(self.features), len(frame)))
         for place, feature in enumerate(self.features):

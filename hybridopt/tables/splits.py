@@ -61,17 +61,13 @@ class RowSplitter:
     def _forward(self, first: int, stop: int) -> Split:
         train = np.flatnonzero(self.units < first - self.gap)
         if not len(train):
-            raise InputError(
-                tr(t"Too few rows to train on before a gap of {self.gap}. Use a shorter @horizon.")
-            )
+            raise InputError(tr(t"Too few rows to train on before a gap of {self.gap}. Shorten @horizon."))
         judged = np.flatnonzero((self.units >= first) & (self.units < stop))
         if self.settings is None:
             return Split(train, judged)
         # Where most of the earlier rows would go, the replicates leave the judged side instead.
-        known, kept = (
-            np.isin(self.settings[judged], self.settings[train]),
-            ~np.isin(self.settings[train], self.settings[judged]),
-        )
+        known = np.isin(self.settings[judged], self.settings[train])
+        kept = ~np.isin(self.settings[train], self.settings[judged])
         if kept.mean() >= 0.8 or (known.all() and kept.any()):
             return Split(train[kept], judged)
         return Split(train, judged if known.all() else judged[~known])

@@ -1,9 +1,8 @@
 """A table as it was read, and its columns."""
 
+import re
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
-
-from hybridopt.tables.units import unit_in_name
 
 if TYPE_CHECKING:
     import numpy as np
@@ -12,6 +11,13 @@ if TYPE_CHECKING:
 Kind = Literal["number", "category", "date"]
 KIND_LETTERS: dict[Kind, str] = {"number": "n", "category": "c", "date": "d"}
 COUNTER, BLANK = "#", "."
+_BRACKETED = re.compile(r".*?[(\[（]\s*([^\s()\[\]（）]{1,12})\s*[)\]）]")
+
+
+def unit_in_name(name: str) -> str:
+    """The kg of `mass (kg)`."""
+    found = _BRACKETED.fullmatch(name)
+    return found[1] if found else ""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
-"""Whether a table's rows follow each other in time, and which column says so."""
+"""Whether a table's rows follow each other in time, which column says so, and whether it is swept."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,12 +9,11 @@ import numpy as np
 import pandas as pd
 
 from hybridopt.errors import InputError
-from hybridopt.i18n import tr
-from hybridopt.protocols import Indices
+from hybridopt.i18n import Message, tr
+from hybridopt.space import Floats
+from hybridopt.tables import traits
 from hybridopt.tables.io.cells import spelling_key
 from hybridopt.tables.io.dates import in_time_order, is_sorted, one_way, times_of
-from hybridopt.tables.io.grid import quoted
-from hybridopt.tables.neighbours import Neighbours
 from hybridopt.tables.table import Table
 
 _SPAN = (
@@ -31,8 +30,15 @@ _SITE_NAME = re.compile(
 )
 _FEWEST_TIMES = 12  # a factor of an experiment has fewer levels
 _LONGEST_CYCLE = 31  # hours and days of the month start again, without being another site's
-
-Verdict = Literal["sure", "doubtful", "no"]
+_FEWEST_ROWS = 20
+_MOST_ROWS, _STRETCHES = 6000, 12  # a long table is judged by stretches from all over it
+_MOST_INPUTS = 40
+_ALIKE = 0.3  # the lag-1 autocorrelation of residuals from which wandering inputs give rows away
+_DRIFTING = 0.6  # and from which the target drifts, whatever the inputs do
+_ONE_WAY, _SORTED = 0.8, 0.9  # with this share of its steps in one direction, an input was set; or sorted
+_SMALL_STEPS = 0.5  # mean squared step over variance; it is 2 for unrelated rows
+_BY_CHANCE = 1e-3
+_NO_TIME = tr("no column holds a time, and neighbouring rows do not reveal each other's target")
 
 
 @dataclass(frozen=True)
@@ -42,31 +48,49 @@ class Timing:
     column: str | None = None
     in_time: bool = False  # with no column, in the order of the file
     backwards: bool = False  # the newest row is first
-    why: str = "no column holds a time, and neighbouring rows do not give each other away"
+    why: Message = _NO_TIME
 
 
-def neighbours_in(
-    frame: pd.DataFrame, inputs: Sequence[str], target: str, order: Indices | slice
-) -> Neighbours:
-    columns = [
-        np.where(cells.isna(), np.nan, pd.factorize(cells, sort=True)[0])
-        if (cells := frame[name]).dtype.kind == "O"
-        else times_of(cells)
-        for name in inputs
-    ]
-    X = np.array(columns).reshape(len(inputs), len(frame)).T
-    return Neighbours(X[order], frame[target].to_numpy()[order])
+def find_timing(
+    table: Table, frame: pd.DataFrame, names: list[str], inputs: list[str], targets: list[str], series: bool
+) -> Timing:
+    """`frame` holds the table's trusted cells, and `names` are the columns that may hold the time."""
+    verdicts = {name: _verdict(table, name) for name in names}
+    if sure := [name for name in names if verdicts[name] == "sure"]:
+        return _by_column(table, max(sure, key=lambda name: _time_likeness(table.frame[name])))
+    counters = {name: table.frame[name].dropna() for name in names if traits.is_counter(table, name)}
+    if series:
+        first = counters.get(table.frame.columns[0])
+        backwards = first is not None and first.is_monotonic_decreasing
+        return Timing(None, True, backwards, tr("the rows are a series"))
+
+    # Without a sure time, the table may be a log: in a doubtful column's order, or in its own.
+    doubtful = [name for name in names if verdicts[name] == "doubtful"]
+    doubtful += [name for name, cells in counters.items() if not cells.is_monotonic_increasing]
+    swept = [name for name in list(counters)[:1] if name not in inputs]
+    inputs = [name for name in swept if is_swept(frame, name, inputs, targets)] + inputs
+    for column in *doubtful[:3], None:
+        # Sorted by an input, rows are alike for that reason alone. With it among them, that is allowed for.
+        used = sorted(inputs, key=lambda name: name != column)
+        if any(rows.reveal_each_other() for rows in _neighbours(frame, used, targets, column)):
+            if column is None:
+                return Timing(None, True, why=tr("neighbouring rows reveal each other's target, as in a log"))
+            why = tr(t"rows that are neighbours by {column:quoted} reveal each other's target, as in a log")
+            return Timing(column, True, _by_column(table, column).backwards, why)
+    return Timing()
 
 
-def stated_time(table: Table, name: str) -> Timing:
-    cells = table.frame[name]
-    if 2 * np.isfinite(times_of(cells)).sum() <= cells.count() or cells.nunique() < 2:
+def stated_time(table: Table, column: str) -> Timing:
+    cells = table.frame[column]
+    if not _mostly_times(cells.dropna()) or cells.nunique() < 2:
         raise InputError(
-            tr(
-                t"The @time column {name:quoted} must hold dates, clock times or numbers, and they must change."
-            )
+            tr(t"The @time column {column:quoted} must hold dates, clock times or numbers that change.")
         )
-    return _by_column(table, name)
+    return _by_column(table, column)
+
+
+def _mostly_times(cells: pd.Series) -> bool:
+    return bool(2 * np.isfinite(times_of(cells)).sum() > len(cells))
 
 
 def _by_column(table: Table, name: str) -> Timing:
@@ -74,31 +98,21 @@ def _by_column(table: Table, name: str) -> Timing:
     steps = np.diff(times[~np.isnan(times)])
     if name in table.problems and one_way(steps) < 1:
         raise InputError(table.problems[name])
-    return Timing(name, True, bool(np.sign(steps).sum() < 0), f"{quoted(name)} holds the time")
+    return Timing(name, True, bool(np.sign(steps).sum() < 0), tr(t"{name:quoted} holds the time"))
 
 
-def find_time_column(table: Table, names: Sequence[str]) -> tuple[Timing | None, list[str]]:
-    """By the column of these that surely holds the time, if there is one; and the columns that may."""
-    verdicts = {name: _verdict(table, name) for name in names}
-
-    def merit(name: str) -> tuple[bool, bool, bool]:
-        cells = table.frame[name]
-        is_date, steps = cells.dtype.kind == "M", np.diff(times_of(cells.dropna()))
-        return is_date or bool(_YEAR_NAME.fullmatch(spelling_key(name))), one_way(steps) == 1, is_date
-
-    sure = max((name for name in names if verdicts[name] == "sure"), key=merit, default=None)
-    return _by_column(table, sure) if sure else None, [n for n in names if verdicts[n] == "doubtful"]
+def _time_likeness(cells: pd.Series) -> tuple[bool, bool, bool]:
+    is_date, steps = cells.dtype.kind == "M", np.diff(times_of(cells.dropna()))
+    return is_date or bool(_YEAR_NAME.fullmatch(spelling_key(str(cells.name)))), one_way(steps) == 1, is_date
 
 
-def _verdict(table: Table, name: str) -> Verdict:
+def _verdict(table: Table, name: str) -> Literal["sure", "doubtful", "no"]:
     cells, key = table.frame[name], spelling_key(name)
     named = bool(_TIME_NAME.fullmatch(key) or _YEAR_NAME.fullmatch(key))
     if cells.dtype.kind == "M":
         dates = cells.dropna()  # a few in order are merged cells; a few out of order date some event
         return "sure" if dates.nunique() > 1 and (2 * len(dates) >= len(cells) or is_sorted(dates)) else "no"
-    if cells.dtype.kind == "O" and 2 * np.isfinite(times_of(cells.dropna().head(50))).sum() <= min(
-        50, cells.count()
-    ):
+    if cells.dtype.kind == "O" and not _mostly_times(cells.dropna().head(50)):
         return "no"
     times = times_of(cells)
     times = times[~np.isnan(times)]
@@ -137,26 +151,125 @@ def site_of(table: Table, time: str, leaving: Sequence[str] = ()) -> str | None:
         stands_still = stacked and (cells != cells.shift()).sum() == cells.nunique()
         if name == time or name in leaving or not (named or stands_still):
             continue
-        once_each = (
-            pd.DataFrame({"site": cells.to_numpy(), "time": times}).dropna().duplicated().mean() < 0.02
-        )
-        if once_each and 1 < cells.nunique() <= len(frame) / 5:
+        repeats = pd.DataFrame({"site": cells.to_numpy(), "time": times}).dropna().duplicated()
+        if repeats.mean() < 0.02 and 1 < cells.nunique() <= len(frame) / 5:
             return name
     return None
 
 
-def timing_by_neighbours(
-    table: Table, frame: pd.DataFrame, inputs: list[str], targets: list[str], doubtful: list[str]
-) -> Timing:
-    """For a table without a sure time: whether it is a log, in a doubtful column's order or in its own."""
-    for name in *doubtful[:3], None:
-        order = in_time_order(times_of(frame[name])) if name else slice(None)
-        others = [other for other in inputs if other != name]
-        # Sorted by an input, rows are alike for that reason alone. With it among them, that is allowed for.
-        used = [name, *others] if name in inputs else others
-        if any(neighbours_in(frame, used, y, order).give_each_other_away() for y in targets[:5]):
-            if name is None:
-                return Timing(in_time=True, why="neighbouring rows give each other away, as in a log")
-            why = f"rows that are neighbours by {quoted(name)} give each other away, as in a log"
-            return Timing(name, True, _by_column(table, name).backwards, why)
-    return Timing()
+def is_swept(
+    frame: pd.DataFrame, name: str, inputs: list[str], targets: list[str], in_doubt: bool = False
+) -> bool:
+    """Whether a column that counts up is a quantity. `in_doubt`, one that does not begin at 0 or 1 is."""
+    if traits.is_named_as_counter(name) or traits.is_named_as_quantity(name):
+        return not traits.is_named_as_counter(name)
+    rows, from_one = next(_neighbours(frame, inputs, targets, name)), frame[name].min() in (0, 1)
+    if rows.sorted_by_target:  # a rank would give the target away
+        return not from_one and rows.inputs_say_little()
+    return (in_doubt and not (from_one or rows.has_replicates)) or drives_target(frame, name, inputs, targets)
+
+
+def drives_target(frame: pd.DataFrame, name: str, inputs: list[str], targets: list[str]) -> bool:
+    """Whether a target changes smoothly with this column, beyond what the inputs explain."""
+    return any(rows.target_follows_order() for rows in _neighbours(frame, inputs, targets, name))
+
+
+def _neighbours(
+    frame: pd.DataFrame, inputs: list[str], targets: list[str], by: str | None
+) -> Iterator[Neighbours]:
+    """For each of the first few targets, the rows in the order of the column `by`, or else of the table."""
+    order = in_time_order(times_of(frame[by])) if by else slice(None)
+    columns = [
+        np.where(cells.isna(), np.nan, pd.factorize(cells, sort=True)[0])
+        if (cells := frame[name]).dtype.kind == "O"
+        else times_of(cells)
+        for name in inputs
+    ]
+    X = np.array(columns).reshape(len(inputs), len(frame)).T[order]
+    return (Neighbours(X, frame[target].to_numpy()[order]) for target in targets[:5])
+
+
+class Neighbours:
+    """The rows in one order. X holds numbers and category codes, with NaN for an empty cell.
+
+    A linear fit's residuals run alike from row to row both in a log and in a sorted table. But a log's inputs
+    wander up and down in small steps, while an experimenter's stand still, jump, or only ever rise.
+    """
+
+    def __init__(self, X: Floats, y: Floats) -> None:
+        X, y = X[~np.isnan(y)], y[~np.isnan(y)]
+        if len(y) < 2:
+            X, y = np.empty((2, 0)), np.zeros(2)
+        if len(y) > _MOST_ROWS:
+            length = _MOST_ROWS // _STRETCHES
+            firsts = np.arange(_STRETCHES) * (len(y) - length) // (_STRETCHES - 1)
+            rows = np.add.outer(firsts, np.arange(length)).ravel()
+            X, y = X[rows], y[rows]
+        most = min(_MOST_INPUTS, max(len(y) // 5, 1))
+        inputs = pd.DataFrame(X[:, :: -(-X.shape[1] // most) or 1]).dropna(axis=1, how="all")
+        # As a whole, or inside each stretch in which some input stands still.
+        self.sorted_by_target = one_way(np.diff(y)) == 1 or any(
+            np.mean(same) > 0.8 and one_way(np.diff(y)[same]) == 1 for same in np.diff(X, axis=0).T == 0
+        )
+        X = inputs.fillna(inputs.median()).to_numpy()
+        # Replicates are alike for another reason, and count as one row.
+        starts = np.flatnonzero(np.append(True, (np.diff(X, axis=0) != 0).any(axis=1) | (not X.shape[1])))
+        self._X = X[starts][:, np.ptp(X, axis=0) > 0]
+        self._y = np.add.reduceat(y, starts) / np.diff(starts, append=len(y))
+        self.has_replicates = len(starts) < 0.8 * len(y)
+
+    def reveal_each_other(self) -> bool:
+        X, y = self._X, self._y
+        if len(y) < _FEWEST_ROWS or self.sorted_by_target:
+            return False
+        steps = np.diff(X, axis=0)
+        ways = np.array([one_way(column) for column in steps.T])
+        # All that follows a sorted input changes smoothly too, so that part does not count.
+        sorted_ = np.flatnonzero(ways >= _SORTED)
+        finest = sorted_[np.argsort(-(steps[:, sorted_] != 0).sum(axis=0))[:2]]
+        trend = np.hstack([np.empty((len(y), 0)), *(_curves(X[:, place]) for place in finest)])
+        alike = _autocorrelation(_residuals(np.hstack([X, trend]), y))
+        if alike < max(_ALIKE, 3 / len(y) ** 0.5):
+            return False
+        rest, moved = _residuals(trend, X), steps != 0
+        jumps = (np.diff(rest, axis=0) ** 2 * moved).sum(axis=0) / moved.sum(axis=0)
+        wandering = (ways < _ONE_WAY) & (jumps < _SMALL_STEPS * rest.var(axis=0))
+        was_set = (ways >= _ONE_WAY) | (moved.mean(axis=0) < 0.25)
+        return bool(wandering.any() or (alike >= _DRIFTING and not was_set.any()))
+
+    def target_follows_order(self) -> bool:
+        """Whether the target is a smooth function of the row's place, as in a sweep, plus plain noise."""
+        from scipy.special import fdtrc
+
+        X, y, curves = self._X, self._y, _curves(np.arange(len(self._y)))
+        steps, freedom = np.diff(X, axis=0), len(y) - X.shape[1] - curves.shape[1] - 1
+        drifts = ((steps != 0).mean(axis=0) > 0.5) & ((steps**2).mean(axis=0) < _SMALL_STEPS * X.var(axis=0))
+        if freedom < 3 or drifts.any():
+            return False  # inputs that drift with the rows may be the true cause
+        before, after = _residuals(X, y), _residuals(np.hstack([X, curves]), y)
+        gain, left = before @ before - after @ after, after @ after + 1e-20 * (y @ y)
+        chance = fdtrc(curves.shape[1], freedom, gain / curves.shape[1] / (left / freedom))
+        plain = _autocorrelation(after) < 2.5 / len(y) ** 0.5 or left < 1e-3 * gain
+        return bool(chance < _BY_CHANCE and gain > left / 4 and plain)
+
+    def inputs_say_little(self) -> bool:
+        """Whether the row's place tells much more of the target than the inputs do."""
+        return bool(_residuals(self._X, self._y).var() > 0.7 * self._y.var())
+
+
+def _curves(values: np.ndarray) -> Floats:
+    """Polynomials in the values' ranks."""
+    ranks = pd.Series(values).rank(pct=True).to_numpy()
+    return np.polynomial.legendre.legvander(2 * ranks - 1, min(max(len(values) // 8, 1), 12))[:, 1:]
+
+
+def _residuals(X: Floats, y: Floats) -> Floats:
+    X, y = X - X.mean(axis=0), y - y.mean(axis=0)
+    X = X / np.abs(X).max(axis=0, initial=1e-300)
+    return y - X @ np.linalg.lstsq(X, y)[0]
+
+
+def _autocorrelation(values: Floats) -> float:
+    """Of the ranks, so that a few spikes neither make nor hide it."""
+    ranks = pd.Series(values).rank().to_numpy() - (len(values) + 1) / 2
+    return float(ranks[1:] @ ranks[:-1] / max(float(ranks @ ranks), 1))

@@ -7,8 +7,7 @@ import pandas as pd
 
 from hybridopt.tables.io.cells import spelling_key
 from hybridopt.tables.names import unnamed
-from hybridopt.tables.table import Table
-from hybridopt.tables.units import unit_in_name
+from hybridopt.tables.table import Table, unit_in_name
 
 MAX_CATEGORIES = 1000
 _COUNTER_NAME = re.compile(

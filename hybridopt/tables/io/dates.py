@@ -49,9 +49,8 @@ def dates_from_numbers(numbers: pd.Series) -> pd.Series | None:
     """20240131, or Excel's count of days, which a cell shows once it has lost its format."""
     known = numbers.dropna()
     if len(known) and known.between(20_000, 70_000).all():
-        return (
-            (pd.Timestamp("1899-12-30") + pd.to_timedelta(numbers, unit="D")).dt.round("s").dt.as_unit("us")
-        )
+        dates = pd.Timestamp("1899-12-30") + pd.to_timedelta(numbers, unit="D")
+        return dates.dt.round("s").dt.as_unit("us")
     if len(known) and (known.between(19_000_101, 21_001_231) & (known % 1 == 0)).all():
         dates = _parsed(numbers.astype("Int64").astype("str"), "%Y%m%d")
         return dates if dates.count() == len(known) else None

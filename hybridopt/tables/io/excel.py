@@ -7,19 +7,20 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from xml.parsers import expat
-from xml.parsers.expat import ExpatError
 
 import python_calamine as calamine
 
 from hybridopt.errors import InputError
 from hybridopt.i18n import tr
 from hybridopt.tables.io.cells import Sort, sort_of
-from hybridopt.tables.io.grid import HEAD_ROWS, MAX_BYTES, Grid, listed, quoted, require_size
+from hybridopt.tables.io.grid import HEAD_ROWS, Grid, require_bytes, require_size
 from hybridopt.tables.names import pick_one
 
 _CHUNK = 1 << 22
 _FAR_CELL = re.compile(rb' r="(?:[A-Z]{2}|[A-Z]\d{6})')
 _FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d{1,9})"[^<>]*(?<!/)>')
+_DAMAGE = (calamine.CalamineError, zipfile.BadZipFile, zlib.error, expat.ExpatError, EOFError, RuntimeError)
+_PLAIN = frozenset({float, type(None)})
 
 
 def survey(path: Path) -> tuple[str, bool]:
@@ -28,13 +29,7 @@ def survey(path: Path) -> tuple[str, bool]:
         if file.read(2) != b"PK":
             return "xls", True
     with zipfile.ZipFile(path) as archive:
-        if (size := sum(part.file_size for part in archive.infolist())) > MAX_BYTES:
-            raise InputError(
-                tr(
-                    t"{path.name} unpacks to {size // 10**6:,} MB, and the limit is {MAX_BYTES // 10**6} MB. "
-                    t"Save the sheet that you need as .csv."
-                )
-            )
+        require_bytes(sum(part.file_size for part in archive.infolist()), tr(t"{path.name}, once unpacked,"))
         if "content.xml" in archive.namelist():
             _check_ods_span(archive, path.name)
             return "ods", False
@@ -90,28 +85,25 @@ def _check_ods_span(archive: zipfile.ZipFile, source: str) -> None:
         parser.ParseFile(content)
 
 
-_DAMAGE = (calamine.CalamineError, zipfile.BadZipFile, zlib.error, ExpatError, EOFError, RuntimeError)
-_PLAIN = frozenset({float, type(None)})
-
-
-def read_workbook(path: Path, sheet: str | None) -> Grid:
+def read_workbook(path: Path, sheet: str | None, sheet_option: str) -> Grid:
     try:
         form, has_merges = survey(path)
         with path.open("rb") as file, calamine.CalamineWorkbook.from_filelike(file) as book:
-            chosen, notes = _choose(book, sheet, has_merges, path.name)
+            chosen, notes = _choose(book, sheet, has_merges, path.name, sheet_option)
     except calamine.PasswordError:
         raise InputError(tr(t"{path.name} is protected by a password. Save a copy without one.")) from None
     except _DAMAGE as error:
         raise InputError(
             tr(t"{path.name} cannot be read as a workbook ({error}). Open it in Excel, and save it as .xlsx.")
         ) from None
-    place = f"{path.name}, sheet '{chosen.name}'"
+    source, sheet = path.name, chosen.name
+    place = tr(t"{source}, sheet '{sheet}'")
     rows = _rows(chosen, place)
     for (top, left), (bottom, right) in (chosen.merged_cell_ranges or ()) if has_merges else ():
         if left == right and top < len(rows) and left < len(rows[top]):  # it holds for each of its rows
             for row in rows[top + 1 : bottom + 1]:
                 row[left] = rows[top][left]
-    return Grid(rows, place, f"{form} workbook, sheet '{chosen.name}'", notes, lettered=True)
+    return Grid(rows, place, tr(t"{form} workbook, sheet '{sheet}'"), notes, lettered=True)
 
 
 def sheet_names(path: Path) -> list[str]:
@@ -124,32 +116,29 @@ def sheet_names(path: Path) -> list[str]:
         return []
 
 
-def _choose(book: Any, wanted: str | None, has_merges: bool, source: str) -> tuple[Any, list[str]]:
+def _choose(
+    book: Any, wanted: str | None, has_merges: bool, source: str, option: str
+) -> tuple[Any, list[str]]:
     def load(name: str) -> Any:
         return book.get_sheet_by_name(name, load_merged_cells=has_merges)
 
     if wanted is not None:
-        return load(pick_one(wanted, book.sheet_names, "sheet")), []
+        return load(pick_one(wanted, book.sheet_names, tr("sheet"))), []
     worksheets = [about for about in book.sheets_metadata if about.typ == calamine.SheetTypeEnum.WorkSheet]
     shown = [about.name for about in worksheets if about.visible == calamine.SheetVisibleEnum.Visible]
-    rivals: list[str] = []
-    best, filled, chosen = -1, [], None
+    likeness, chosen = dict[str, int](), None
     for sheet in map(load, shown):
-        if sheet.end is None:
-            continue
-        filled.append(sheet.name)
-        likeness = _table_likeness(_rows(sheet, source, HEAD_ROWS))
-        if likeness > best:
-            best, rivals, chosen = likeness, [], sheet
-        if likeness == best:
-            rivals.append(sheet.name)
+        if sheet.end is not None:
+            likeness[sheet.name] = _table_likeness(_rows(sheet, source, HEAD_ROWS))
+            chosen = sheet if likeness[sheet.name] == max(likeness.values()) else chosen
     if chosen is None:
         raise InputError(tr(t"{source} is empty."))
-    if len(rivals) > 1:
-        names = listed(list(map(quoted, rivals)), 20)
-        raise InputError(tr(t"{source} has several sheets with data: {names}. Choose one with @sheet."))
-    others = [quoted(name) for name in filled if name != chosen.name]
-    note = f"The table is on sheet '{chosen.name}'. Not read: {listed(others)}. --sheet chooses another."
+    if len(names := [name for name in likeness if likeness[name] == likeness[chosen.name]]) > 1:
+        raise InputError(
+            tr(t"{source} has several sheets with data: {names:quoted 20}. Choose one with @{option}.")
+        )
+    sheet, others = chosen.name, [name for name in likeness if name != chosen.name]
+    note = tr(t"The table is on sheet '{sheet}'. Not read: {others:quoted 5}. @{option} chooses another.")
     return chosen, [note] if others else []
 
 

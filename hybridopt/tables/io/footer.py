@@ -9,9 +9,8 @@ import pandas as pd
 
 from hybridopt.errors import InputError
 from hybridopt.i18n import tr
-from hybridopt.tables.io.cells import Sort, sort_of, spelling_key, text_of
-from hybridopt.tables.io.columns import plain_numbers
-from hybridopt.tables.io.grid import Grid, listed, quoted
+from hybridopt.tables.io.cells import Sort, plain_numbers, sort_of, spelling_key, text_of
+from hybridopt.tables.io.grid import Grid
 from hybridopt.tables.io.header import Layout
 
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|[合总共]计|总和|求和)[:：]?", re.IGNORECASE)
@@ -32,12 +31,10 @@ def sample_rows(body: pd.DataFrame, layout: Layout, grid: Grid) -> pd.DataFrame:
     numeric = [column for column in layout.numeric if column in body]
     if not numeric or any(body[column].dtype.kind == "O" for column in numeric) or body[numeric[0]].hasnans:
         body = _without_notes(_Rows(body, numeric, layout), grid)
-    summaries = _summary_rows(body, numeric)
-    if summaries:
-        rows = listed([row + 1 for row in summaries])
-        grid.notes.append(tr(t"Left out as totals or statistics of the rows above: {grid.row_word} {rows}."))
-        return body.drop(index=summaries)
-    return body
+    if summaries := _summary_rows(body, numeric):
+        rows = list(map(grid.row_name, summaries))
+        grid.notes.append(tr(t"Left out as totals or statistics of the rows above: {rows:listed 5}."))
+    return body.drop(index=summaries) if summaries else body
 
 
 def _sorts(cells: pd.Series) -> np.ndarray:
@@ -125,22 +122,17 @@ def _without_notes(rows: _Rows, grid: Grid) -> pd.DataFrame:
             keep[gap[0] :] = notes[gap[0] :] = False
             break
     if notes.any():
-        noted = np.flatnonzero(notes).tolist()
-        shown = [f"{body.index[row] + 1} ({quoted(rows.texts(row)[0])})" for row in noted]
-        grid.notes.append(tr(t"Left out as notes or headings: {grid.row_word} {listed(shown, 3)}."))
+        noted = [grid.row_name(body.index[row], rows.texts(row)[0]) for row in np.flatnonzero(notes).tolist()]
+        grid.notes.append(tr(t"Left out as notes or headings: {noted:listed 3}."))
     return body if (keep & ~notes).all() else body[keep & ~notes]
 
 
-def _note_the_cut(row: int, above: int, below: int, grid: Grid) -> None:
-    word = grid.row_word
+def _note_the_cut(first: int, above: int, below: int, grid: Grid) -> None:
+    row = grid.row_name(first)
     if below > max(above, 10):
-        raise InputError(
-            tr(
-                t"{grid.place} holds a second, longer table from {word} {row + 1} on. "
-                t"Add @header {row + 1} to read that one, or give each table its own sheet."
-            )
-        )
-    grid.notes.append(tr(t"Left out as notes or a second table: everything from {word} {row + 1} on."))
+        advice = tr(t"Add @header={first + 1} to read that one, or give each table its own sheet.")
+        raise InputError(tr(t"{grid.place} holds a second, longer table from {row} on. {advice}"))
+    grid.notes.append(tr(t"Left out as notes or a second table: everything from {row} on."))
 
 
 def _summary_rows(body: pd.DataFrame, numeric: list[int]) -> list[int]:
@@ -167,11 +159,8 @@ def _summary_rows(body: pd.DataFrame, numeric: list[int]) -> list[int]:
 
 def _is_summary_label(cells: pd.Series, row: int) -> bool:
     label = cells.iloc[row]
-    return (
-        isinstance(label, str)
-        and bool(_SUMMARY.fullmatch(label.strip()))
-        and label not in set(cells.iloc[:row])
-    )
+    is_label = isinstance(label, str) and bool(_SUMMARY.fullmatch(label.strip()))
+    return is_label and label not in set(cells.iloc[:row])
 
 
 def _is_bare_total(body: pd.DataFrame, numeric: list[int]) -> bool:

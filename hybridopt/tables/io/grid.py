@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from hybridopt.errors import InputError
-from hybridopt.i18n import tr
+from hybridopt.i18n import Message, tr
 
 MAX_CELLS = 30_000_000
 MAX_ROWS = 5_000_000
@@ -16,26 +16,27 @@ MAX_COLUMNS = 16_384
 MAX_BYTES = 600_000_000  # of a file, and of what a workbook unpacks to
 HEAD_ROWS = 100  # the header is looked for among this many rows that hold anything
 _HEAD_CELLS = 10_000
+TRANSPOSE_HINT = tr("If each sample is a column, add @transpose=true.")
 
 
-def require_size(rows: int, columns: int, source: str) -> None:
+def require_size(rows: int, columns: int, source: str, any_width: bool = False) -> None:
+    """With `any_width`, the columns may yet become rows."""
     if rows * columns > MAX_CELLS or rows > MAX_ROWS:
         raise InputError(
             tr(
                 t"{source} spans about {rows:,} rows by {columns:,} columns, and the limits are {MAX_ROWS:,} "
-                t"rows and {MAX_CELLS:,} cells. Delete any stray cells far from the table, or use fewer rows."
+                t"rows and {MAX_CELLS:,} cells. Delete any cells far from the table, or use fewer rows."
             )
         )
+    if columns > MAX_COLUMNS and not any_width:
+        problem = tr(t"{source} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}.")
+        raise InputError(tr(t"{problem} {TRANSPOSE_HINT}"))
 
 
-def require_width(columns: int, source: str) -> None:
-    if columns > MAX_COLUMNS:
-        raise InputError(
-            tr(
-                t"{source} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. "
-                t"Check whether @transpose=true is needed."
-            )
-        )
+def require_bytes(size: int, source: str) -> None:
+    if size > MAX_BYTES:
+        size, limit = size // 10**6, MAX_BYTES // 10**6
+        raise InputError(tr(t"{source} has {size:,} MB, and the limit is {limit} MB. Use a smaller file."))
 
 
 def listed(items: Sequence[Any], most: int = 5) -> str:
@@ -60,16 +61,12 @@ class Grid:
     lettered: bool = False  # whether the user sees letters above the columns
     transposed: bool = False
 
-    @property
-    def row_word(self) -> str:
-        return "column" if self.transposed else "row"
-
     def head(self, at_least: int = 0) -> dict[int, list[Any]]:
         """The first rows that are not blank, by their number. Fewer tell as much about a wide table."""
         filled = ((n, row) for n, row in enumerate(self.rows) if row.count(None) < len(row))
         rows = dict(islice(filled, HEAD_ROWS + at_least))
         width = max(map(len, rows.values()), default=1)
-        require_width(width, self.place)
+        require_size(len(rows), width, self.place)
         return dict(islice(rows.items(), max(_HEAD_CELLS // width, HEAD_ROWS // 5) + at_least))
 
     def body(self, first: int) -> pd.DataFrame:
@@ -77,7 +74,6 @@ class Grid:
         rows = self.rows[first:]
         width = max(map(len, rows), default=0)
         require_size(len(rows), width, self.place)
-        require_width(width, self.place)
         rows = [row if len(row) == width else row + [None] * (width - len(row)) for row in rows]
         return pd.DataFrame(rows, index=range(first, first + len(rows)))
 
@@ -87,14 +83,21 @@ class Grid:
     def turned(self) -> Grid:
         rows = self.all_rows()
         require_size(max(map(len, rows), default=0), len(rows), self.place)
-        turned, form = list(map(list, zip_longest(*rows))), f"{self.form}, transposed"
+        turned, form = list(map(list, zip_longest(*rows))), tr(t"{self.form}, transposed")
         return Grid(turned, self.place, form, self.notes, lettered=self.lettered, transposed=True)
 
-    def address(self, row: int, column: int) -> str:
+    def row_name(self, row: int, text: str = "") -> Message:
+        """Where the user finds a row, perhaps with the text that it begins with."""
+        number = row + 1
+        name = tr(t"column {number}") if self.transposed else tr(t"row {number}")
+        return tr(t"{name} ({text:quoted})") if text else name
+
+    def address(self, row: int, column: int) -> Message:
         """Where the user finds a cell."""
-        row, column = (column, row) if self.transposed else (row, column)
-        letters, rest = "", column + 1
+        row, column = (column + 1, row + 1) if self.transposed else (row + 1, column + 1)
+        letters, rest = "", column
         while self.lettered and rest:
             rest, letter = divmod(rest - 1, 26)
             letters = chr(ord("A") + letter) + letters
-        return f"row {row + 1}, column {column + 1}" + (f" (cell {letters}{row + 1})" if letters else "")
+        address = tr(t"row {row}, column {column}")
+        return tr(t"{address} (cell {letters}{row})") if letters else address

@@ -9,8 +9,8 @@ from typing import Any
 from hybridopt.errors import InputError
 from hybridopt.i18n import tr
 from hybridopt.tables.io.cells import DASHES, Sort, quantity_of, sort_of, text_of
-from hybridopt.tables.io.grid import Grid, listed, quoted
-from hybridopt.tables.units import unit_under_name
+from hybridopt.tables.io.grid import Grid
+from hybridopt.tables.table import unit_in_name
 
 UNIT = re.compile(r"[(\[（].*[)\]）]|[-–—/%‰℃°]+|°[CF]|\w{1,4}/\w{1,4}|[kMG]Pa|kg|[cmk]m|kWh?|ppm")
 _REMARK = re.compile(r"(#|%|//).+|.*[:：]")
@@ -86,17 +86,15 @@ def _common(columns: list[int]) -> list[int]:
 
 
 def find_layout(grid: Grid, stated: str | None) -> Layout:
-    """`stated` is the option --header."""
-    word = grid.row_word
+    """`stated` is the option `header`."""
     if stated is not None and not re.fullmatch(r"(?i)none|\d{1,9}", stated.strip()):
-        raise InputError(
-            tr(t"@header is the number of the {word} that holds the names, or none; not '{stated}'.")
-        )
+        raise InputError(tr(t"@header is the number of the row of names, or none; not '{stated}'."))
     number = None if stated is None else int(stated) if stated.strip().isdecimal() else 0
     rows = grid.head(number or 0)
     head = _Head({n: row for n, row in rows.items() if not number or n >= number - 1})
     if number and number - 1 not in head.sorts:
-        raise InputError(tr(t"@header {number}: that {word} of {grid.place} is empty."))
+        row = grid.row_name(number - 1)
+        raise InputError(tr(t"@header={number}: {row} of {grid.place} is empty."))
     if not head.sorts:
         raise InputError(tr(t"{grid.place} is empty."))
 
@@ -115,21 +113,21 @@ def find_layout(grid: Grid, stated: str | None) -> Layout:
         first = next((n for n in later if n not in after), max(head.sorts) + 1)
 
     if skipped := [n for n in rows if n < first and n != header and any(map(sort_of, rows[n]))]:
-        shown = [f"{n + 1} ({quoted(next(filter(None, map(text_of, rows[n]))))})" for n in skipped]
+        titles = [grid.row_name(n, next(filter(None, map(text_of, rows[n])))) for n in skipped]
         grid.notes.append(
-            tr(
-                t"Skipped as titles, notes or units: {word} {listed(shown, 3)}. "
-                t"@header sets the {word} of names."
-            )
+            tr(t"Skipped as titles, notes or units: {titles:listed 3}. @header sets the row of names.")
         )
     names = {} if header is None else _names(head, header, [n for n in labels if n < first])
     if number is None and _numbers_the_columns(names):
-        grid.notes.append(tr(t"The first {word} only numbers the columns. If it is data, add @header=none."))
-    under = (
-        head.texts(header + 1) if header is not None and header + 1 < first and header + 1 in labels else {}
-    )
-    units = {column: unit_under_name(text) for column, text in under.items()}
+        grid.notes.append(tr("The first row only numbers the columns. If it is data, add @header=none."))
+    under = [head.texts(n) for n in labels if n - 1 == header and n < first]
+    units = {column: _unit_in(text) for texts in under for column, text in texts.items()}
     return Layout(header, first, names, head.numeric, len(head.columns), units)
+
+
+def _unit_in(cell: str) -> str:
+    """From a second row of the header, which may as well hold the names in another language."""
+    return unit_in_name(cell) or (cell if re.fullmatch(r"\S{1,8}", cell) and cell.strip("-–—/") else "")
 
 
 def _numbers_the_columns(texts: dict[int, str]) -> bool:
@@ -184,12 +182,9 @@ def _unusual_header(head: _Head, start: int | None, grid: Grid) -> int | None:
     if scale or (words and (years or (in_order and len(values) > 3))):
         return top
     if words:
-        raise InputError(
-            tr(
-                t"{grid.place}: {grid.address(top, words[0])} holds {texts[words[0]]:quoted} among numbers. "
-                t"Add @header {top + 1} if that {grid.row_word} holds the names, or @header=none if it is data."
-            )
-        )
+        address, text, row = grid.address(top, words[0]), texts[words[0]], grid.row_name(top)
+        advice = tr(t"Add @header={top + 1} if {row} holds the names, or @header=none if it is data.")
+        raise InputError(tr(t"{grid.place}: {address} holds {text:quoted} among numbers. {advice}"))
     return None
 
 

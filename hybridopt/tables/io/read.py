@@ -1,8 +1,7 @@
 """Reading a file, DataFrame or array as a table."""
 
 import os
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Iterable, Mapping
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -13,31 +12,43 @@ import pandas as pd
 from hybridopt.errors import InputError
 from hybridopt.i18n import tr
 from hybridopt.options import ReadOptions
-from hybridopt.tables.io.cells import LONG_CODE, decimal_votes, likelier_decimal, text_of
-from hybridopt.tables.io.columns import DATE_NAME, Context, sample_of, type_column
+from hybridopt.tables.io.cells import (
+    DATE_NAME,
+    LONG_CODE,
+    Context,
+    decimal_votes,
+    likelier_decimal,
+    sample_of,
+    text_of,
+    type_column,
+)
 from hybridopt.tables.io.footer import sample_rows
-from hybridopt.tables.io.grid import MAX_BYTES, Grid, listed, require_size, require_width
+from hybridopt.tables.io.grid import Grid, require_bytes, require_size
 from hybridopt.tables.io.header import find_layout
 from hybridopt.tables.io.text import check_lengths, read_text
 from hybridopt.tables.names import distinct_names
 from hybridopt.tables.table import Table
 
-_IN_MEMORY = "the data"
+_SOURCE, _PLACE, _FORM = tr("the data"), tr("The data"), tr("in memory")  # of a table without a file
 _ZIP, _COMPOUND = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"  # how xlsx and ods begin, and xls
 
 
-def read_table(source: Any, options: ReadOptions | None = None) -> Table:
-    """Read a path, DataFrame, mapping of columns or array. Raises InputError rather than guess."""
+def read_table(source: Any, options: ReadOptions | None = None, sheet_option: str = "sheet") -> Table:
+    """Read a path, DataFrame, mapping of columns or array. Raises InputError rather than guess.
+
+    Notes and errors name `sheet_option` as the option that chooses the sheet.
+    """
     options = options or ReadOptions()
     if isinstance(source, str | os.PathLike):
-        table = _read_file(Path(source).expanduser(), options)
+        path = Path(source).expanduser()
+        table = _read_grid(_open(path, options, sheet_option), path.name, options)
     else:
         table = _read_frame(_as_frame(source), options)
     table.keeps_outliers = options.outliers == "keep"
     return table
 
 
-def _open(path: Path, options: ReadOptions) -> Grid:
+def _open(path: Path, options: ReadOptions, sheet_option: str) -> Grid:
     if path.is_dir():
         raise InputError(tr(t"{path} is a folder, not a table."))
     try:
@@ -45,57 +56,48 @@ def _open(path: Path, options: ReadOptions) -> Grid:
             start = file.read(8)
     except OSError as error:
         raise InputError(tr(t"Cannot read {path}: {error.strerror}.")) from None
-    if (size := path.stat().st_size) > MAX_BYTES:
-        raise InputError(
-            tr(t"{path.name} has {size // 10**6:,} MB, and the limit is {MAX_BYTES // 10**6} MB.")
-        )
+    require_bytes(path.stat().st_size, path.name)
     is_mat = path.suffix.lower() == ".mat"
     if start.startswith((_ZIP, _COMPOUND)):
         from hybridopt.tables.io.excel import read_workbook
 
-        return read_workbook(path, options.sheet)
+        return read_workbook(path, options.sheet, sheet_option)
     if is_mat and (start.startswith(b"MATLAB") or b"\0" in start):  # save -ascii writes a text .mat
         from hybridopt.tables.io.matlab import read_matlab
 
-        return read_matlab(path, options.sheet)
+        return read_matlab(path, options.sheet, sheet_option)
     return read_text(path, options)
 
 
-def _read_file(path: Path, options: ReadOptions) -> Table:
-    grid = _open(path, options)
+def _read_grid(grid: Grid, source: str, options: ReadOptions) -> Table:
     grid = grid.turned() if options.transpose else grid
     layout = find_layout(grid, options.header)
     body = sample_rows(grid.body(layout.first), layout, grid)
     if not len(body):
-        raise InputError(
-            tr(t"{grid.place} has no {grid.row_word}s of data. If it has no names, add @header=none.")
-        )
+        raise InputError(tr(t"{grid.place} has no samples. If it has no names, add @header=none."))
     short = check_lengths(grid, body.index, layout) if grid.separator else []
 
     used = {c for c in body if c in layout.numeric or c in layout.names or body[c].notna().any()}
     given = {c + 1: layout.names.get(c, "") for c in sorted(used | set(layout.names))}
     positions = distinct_names(given, grid.notes)
     if layout.header is not None and (nameless := [p for p, name in given.items() if not name]):
-        grid.notes.append(tr(t"Columns without a name, which go by their number: {listed(nameless)}."))
+        grid.notes.append(tr(t"Columns without a name are called by their number: {nameless:listed 5}."))
     rows = body.index.to_numpy()
     body = body.reset_index(drop=True).reindex(columns=[position - 1 for position in given])
 
-    texts = [sample_of(cells) for _, cells in body.items() if cells.dtype.kind == "O"]
-    seen = chain(*texts, *grid.rows[layout.first : layout.first + 20]) if texts else ()
-    decimal = options.decimal or likelier_decimal(decimal_votes(seen))
-    header = "no header" if layout.header is None else f"names in {grid.row_word} {layout.header + 1}"
-    origin = f"{grid.form}{', decimal commas' * (decimal == ',')}, {header}"
-    table = Table(body, path.name, bool(layout.names), rows + 1, positions, grid.notes, origin)
+    decimal = options.decimal or _decimal_mark(body, grid.rows[layout.first : layout.first + 20])
+    form = tr(t"{grid.form}, decimal commas") if decimal == "," else grid.form
+    row = None if layout.header is None else grid.row_name(layout.header)
+    origin = tr(t"{form}, names in {row}") if row else tr(t"{form}, no header")
+    table = Table(body, source, bool(layout.names), rows + 1, positions, grid.notes, origin)
     table.units = {name: unit for name, p in positions.items() if (unit := layout.units.get(p - 1))}
     table.short_rows = np.searchsorted(rows, short).tolist()
-    context = partial(
-        Context,
-        place=grid.place,
-        decimal=decimal,
-        stated=bool(options.decimal),
-        semicolons=grid.separator == ";",
-    )
-    return _typed(table, context, grid.address)
+    return _typed(table, grid, decimal, stated=bool(options.decimal))
+
+
+def _decimal_mark(frame: pd.DataFrame, first_rows: Iterable[list[Any]] = ()) -> str | None:
+    texts = [sample_of(cells) for _, cells in frame.items() if cells.dtype.kind == "O"]
+    return likelier_decimal(decimal_votes(chain(*texts, *first_rows))) if texts else None
 
 
 def _as_frame(source: Any) -> pd.DataFrame:
@@ -110,19 +112,16 @@ def _as_frame(source: Any) -> pd.DataFrame:
     try:
         return pd.DataFrame(source, copy=False)
     except (ValueError, TypeError) as error:
-        raise InputError(
-            tr(
-                t"Expected a path, a DataFrame or an array of rows, not this {type(source).__name__} ({error})."
-            )
-        ) from None
+        given = tr(t"{type(source).__name__} ({error})")
+        raise InputError(tr(t"Expected a path, a DataFrame or an array of rows, not this {given}.")) from None
 
 
 def _read_frame(frame: pd.DataFrame, options: ReadOptions) -> Table:
     frame = frame.T.infer_objects() if options.transpose else frame
+    (rows, columns), grid = frame.shape, Grid([], _PLACE, _FORM)
     if frame.empty:
-        raise InputError(tr(t"The data has {len(frame)} rows and {frame.shape[1]} columns."))
-    require_size(len(frame), frame.shape[1], "The data")
-    require_width(frame.shape[1], "The data")
+        raise InputError(tr(t"The data has {rows} rows and {columns} columns."))
+    require_size(rows, columns, grid.place)
     labels = frame.columns.tolist()
     has_header = labels != list(range(len(labels))) and (options.header or "").lower() != "none"
     names = [" ".join(map(text_of, x)).strip() if isinstance(x, tuple) else text_of(x) for x in labels]
@@ -130,40 +129,34 @@ def _read_frame(frame: pd.DataFrame, options: ReadOptions) -> Table:
         names.append(text_of(frame.index.name) or "date")  # without it, a series would be split at random
         dates = frame.index.to_timestamp() if isinstance(frame.index, pd.PeriodIndex) else frame.index
         frame = frame.set_axis(range(len(labels)), axis=1).assign(index=dates)
-    notes: list[str] = []
-    positions = distinct_names({p: name * has_header for p, name in enumerate(names, 1)}, notes)
-    table = Table(frame, _IN_MEMORY, has_header, np.arange(1, len(frame) + 1), positions, notes, "in memory")
+    positions = distinct_names({p: name * has_header for p, name in enumerate(names, 1)}, grid.notes)
+    table = Table(frame, _SOURCE, has_header, np.arange(1, rows + 1), positions, grid.notes, grid.form)
 
     if (values := _plain_values(frame, names)) is not None:  # the usual case, on every call of predict
         table.frame = pd.DataFrame(values, columns=list(positions), copy=False)
         return table
     table.frame = frame.reset_index(drop=True)
-    texts = (sample_of(cells) for _, cells in frame.items() if cells.dtype.kind == "O")
-    decimal = options.decimal or likelier_decimal(decimal_votes(chain.from_iterable(texts)))
-    context = partial(Context, place="The data", decimal=decimal, stated=bool(options.decimal))
-    return _typed(table, context, lambda row, column: f"row {row + 1}, column {column + 1}")
+    return _typed(table, grid, options.decimal or _decimal_mark(frame), stated=bool(options.decimal))
 
 
 def _plain_values(frame: pd.DataFrame, names: list[str]) -> np.ndarray | None:
     """All cells at once, if they are numbers that need no second look."""
-    if any(dtype.kind not in "fbiu" for dtype in frame.dtypes.tolist()) or any(
-        map(DATE_NAME.fullmatch, names)
-    ):
+    if {dtype.kind for dtype in frame.dtypes.tolist()} - set("fbiu") or any(map(DATE_NAME.fullmatch, names)):
         return None
     values = frame.to_numpy(dtype=float, na_value=np.nan)
     ends = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
     return None if ends[0] <= -LONG_CODE or ends[1] >= LONG_CODE else values
 
 
-def _typed(table: Table, context: Callable[..., Context], address: Callable[[int, int], str]) -> Table:
+def _typed(table: Table, grid: Grid, decimal: str | None, stated: bool) -> Table:
     """Replace the table's raw cells by numbers, dates and categories."""
     columns = {}
     for (name, position), (_, cells) in zip(table.positions.items(), table.frame.items(), strict=True):
 
         def locate(row: int, column: int = position - 1) -> str:
-            return address(table.row_numbers[row] - 1, column)
+            return grid.address(table.row_numbers[row] - 1, column)
 
-        typed = type_column(cells, context(name, address=locate))
+        typed = type_column(cells, Context(name, grid.place, locate, decimal, stated, grid.separator == ";"))
         columns[name] = typed.values
         table.notes += typed.notes
         if typed.original is not None:

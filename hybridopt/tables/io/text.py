@@ -17,17 +17,21 @@ from hybridopt.errors import InputError
 from hybridopt.i18n import tr
 from hybridopt.options import ReadOptions
 from hybridopt.tables.io.cells import Sort, decimal_votes, likelier_decimal, sort_of
-from hybridopt.tables.io.grid import HEAD_ROWS, Grid, require_size, require_width
+from hybridopt.tables.io.grid import HEAD_ROWS, Grid, require_size
 from hybridopt.tables.io.header import Layout
 
 SEPARATORS = {
-    ",": "commas",
-    ";": "semicolons",
-    "\t": "tabs",
-    "|": "bars",
-    "，": "full-width commas",
-    " ": "blanks",
+    ",": tr("commas"),
+    ";": tr("semicolons"),
+    "\t": tr("tabs"),
+    "|": tr("bars"),
+    "，": tr("full-width commas"),
+    " ": tr("blanks"),
 }
+LONG_BYTES = 30_000  # a longer file's layout is learnt from its first lines, and pandas reads the rest
+_PLAIN_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?")
+_START_LETTERS = 1_000_000
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252")
 
 
 def find_separator(lines: list[str], decimal: str | None) -> str:
@@ -60,17 +64,13 @@ def _are_bare_numbers(lines: list[str]) -> bool:
     return bool(re.fullmatch(r"[-+.,\deE\s]+", text)) and not re.search(r"(?<![\d.,])\d{1,3} \d{3}\b", text)
 
 
-def split_lines(lines: list[str], separator: str) -> list[list[Any]]:
-    """Raises csv.Error."""
-    return _split_at_blanks(lines) if separator == " " else _split(lines, separator)
-
-
 def _split(lines: list[str], separator: str) -> list[list[Any]]:
+    """Raises csv.Error."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows: list[list[Any]] = []
     for row in reader:
         if reader.line_num > len(rows) + 1 and any(_holds_rows(c, separator) for c in row):
-            raise csv.Error(f"a quotation mark in row {len(rows) + 1} is not closed")
+            raise csv.Error(tr(t"a quotation mark in row {len(rows) + 1} is not closed"))
         rows.append([cell.strip() or None for cell in row])
     return rows
 
@@ -118,31 +118,16 @@ def check_lengths(grid: Grid, kept: pd.Index, layout: Layout) -> list[int]:
     width = usual if header is None else len(grid.rows[header])
     blanks = grid.separator == " "
     one_name = header is None and grid.separator == "," and usual == 2 and len(grid.rows[0]) == 1
-    if (
-        one_name
-        and kept[0] == 1
-        and all("".join(map(str, row)).lstrip("-").isdigit() for row in rows.values())
-    ):
-        raise InputError(
-            tr(
-                t"{grid.place} may be one column with decimal commas, or two without names. "
-                t"Add @decimal , for the first, or name both columns."
-            )
-        )
+    digits = ("".join(map(str, row)).lstrip("-").isdigit() for row in rows.values())
+    if one_name and kept[0] == 1 and all(digits):
+        problem = tr(t"{grid.place} may be one column with decimal commas, or two without names.")
+        raise InputError(tr(t"{problem} Add @decimal=, for the first, or name both columns."))
     short = []
     for number, row in rows.items():
         if len(row) == width:
             continue
         if Sort.NUMBER in map(sort_of, row[width:]) or (blanks and len(row) < width):
-            advice = (
-                "Write NaN for an empty cell, and put names that hold spaces in quotes."
-                if blanks
-                else "Look for a stray separator or an unquoted decimal comma, or name every column."
-            )
-            others = "the other rows have" if header is None else f"the header (row {header + 1}) has"
-            raise InputError(
-                tr(t"{grid.place}: row {number + 1} has {len(row)} values, but {others} {width}. {advice}")
-            )
+            raise _length_error(grid, number + 1, len(row), width, header)
         lacking = grid.rows[kept[0] if header is None else header][len(row) :]
         remarks = len(row) > max(layout.numeric, default=0) and sort_of(row[-1]) == Sort.NUMBER
         if len(row) < usual and any(lacking) and not remarks:
@@ -150,10 +135,15 @@ def check_lengths(grid: Grid, kept: pd.Index, layout: Layout) -> list[int]:
     return short
 
 
-LONG_BYTES = 30_000  # a longer file's layout is learnt from its first lines, and pandas reads the rest
-_PLAIN_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?")
-_START_LETTERS = 1_000_000
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252")
+def _length_error(grid: Grid, row: int, count: int, width: int, header: int | None) -> InputError:
+    if header is None:
+        problem = tr(t"row {row} has {count} values, but the other rows have {width}")
+    else:
+        problem = tr(t"row {row} has {count} values, but the header (row {header + 1}) has {width}")
+    advice = tr("Look for an extra separator or an unquoted decimal comma, or name every column.")
+    if grid.separator == " ":
+        advice = tr("Write NaN for an empty cell, and put names that hold spaces in quotes.")
+    return InputError(tr(t"{grid.place}: {problem}. {advice}"))
 
 
 def read_text(path: Path, options: ReadOptions) -> Grid:
@@ -165,7 +155,7 @@ def read_text(path: Path, options: ReadOptions) -> Grid:
     if size <= LONG_BYTES or re.search(rb"\r(?!\0?\n)", start):
         return _parse(path.read_bytes(), path, options)
     grid = _parse(start, path, options, whole=False)
-    require_size(size * lines // len(start), usual_length(grid.rows[-10:]), path.name)
+    require_size(size * lines // len(start), usual_length(grid.rows[-10:]), path.name, options.transpose)
     enough = HEAD_ROWS // 5 if len(start) == size else lines - HEAD_ROWS
     return grid if sum(map(any, grid.rows)) >= enough else _parse(path.read_bytes(), path, options)
 
@@ -195,7 +185,6 @@ class _LongGrid(Grid):
     def _regular_body(self, first: int) -> pd.DataFrame | None:
         start = self.rows[first : first + HEAD_ROWS]
         width = len(start[0]) if start else 0
-        require_width(width, self.place)
         if not width or not self.separator.isascii() or any(len(row) not in (0, width) for row in start):
             return None
         if any("\n" in cell for cell in chain(*self.rows[:first]) if cell):  # then rows are not lines
@@ -268,26 +257,18 @@ def _parse(content: bytes, path: Path, options: ReadOptions, whole: bool = True)
     length = max(text.count("\n"), text.count("\r"), 1)
     width = len(start[len(start) // 2].split()) if separator == " " else text.count(separator) // length + 1
     require_size(*((width, length) if options.transpose else (length, width)), path.name)
-    require_width(length if options.transpose else width, path.name)
+    lines = io.StringIO(text, newline=None).readlines()
     try:
-        rows = split_lines(io.StringIO(text, newline=None).readlines(), separator)
+        rows = _split_at_blanks(lines) if separator == " " else _split(lines, separator)
     except csv.Error as error:
         raise InputError(tr(t"{path.name} is not a readable table: {error}.")) from None
-    form = f"text in {encoding.upper().removesuffix('-SIG')}, separated by {SEPARATORS[separator]}"
-    if not whole:
-        padded = any(f"{separator} " in line for line in start[-HEAD_ROWS:])
-        return _LongGrid(
-            rows[:-1],
-            path.name,
-            form,
-            [],
-            separator,
-            path=path,
-            options=options,
-            encoding=encoding,
-            padded=padded,
-        )
-    return Grid(rows, path.name, form, separator=separator)
+    code, marks = encoding.upper().removesuffix("-SIG"), SEPARATORS[separator]
+    grid = Grid(rows, path.name, tr(t"text in {code}, separated by {marks}"), separator=separator)
+    if whole:
+        return grid
+    del rows[-1:]  # it may be cut short
+    padded = any(f"{separator} " in line for line in start[-HEAD_ROWS:])
+    return _LongGrid(**vars(grid), path=path, options=options, encoding=encoding, padded=padded)
 
 
 def _decode(content: bytes, encoding: str | None, name: str, whole: bool) -> tuple[str, str]:
@@ -305,7 +286,5 @@ def _decode(content: bytes, encoding: str | None, name: str, whole: bool) -> tup
     except LookupError:
         raise InputError(tr(t"Unknown @encoding '{encoding}'. Try utf-8, gbk, utf-16 or cp1252.")) from None
     except UnicodeError:
-        raise InputError(
-            tr(t"{name} is not {encoding} text. State its @encoding, such as gbk or utf-8.")
-        ) from None
+        raise InputError(tr(t"{name} is not {encoding} text. Set @encoding, such as gbk or utf-8.")) from None
     return text.removeprefix("\ufeff").replace("\0", ""), codecs.lookup(encoding).name

@@ -1,6 +1,5 @@
 """Writing tables that open right in Excel, and in which text never becomes a formula."""
 
-import codecs
 import datetime
 import io
 import re
@@ -12,7 +11,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import TypeAdapter
 
 from hybridopt.errors import InputError
 from hybridopt.files import PathLike, free_name, is_open_in_excel, write_bytes
@@ -20,56 +18,30 @@ from hybridopt.i18n import tr
 from hybridopt.tables.io.cells import LONG_CODE
 from hybridopt.tables.table import Table
 
-_CELLS_AT_ONCE = 20_000
-_FORMULA_START = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
-_SIGNED_NUMBER = re.compile(r"[+-][\d.,]*(e[+-]?\d+)?%?", re.IGNORECASE)
-_NEEDS_QUOTES = re.compile(r'[,"\r\n]')
-_FLOATS = TypeAdapter(list[float])  # its JSON has the shortest digits that read back exactly
-
-
-def csv_bytes(frame: pd.DataFrame) -> bytes:
-    content = io.BytesIO()
-    content.write(codecs.BOM_UTF8)  # without the mark, Excel assumes the local code page
-    content.write(_lines([[_field(str(name))] for name in frame.columns]))
-    columns = [_floats_or_fields(column) for _, column in frame.items()]
-    step = 1 + _CELLS_AT_ONCE // (1 + len(columns))
-    for first in range(0, len(frame), step):
-        content.write(_lines([_spelt(column[first : first + step]) for column in columns]))
-    return content.getvalue()
-
-
-def _lines(columns: list[list[str]]) -> bytes:
-    return "\r\n".join([*map(",".join, zip(*columns, strict=True)), ""]).encode(errors="replace")
-
-
-def _floats_or_fields(column: pd.Series) -> np.ndarray:
-    """Whole numbers are written without a point, if the column holds no others."""
-    if column.dtype.kind == "f":
-        values = column.to_numpy(dtype=float, na_value=np.nan)
-        if (np.isnan(values) | ((np.trunc(values) == values) & (abs(values) < LONG_CODE))).all():
-            column = column.astype("Int64")
-        elif not np.isinf(values).any():
-            return values
-    codes, distinct = pd.factorize(column.astype("str") if column.dtype == object else column)
-    texts = distinct.astype("str").tolist()
-    return np.array([*(map(_field, texts) if column.dtype.kind in "Om" else texts), ""], dtype=object)[codes]
-
-
-def _spelt(cells: np.ndarray) -> list[str]:
-    if cells.dtype == object:
-        return cells.tolist()
-    return _FLOATS.dump_json(cells.tolist())[1:-1].decode().replace("null", "").split(",")
-
-
-def _field(text: str) -> str:
-    if _FORMULA_START.match(text) and not _SIGNED_NUMBER.fullmatch(text):
-        text = f"'{text}"  # keeps a spreadsheet from running it; the reader takes it off again
-    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
-
-
 EXCEL_ROWS = 1_048_575  # below the header
 EXCEL_COLUMNS = 16_384
 _SHEET_NAME_LENGTH = 31
+_FORMULA_START = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
+_SIGNED_NUMBER = re.compile(r"[+-][\d.,]*(e[+-]?\d+)?%?", re.IGNORECASE)
+
+
+def csv_bytes(frame: pd.DataFrame) -> bytes:
+    cells = pd.DataFrame({place: _for_csv(column) for place, (_, column) in enumerate(frame.items())})
+    text = cells.to_csv(header=[_defused(str(name)) for name in frame], index=False, lineterminator="\r\n")
+    return text.encode("utf-8-sig", "replace")  # without the mark, Excel assumes the local code page
+
+
+def _for_csv(column: pd.Series) -> pd.Series:
+    """Whole numbers are written without a point, if the column holds no others."""
+    if column.dtype.kind == "f":
+        known = column.dropna()
+        return column.astype("Int64" if ((known % 1 == 0) & (known.abs() < LONG_CODE)).all() else float)
+    return column.astype("str").map(_defused, na_action="ignore") if column.dtype.kind in "Om" else column
+
+
+def _defused(text: str) -> str:
+    """An apostrophe keeps a spreadsheet from running the text; the reader takes it off again."""
+    return f"'{text}" if _FORMULA_START.match(text) and not _SIGNED_NUMBER.fullmatch(text) else text
 
 
 def as_given(table: Table) -> pd.DataFrame:
@@ -87,10 +59,8 @@ def write_table(frame: pd.DataFrame, path: PathLike) -> Path:
         return _store(csv_bytes(frame), path)
     if path.suffix.lower() != ".xlsx":
         raise InputError(tr(t"Cannot write {path.name}: the name must end in .csv or .xlsx."))
-    if len(frame) > EXCEL_ROWS:
-        raise InputError(
-            tr(t"An Excel sheet holds {EXCEL_ROWS:,} rows, not {len(frame):,}. Write a .csv file.")
-        )
+    if (rows := len(frame)) > EXCEL_ROWS:
+        raise InputError(tr(t"An Excel sheet holds {EXCEL_ROWS:,} rows, not {rows:,}. Write a .csv file."))
     return write_workbook({path.stem: frame}, path)
 
 
@@ -104,10 +74,8 @@ def write_workbook(sheets: Mapping[str, pd.DataFrame], path: PathLike) -> Path:
             "moment": book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
         }
         for name, frame in sheets.items():
-            if frame.shape[1] > EXCEL_COLUMNS:
-                raise InputError(
-                    tr(t"An Excel sheet holds {EXCEL_COLUMNS:,} columns, not {frame.shape[1]:,}.")
-                )
+            if (columns := frame.shape[1]) > EXCEL_COLUMNS:
+                raise InputError(tr(t"An Excel sheet holds {EXCEL_COLUMNS:,} columns, not {columns:,}."))
             for first in range(0, max(len(frame), 1), EXCEL_ROWS):
                 sheet = book.add_worksheet(_sheet_name(name, {taken.lower() for taken in book.sheetnames}))
                 _fill(sheet, frame.iloc[first : first + EXCEL_ROWS], styles)
@@ -137,8 +105,7 @@ def _store(content: bytes, path: Path) -> Path:
         except PermissionError:  # Windows refuses to replace an open file
             if not path.exists():
                 raise
-    free = free_name(path)
-    write_bytes(free, content)
+    write_bytes(free := free_name(path), content)
     return free
 
 
