@@ -61,7 +61,9 @@ class RowSplitter:
     def _forward(self, first: int, stop: int) -> Split:
         train = np.flatnonzero(self.units < first - self.gap)
         if not len(train):
-            raise InputError(tr(t"Too few rows to train on before a gap of {self.gap}. Shorten @horizon."))
+            raise InputError(
+                tr(t"Too few rows to train on before a gap of {self.gap}. Use a shorter @horizon.")
+            )
         judged = np.flatnonzero((self.units >= first) & (self.units < stop))
         if self.settings is None:
             return Split(train, judged)

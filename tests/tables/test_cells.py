@@ -47,7 +47,7 @@ def test_one_slip_is_named_and_the_column_stays_numbers(column, slip):
 @pytest.mark.parametrize("mark", [",", "."])
 def test_a_mark_that_could_be_either(column, mark):
     cells = [f"1{mark}234", "567"]
-    assert "--decimal" in column(cells).problems["x"]
+    assert "decimal=" in column(cells).problems["x"]
     for table in column(cells, decimal=mark), column(cells, other=f"0{mark}5"):
         assert table.frame["x"][0] == 1.234
         assert not table.problems

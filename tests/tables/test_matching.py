@@ -53,7 +53,7 @@ def test_names_that_differ_only_in_case_stay_apart(read):
         ("mass,y\n1,2\n", r"'Dry mass\(kg\)', 'grade'. It has 'mass', 'y'"),
         ("Dry mass(kg),grade,y\nlow,a,1\nhigh,b,2\n", "row 2, column 1 is 'low'"),
         ("1,2,3,4\n", "do not fit"),
-        ("name,first,second\nDry mass(kg),1,2\ngrade,3,4\n", "--transpose"),
+        ("name,first,second\nDry mass(kg),1,2\ngrade,3,4\n", "transpose=True"),
     ],
 )
 def test_refusals(read, text, message):

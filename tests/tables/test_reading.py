@@ -13,7 +13,8 @@ import xlsxwriter
 
 from hybridopt.errors import InputError
 from hybridopt.options import ReadOptions
-from hybridopt.tables import grid, packed, text_files
+from hybridopt.tables.io import grid
+from hybridopt.tables.io import text as text_files
 from hybridopt.tables.io.read import read_table
 
 NAMES = ["a", "b", "y"]
@@ -54,7 +55,7 @@ def test_a_stated_encoding_is_used_or_refused(read):
     content = ("温度,b,y\n" + LINES).encode("gbk")
     assert "GBK" in read(content, encoding="gbk").origin
     for wrong in "utf-8", "no-such", "hex":
-        with pytest.raises(InputError, match="--encoding"):
+        with pytest.raises(InputError, match="encoding="):
             read(content, encoding=wrong)
 
 
@@ -134,7 +135,7 @@ def test_labelled_scratch_work_under_a_column_of_categories(read):
 
 def test_a_longer_second_table_needs_a_choice(read):
     text = "p,q,r\n" + "1,2,3\n" * 4 + "\na,b,y\n" + LINES * 3
-    with pytest.raises(InputError, match="--header 7"):
+    with pytest.raises(InputError, match="header=7"):
         read(text)
     assert len(read(text, header=7).frame) == 18
 
@@ -160,7 +161,7 @@ def test_a_header_of_wavelengths(read):
 
 def test_a_first_row_that_may_be_either(read):
     text = "0.5,7,broken\n" + LINES
-    with pytest.raises(InputError, match=r"--header 1 .* --header none"):
+    with pytest.raises(InputError, match=r"header=1 .* header='none'"):
         read(text)
     assert len(read(text, header="none").frame) == 7
     assert len(read(text, header=1).frame) == 6
@@ -194,8 +195,8 @@ def test_values_between_blanks(read, top, names):
         ("a,b,y\n" + LINES + "1,5,2,3\n", "row 8 has 4 values"),
         ("a b y\n1 2 3\n4 6\n7 8 9\n", "row 3 has 2 values"),
         ('a,b,y\n1,"2,3\n' + LINES, "quotation mark in row 2"),
-        ("a\n1,5\n2,25\n", "--decimal"),
-        ("a,b,y\n", "no rows"),
+        ("a\n1,5\n2,25\n", "decimal="),
+        ("a,b,y\n", "has no samples"),
         ("\n\n", "empty"),
         ("<html><table><tr><td>1</td></tr></table>", "web page"),
         (b"PK\x03\x04 cut off", "cannot be read as a workbook"),
@@ -233,12 +234,29 @@ def test_sheets(save_sheets):
     notes = [["Read me"], ["Version", 2]]
     assert_clean(read_table(save_sheets({"Notes": notes, "Empty": [], "Data": [NAMES, *ROWS]})))
     path = save_sheets({"Train": [NAMES, *ROWS[:2]], "Test": [NAMES, *ROWS]})
-    with pytest.raises(InputError, match=r"'Train', 'Test'.*--sheet"):
+    with pytest.raises(InputError, match=r"'Train', 'Test'.*sheet="):
         read_table(path)
     for sheet in " test", 2:
         assert_clean(read_table(path, ReadOptions(sheet=sheet)))
     with pytest.raises(InputError, match="Train, Test"):
         read_table(path, ReadOptions(sheet=3))
+
+
+def test_the_caller_says_which_option_chooses_the_sheet(save_sheets, tmp_path):
+    book, matlab, data = (
+        save_sheets({"Notes": [["Read me"]], "Data": [NAMES, *ROWS]}),
+        tmp_path / "t.mat",
+        np.array(ROWS),
+    )
+    scipy.io.savemat(matlab, {"X": data[:, :2], "y": data[:, 2]})
+    for path in book, matlab:
+        assert read_table(path).notes[0].options == ["sheet"]
+        assert read_table(path, sheet_option="test_sheet").notes[0].options == ["test_sheet"]
+    scipy.io.savemat(matlab, {"old": data, "new": data})
+    for path in save_sheets({"A": [NAMES, *ROWS], "B": [NAMES, *ROWS]}), matlab:
+        with pytest.raises(InputError) as caught:
+            read_table(path, sheet_option="test_sheet")
+        assert set(caught.value.message.options) == {"test_sheet"}
 
 
 def test_merged_cells_errors_and_dates_in_a_workbook(tmp_path):
@@ -270,7 +288,7 @@ def test_matlab(tmp_path):
     assert_clean(read({"T": data[:, 2], "X": data[:, :2].T}), ["X_1", "X_2", "T"])
     assert_clean(read({"raw": np.array([NAMES, *ROWS], dtype=object)}))
     assert_clean(read({"old": data * 2, "new": data}, sheet="new"), numbered)
-    with pytest.raises(InputError, match=r"old \(6x3\).*--sheet"):
+    with pytest.raises(InputError, match=r"old \(6x3\).*sheet="):
         read({"old": data * 2, "new": data})
     path.write_bytes(path.read_bytes()[:200])
     with pytest.raises(InputError, match="cannot be read"):
@@ -335,14 +353,26 @@ def test_limits(read, tmp_path, monkeypatch):
         read_table(path)
     with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/big.xml", bytes(3_000_000))
-    monkeypatch.setattr(packed, "MAX_BYTES", 2_000_000)
-    with pytest.raises(InputError, match="unpacks to 3 MB"):
+    monkeypatch.setattr(grid, "MAX_BYTES", 2_000_000)
+    with pytest.raises(InputError, match="once unpacked, has 3 MB, and the limit is 2 MB"):
         read_table(path)
-    with pytest.raises(InputError, match="--transpose"):
+    with pytest.raises(InputError, match="transpose=True"):
         read("1," * 20_000)
     monkeypatch.setattr(grid, "MAX_CELLS", 10)
     with pytest.raises(InputError, match="10 cells"):
         read(LINES)
+
+
+def test_the_limit_on_columns_holds_after_transposing(tmp_path, monkeypatch):
+    monkeypatch.setattr(grid, "MAX_COLUMNS", 300)
+    monkeypatch.setattr(text_files, "LONG_BYTES", 0)
+    wide = np.random.default_rng(0).uniform(size=(250, 400)).round(2)
+    scipy.io.savemat(tmp_path / "t.mat", {"data": wide})
+    np.savetxt(tmp_path / "t.csv", wide, fmt="%g", delimiter=",")
+    for path in tmp_path / "t.mat", tmp_path / "t.csv":
+        assert read_table(path, ReadOptions(transpose=True)).frame.shape == (400, 250)
+        with pytest.raises(InputError, match="has 400 columns, and the limit is 300"):
+            read_table(path)
 
 
 def test_a_far_cell_in_an_ods_file(tmp_path):

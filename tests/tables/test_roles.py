@@ -49,16 +49,16 @@ def test_options(options, inputs, targets):
 @pytest.mark.parametrize(
     ("frame", "options", "message"),
     [
-        (BASE, {"target": "z"}, "Unknown --target column 'z'"),
+        (BASE, {"target": "z"}, "Unknown target= column 'z'"),
         (BASE, {"inputs": "2-9"}, "from 1 to 4"),
         (BASE, {"target": "y", "ignore": "y"}, "is a target"),
-        (BASE.assign(kind=["p", "q"] * 15), {}, "holds text.*--target"),
+        (BASE.assign(kind=["p", "q"] * 15), {}, "holds text.*target="),
         (BASE.assign(kind=["p", "q"] * 15), {"target": "kind"}, "must hold numbers"),
-        (BASE.assign(y=np.nan), {}, "is empty.*--target"),
+        (BASE.assign(y=np.nan), {}, "is empty.*target="),
         (BASE.assign(y=7.0), {"target": "y"}, "never changes"),
-        (BASE[["y"]], {}, "--lags"),
-        (BASE.to_numpy().T, {}, "--transpose"),
-        (BASE.assign(a=["1,234"] * 29 + ["5"]), {}, "--decimal"),
+        (BASE[["y"]], {}, "lags="),
+        (BASE.to_numpy().T, {}, "transpose=True"),
+        (BASE.assign(a=["1,234"] * 29 + ["5"]), {}, "decimal="),
     ],
 )
 def test_refusals(frame, options, message):
@@ -86,6 +86,22 @@ def test_columns_left_out_are_said_and_can_be_asked_for(name, values, why):
     assert why in roles.reasons[name][1]
     assert name in roles.notes[0]
     assert names(roles_of(frame, inputs=[name]).inputs) == [name]
+
+
+def test_a_note_keeps_a_columns_name_apart_from_its_own_words():
+    (note,) = roles_of(with_first("Temp. max", [5] * 30)).notes
+    assert note == "Left out, because it never changes: 'Temp. max'."
+    assert (note.arguments["columns"], note.arguments["why"].id) == (["Temp. max"], "never changes")
+
+
+def test_only_the_users_choices_name_an_option():
+    def named(**options):
+        reasons = roles_of(with_first("k", [5] * 30), **options).reasons
+        return {name: why.options for name, (_, why) in reasons.items() if why.options}
+
+    assert named() == {}
+    assert named(target="a", ignore="b", weights="y") == {"a": ["target"], "b": ["ignore"], "y": ["weights"]}
+    assert named(inputs="a") == {name: ["inputs"] for name in ("k", "a", "b", "c, d")}
 
 
 def test_real_inputs_that_resemble_counters():
@@ -117,14 +133,14 @@ def test_time():
         (BASE["a"].round(2), "exactly the input 'a'."),
         (BASE["a"] * 1.8 + 32, "exactly the input 'a' on another scale"),
         ((BASE["a"] + BASE["b"]).round(1), "exactly 'a' plus 'b'"),
-        (BASE["a"] + BASE["b"] - BASE["c, d"], "exactly the sum of 'a', 'b' less 'c, d'"),
-        (BASE["a"] - BASE["b"], "exactly 'a' less 'b'"),
+        (BASE["a"] + BASE["b"] - BASE["c, d"], "exactly the sum of 'a', 'b' minus 'c, d'"),
+        (BASE["a"] - BASE["b"], "exactly 'a' minus 'b'"),
         ((BASE["a"] * BASE["b"]).round(3), "exactly 'a' times 'b'"),
-        (BASE["a"] / BASE["b"], "exactly 'a' over 'b'"),
+        (BASE["a"] / BASE["b"], "exactly 'a' divided by 'b'"),
     ],
 )
 def test_an_exact_leak_is_a_question_that_naming_the_inputs_answers(y, said):
-    with pytest.raises(InputError, match=f"{said}.*--ignore.*--inputs"):
+    with pytest.raises(InputError, match=f"{said}.*ignore=.*inputs="):
         prepare(BASE.assign(y=y), DataOptions())
     assert not prepare(BASE.assign(y=y), DataOptions(inputs="1-3")).notes
     assert not prepare(BASE.assign(y=y), DataOptions(ignore="a")).notes
@@ -133,8 +149,8 @@ def test_an_exact_leak_is_a_question_that_naming_the_inputs_answers(y, said):
 @pytest.mark.parametrize(
     ("y", "warning"),
     [
-        (BASE["a"] + BASE["y"] / 500, "all but equals the input 'a'"),
-        ((BASE["a"] * BASE["b"]).mask(BASE.index < 2, 7), "all but equals 'a' times 'b'"),
+        (BASE["a"] + BASE["y"] / 500, "almost equals the input 'a'"),
+        ((BASE["a"] * BASE["b"]).mask(BASE.index < 2, 7), "almost equals 'a' times 'b'"),
         (BASE["a"] + BASE["y"] / 4, None),
         (2 * BASE["a"] + BASE["b"], None),
     ],
@@ -142,6 +158,11 @@ def test_an_exact_leak_is_a_question_that_naming_the_inputs_answers(y, said):
 def test_a_near_leak_may_be_real_and_is_only_named(y, warning):
     notes = prepare(BASE.assign(y=y), DataOptions()).notes
     assert warning in notes[0] if warning else not notes
+
+
+def test_a_straight_line_through_the_only_input_is_a_calibration():
+    roles = roles_of(BASE[["a"]].assign(y=BASE["a"] * 1.8 + 32))
+    assert not roles.question and "almost equals the input 'a' on another scale" in roles.notes[0]
 
 
 def test_inspect(tmp_path):

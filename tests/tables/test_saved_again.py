@@ -1,5 +1,6 @@
 """One table, saved in many ways, gives the same numbers."""
 
+import re
 from unittest.mock import patch
 
 import numpy as np
@@ -8,8 +9,8 @@ from hypothesis import strategies as st
 
 from hybridopt.errors import InputError
 from hybridopt.options import ColumnOptions, ReadOptions
-from hybridopt.tables import text_files
 from hybridopt.tables.inspection import inspect_table
+from hybridopt.tables.io import text as text_files
 from hybridopt.tables.io.read import read_table
 
 CHINESE = ["温度", "水灰比", "龄期", "用量", "抗压强度"]
@@ -79,6 +80,19 @@ CELLS = st.sampled_from(
      "3 kg", "2024-01-05", "1/2/2024", "1e999", "inf", '"', "#", "x:", "True", "007", "温度",
      "(m)", "\u200b", "²"]
 )  # fmt: skip
+REFUSALS = [
+    r"(header=2: row 2 of )?any\.csv is empty\.",
+    r"any\.csv has no (samples|column of numbers to predict|column that can be an input)\. ",
+    r"any\.csv is not a readable table: a quotation mark in row \d+ is not closed\.",
+    r"any\.csv may be one column with decimal commas, or two without names\. ",
+    r"any\.csv has \d+ rows and \d+ columns\. If each sample is a column, ",
+    r"any\.csv: row \d+ has \d+ values, but the (other rows have|header \(row \d\) has) \d+\. ",
+    r"any\.csv: row \d+, column \d+ holds '.+' among numbers\. Add header=\d+ ",
+    r"any\.csv: '.+' mixes numbers with \d+ cells of text: ",
+    r"any\.csv: '1[.,]234' in row \d+, column \d+ could be 1234 or 1\.234\. ",
+    r"any\.csv: the dates in '.+' could be day first or month first, ",
+    r"The last column of any\.csv, '.+', (is empty|never changes|holds text), so it cannot be the target\. ",
+]
 
 
 @settings(phases=[Phase.generate], derandomize=True, deadline=None, max_examples=250)
@@ -90,6 +104,6 @@ def test_any_text_is_read_or_refused(folder, rows, separator, data):
     try:
         found = inspect_table(path, ColumnOptions(**options))
     except InputError as error:
-        assert "any.csv" in str(error) or "'" in str(error)
+        assert any(re.match(refusal, str(error)) for refusal in REFUSALS)
     else:
         assert 0 < found["rows"] <= max(len(rows), 8)

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hybridopt.errors import InputError
-from hybridopt.tables import writing
+from hybridopt.tables.io import write
 from hybridopt.tables.io.read import read_table
 from hybridopt.tables.io.write import csv_bytes, write_table, write_workbook
 
@@ -42,7 +42,7 @@ def test_what_is_written_is_read_back(tmp_path, name):
 
 
 def test_sheet_names_and_the_row_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(writing, "EXCEL_ROWS", 5)
+    monkeypatch.setattr(write, "EXCEL_ROWS", 5)
     path = write_workbook({"a/b": FRAME, "x" * 40: FRAME[:0], "X" * 41: FRAME[:1]}, tmp_path / "t.xlsx")
     sizes = {sheet.title: sheet.max_row for sheet in openpyxl.load_workbook(path)}
     assert sizes == {"a_b": 6, "a_b (2)": 4, "x" * 31: 1, "X" * 27 + " (2)": 2}

@@ -168,7 +168,7 @@ def _is_bare_total(body: pd.DataFrame, numeric: list[int]) -> bool:
     last = _values(body.iloc[-1][numeric])
     if np.count_nonzero(np.abs(last) > 0) < 2:
         return False
-    unrounded = (np.abs(last - last.round(3)) > 1e-9).any()
+    unrounded = not np.allclose(last, last.round(3), rtol=0, atol=1e-9, equal_nan=True)
     return _sums_up(body, numeric, np.sum, 1e-9) or (unrounded and _sums_up(body, numeric, np.mean, 1e-6))
 
 
