@@ -68,10 +68,8 @@ class RowSplitter:
         if self.settings is None:
             return Split(train, judged)
         # Where most of the earlier rows would go, the replicates leave the judged side instead.
-        known, kept = (
-            np.isin(self.settings[judged], self.settings[train]),
-            ~np.isin(self.settings[train], self.settings[judged]),
-        )
+        known = np.isin(self.settings[judged], self.settings[train])
+        kept = ~np.isin(self.settings[train], self.settings[judged])
         if kept.mean() >= 0.8 or (known.all() and kept.any()):
             return Split(train[kept], judged)
         return Split(train, judged if known.all() else judged[~known])
