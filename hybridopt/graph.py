@@ -1,4 +1,4 @@
-"""The few operations in which a predictor can describe itself. Exports are written against these."""
+"""The few operations in which a model describes itself. Exports are written against these."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -37,4 +37,37 @@ class Trees:
     value: Floats  # (nodes, targets), read at the leaves
 
 
-Operation = Affine | Activation | Trees
+@dataclass(frozen=True)
+class Encode:
+    """Column j is x[source[j]], or whether that equals `level[j]` unless this is -1. NaN gives `fill[j]`."""
+
+    source: Indices
+    level: Indices
+    fill: Floats
+
+
+@dataclass(frozen=True)
+class Elementwise:
+    """x + values, x * values or x ** values, with a value per column. exp is applied where the value is 1."""
+
+    name: Literal["add", "multiply", "power", "exp"]
+    values: Floats
+
+
+@dataclass(frozen=True)
+class Clip:
+    """min(max(x, low), high), with limits per column. An infinite one is no limit."""
+
+    low: Floats
+    high: Floats
+
+
+@dataclass(frozen=True)
+class AddFeatures:
+    """x + features[source], where the features are the row that the graph started from."""
+
+    source: Indices
+
+
+Operation = Affine | Activation | Trees  # of a predictor's graph
+Step = Operation | Encode | Elementwise | Clip | AddFeatures  # the pipeline adds the others around it

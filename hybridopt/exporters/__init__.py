@@ -4,7 +4,7 @@ from importlib import import_module
 from pathlib import Path
 
 from hybridopt.errors import InputError, unknown_name
-from hybridopt.exporters.blueprint import Blueprint
+from hybridopt.exporters.model_graph import ModelGraph
 from hybridopt.files import PathLike, require_free, write_bytes
 from hybridopt.i18n import tr
 from hybridopt.trained.file import load
@@ -20,30 +20,31 @@ def export(
     *,
     overwrite: bool = False,
 ) -> Path:
-    """Write `model` as one "onnx", "python", "matlab" or "xlsx" file that takes raw inputs. Returns its path.
+    """Write a model as one file that takes raw inputs and predicts without hybridopt.
 
-    Without `format`, the ending of `path` decides; without `path`, it is predict_model with the format's
-    ending. A format that cannot hold the model raises InputError, which names the way out.
+    Parameters
+    ----------
+    model : TrainedModel or path
+    format : {"onnx", "python", "matlab", "xlsx"}, optional
+        By default the ending of `path` decides. A format that cannot hold the model raises InputError.
+    path : path, default "predict_model" with the format's ending
+    overwrite : bool, default False
+        Replace the file if it exists.
+
+    Returns
+    -------
+    Path
+        The file that was written.
     """
-    format = _format_of(format, path)
-    file = Path(path or "predict_model")
-    file = file if file.suffix or file.is_dir() else file.with_suffix(ENDINGS[format])
+    file, formats = Path(path or "predict_model"), {ending: name for name, ending in ENDINGS.items()}
+    if format is None and (format := formats.get(file.suffix.lower())) is None:
+        raise InputError(tr(t"The format is not clear. Set @format to one of: {formats.values():listed}."))
+    if (ending := ENDINGS.get(format)) is None:
+        raise unknown_name(tr("export format"), format, ENDINGS)
+    file = file if file.suffix or file.is_dir() else file.with_suffix(ending)
     require_free(file, overwrite, inputs=[] if isinstance(model, TrainedModel) else [model])
-    if file.suffix.lower() != ENDINGS[format]:
-        raise InputError(
-            tr(t"The name of the {format} export must end in {ENDINGS[format]}, unlike {file.name}.")
-        )
-    blueprint = Blueprint.of(model if isinstance(model, TrainedModel) else load(model), file.stem)
-    write_bytes(file, import_module(f"{__name__}.as_{format}").render(blueprint))
+    if file.suffix.lower() != ending:
+        raise InputError(tr(t"The name of the {format} export must end in {ending}, unlike {file.name}."))
+    graph = ModelGraph.of(model if isinstance(model, TrainedModel) else load(model), file.stem)
+    write_bytes(file, import_module(f"{__name__}.{format}").render(graph))
     return file
-
-
-def _format_of(format: str | None, path: PathLike | None) -> str:
-    if format is None:
-        formats = {ending: name for name, ending in ENDINGS.items()}
-        format = formats.get(Path(path or "").suffix.lower())
-    if format is None:
-        raise InputError(tr(t"Choose a @format: {', '.join(ENDINGS)}."))
-    if format not in ENDINGS:
-        raise unknown_name("export format", format, ENDINGS)
-    return format

@@ -7,55 +7,27 @@ from typing import Any
 
 import numpy as np
 
-from hybridopt.exporters.blueprint import Blueprint, Input, LevelOrder, Part
-from hybridopt.graph import MORLET_FREQUENCY, Activation, Affine, Operation
-from hybridopt.tables.pipeline import TRANSFORMS
+from hybridopt.exporters.model_graph import Input, LevelOrder, ModelGraph
+from hybridopt.graph import MORLET_FREQUENCY, Step, Trees
 
-MOST_SPELT_OUT = 256  # a larger array is packed: a million literals would take long to parse
+MAX_LITERALS = 256  # a larger array is packed: a million literals would take long to parse
 
 
-def plain_model(blueprint: Blueprint) -> dict[str, Any]:
+def plain_model(graph: ModelGraph) -> dict[str, Any]:
     """Nested dicts and lists of text, numbers and arrays. Indices count from 0."""
+    keys = "name", "kind", "categories", "folded", "needed"
     return {
-        "inputs": [
-            {
-                "name": one.name,
-                "kind": one.kind,
-                "categories": list(one.categories),
-                "folded": list(one.folded),
-                "needed": one.needed,
-            }
-            for one in blueprint.inputs
-        ],
-        "targets": blueprint.targets,
-        "members": [_plain_member(part) for part in blueprint.parts],
-        **blueprint.limits,
+        "inputs": [{key: getattr(one, key) for key in keys} for one in graph.inputs],
+        "targets": graph.targets,
+        "members": [list(map(_plain_step, steps)) for steps in graph.members],
+        "limits": _plain_step(graph.limits),
     }
 
 
-def _plain_member(part: Part) -> dict[str, Any]:
-    pipeline = part.pipeline
-    return {
-        "weight": part.weight,
-        "source": pipeline.source,
-        "level": pipeline.level,
-        **dict(zip(("fill", "centre", "factor", "low", "high"), pipeline.numbers.T, strict=True)),
-        "steps": [_plain_step(operation) for operation in part.graph],
-        "target_spread": pipeline.target_spread,
-        "target_centre": pipeline.target_centre,
-        "anchors": pipeline.anchors,
-        "transforms": [TRANSFORMS[code] for code in pipeline.transform],
-        "target_ceiling": pipeline.target_ceiling,
-        "target_offset": pipeline.target_offset,
-    }
-
-
-def _plain_step(operation: Operation) -> dict[str, Any]:
-    if isinstance(operation, Affine):
-        return {"kind": "affine", "weights": operation.weights, "bias": operation.bias}
-    if isinstance(operation, Activation):
-        return {"kind": operation.name}
-    return {"kind": "trees", **vars(LevelOrder.of(operation))}
+def _plain_step(step: Step) -> dict[str, Any]:
+    """`name` tells the template's code what to do with the other entries."""
+    entries = vars(LevelOrder.of(step) if isinstance(step, Trees) else step)
+    return {"name": type(step).__name__.lower()} | entries
 
 
 def narrowest(array: np.ndarray) -> np.ndarray:
@@ -69,16 +41,16 @@ def read_template(name: str) -> str:
     return (files(__package__) / "templates" / name).read_text(encoding="utf-8")
 
 
-def fill_template(template: str, blueprint: Blueprint, comment: str, model: str) -> bytes:
+def fill_template(template: str, graph: ModelGraph, comment: str, model: str) -> bytes:
     """`comment` is the language's comment mark, and `model` the code that holds `plain_model`."""
     lines = [
         "Inputs, in order:",
-        *(f"  {place}. {_described(one)}" for place, one in enumerate(blueprint.inputs, 1)),
+        *(f"  {place}. {_described(one)}" for place, one in enumerate(graph.inputs, 1)),
         "Outputs, in order:",
-        *(f"  {place}. {_quoted(name)}" for place, name in enumerate(blueprint.targets, 1)),
+        *(f"  {place}. {_quoted(name)}" for place, name in enumerate(graph.targets, 1)),
     ]
     columns = "\n".join(f"{comment} {line}" for line in lines)
-    fields = {"name": blueprint.name, "columns": columns, "model": model, "morlet": MORLET_FREQUENCY}
+    fields = {"name": graph.name, "columns": columns, "model": model, "morlet": MORLET_FREQUENCY}
     return Template(template).substitute(fields).encode()
 
 

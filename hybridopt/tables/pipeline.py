@@ -1,12 +1,13 @@
 """The one owner of filling, encoding and scaling. It is fitted on training rows, and stored as arrays."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from hybridopt.compiling import kernel
+from hybridopt.graph import AddFeatures, Clip, Elementwise, Encode, Step
 from hybridopt.protocols import Arrays, Indices, Preparation
 from hybridopt.space import Floats
 
@@ -14,6 +15,9 @@ TRANSFORMS = ("none", "sqrt", "log")
 _FAR = 1e6  # scaled inputs are held within this, which single precision can square
 _NARROWEST_PIECE = 1e-300  # one over less would overflow
 _CELLS_AT_ONCE = 2048
+# The names of the arrays in a model file. They stay the same if a field is renamed.
+_STORED_INPUTS = "feature_count", "source", "level", "numbers"
+_STORED_TARGETS = "anchors", "transform", "target_offset", "target_centre", "target_spread", "target_ceiling"
 
 
 @kernel
@@ -74,9 +78,7 @@ class Pipeline:
 
     def inputs(self, X: Floats) -> Floats:
         if X.shape[1:] != (self.feature_count,):
-            raise ValueError(
-                f"Expected rows of {self.feature_count} inputs, not an array of shape {X.shape}."
-            )
+            raise ValueError(f"Expected rows of {self.feature_count} inputs, not the shape {X.shape}.")
         out = np.empty((len(X), len(self.source)))
         _prepare(np.require(X, float, ["C", "W"]), self.source, self.level, self.numbers, out)
         return out
@@ -99,24 +101,39 @@ class Pipeline:
     def _anchor(self, X: Floats) -> Floats | float:
         return X[:, self.anchors] if len(self.anchors) else 0.0
 
+    def input_graph(self) -> list[Step]:
+        """`inputs`, as graph operations."""
+        fill, centre, factor, low, high = self.numbers.T
+        scaling = Elementwise("add", -centre), Elementwise("multiply", factor)
+        return [Encode(self.source, self.level, fill), *scaling, Clip(low, high)]
+
+    def output_graph(self) -> Iterator[Step]:
+        """`original_targets`, as graph operations."""
+        root, log = (self.transform == TRANSFORMS.index(name) for name in ("sqrt", "log"))
+        yield from (Elementwise("multiply", self.target_spread), Elementwise("add", self.target_centre))
+        if len(self.anchors):
+            yield AddFeatures(self.anchors)
+        if self.transform.any():
+            yield Clip(np.where(root, 0, -np.inf), np.where(root | log, self.target_ceiling, np.inf))
+        if root.any():
+            yield Elementwise("power", 1.0 + root)
+        if log.any():
+            yield from (Elementwise("exp", 1.0 * log), Elementwise("add", -self.target_offset * log))
+
     def arrays(self) -> Arrays:
-        return {part.name: getattr(self, part.name) for part in fields(self)}
+        inputs = self.feature_count, self.source, self.level, self.numbers
+        scales = self.target_offset, self.target_centre, self.target_spread, self.target_ceiling
+        values = *inputs, self.anchors, self.transform, *scales
+        return dict(zip(_STORED_INPUTS + _STORED_TARGETS, values, strict=True))
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
-        pipeline = cls(**arrays)
-        count = len(pipeline.source)
+        pipeline = cls(*(arrays[name] for name in _STORED_INPUTS + _STORED_TARGETS))
+        source, count = pipeline.source, len(pipeline.source)
         # The kernel does not check its indices, and these come from a file.
-        if (
-            pipeline.source.shape != (count,)
-            or pipeline.level.shape != (count,)
-            or pipeline.numbers.shape != (count, 5)
-        ):
+        if (source.shape, pipeline.level.shape, pipeline.numbers.shape) != ((count,), (count,), (count, 5)):
             raise ValueError("the pipeline's arrays differ in length")
-        if (
-            pipeline.source.dtype != np.intp
-            or not np.isin(pipeline.source, range(pipeline.feature_count)).all()
-        ):
+        if source.dtype != np.intp or not np.isin(source, range(pipeline.feature_count)).all():
             raise ValueError("the pipeline reads an input that does not exist")
         return pipeline
 

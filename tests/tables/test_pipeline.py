@@ -86,6 +86,15 @@ def test_it_survives_as_arrays_and_refuses_ones_that_would_read_out_of_bounds():
         pipeline.inputs(X[:, :2])
 
 
+def test_the_stored_arrays_keep_their_names():
+    pipeline = Pipeline.fit(X, Y, Preparation())
+    scales = [f"target_{name}" for name in ("offset", "centre", "spread", "ceiling")]
+    names = ["feature_count", "source", "level", "numbers", "anchors", "transform", *scales]
+    assert list(pipeline.arrays()) == names
+    again = Pipeline.from_arrays(dict(reversed(pipeline.arrays().items())))
+    assert all(getattr(again, name) is pipeline.arrays()[name] is getattr(pipeline, name) for name in names)
+
+
 @pytest.mark.filterwarnings("error")
 def test_a_piece_too_narrow_to_scale_is_left_out():
     features = column(0, 0, 1e-320, 1, 2)  # as an underflow leaves it

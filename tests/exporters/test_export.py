@@ -15,7 +15,7 @@ from click.testing import CliRunner
 
 import hybridopt
 from hybridopt.cli import main
-from hybridopt.exporters import ENDINGS, as_xlsx
+from hybridopt.exporters import ENDINGS, xlsx
 from hybridopt.predictors.member import Member
 from hybridopt.protocols import Preparation
 from hybridopt.tables.pipeline import Pipeline
@@ -228,6 +228,21 @@ def test_export_clips_the_blend_to_its_limits(cases, case, form, tmp_path):
 
 
 @pytest.mark.parametrize("form", RUNNERS)
+def test_export_transforms_only_the_targets_that_allow_it(cases, form, tmp_path):
+    if form == "onnx":
+        pytest.importorskip("onnx")
+    model, rows, _ = cases["networks"]
+    training = table(120, 0).assign(slump=lambda frame: 1000 * (frame.slump - 3.5))  # too large for exp
+    recipes = [("ridge", {}, Preparation("none", 0, transform)) for transform in ("sqrt", "log")]
+    model = with_members(model, training, *recipes)
+    assert [member.pipeline.transform.tolist() for member in model.members] == [[1, 0], [2, 0]]
+    rows = rows.copy()
+    rows.iloc[1, 0] = -9e5  # with the first row, past both the ceiling and the root's floor
+    exported = RUNNERS[form](hybridopt.export(model, form, tmp_path / "model"), rows)
+    np.testing.assert_allclose(exported, model.predict(rows), rtol=1e-7)
+
+
+@pytest.mark.parametrize("form", RUNNERS)
 def test_infinite_limits_leave_no_trace(cases, form, tmp_path):
     if form == "onnx":
         pytest.importorskip("onnx")
@@ -333,16 +348,16 @@ def test_untouched_workbook_computes_its_example_and_keeps_names_as_text(cases, 
 def test_a_format_that_cannot_hold_the_model_names_the_way_out(cases, tmp_path, monkeypatch):
     networks = cases["networks"][0]
     svr = with_members(networks, table(60, 0), ("svr", {}, Preparation()))
-    monkeypatch.setattr(as_xlsx, "_MOST_WEIGHTS", 100)
+    monkeypatch.setattr(xlsx, "_MOST_WEIGHTS", 100)
     for model, form, name, message in [
-        (svr, "python", "m.py", "SVR members.*--model auto"),
-        (cases["trees"][0], "xlsx", "m.xlsx", "trees.*--format onnx"),
-        (networks, "xlsx", "m.xlsx", "too large.*--ensemble 1"),
+        (svr, "python", "m.py", "SVR members.*model='auto'"),
+        (cases["trees"][0], "xlsx", "m.xlsx", "trees.*ONNX.*model='bp'"),
+        (networks, "xlsx", "m.xlsx", "too large.*ensemble=1"),
         (networks, "matlab", "my model.m", "cannot call 'my model'"),
         (networks, "matlab", "tanh.m", "uses the name 'tanh'"),
         (networks, "python", "m.xlsx", "must end in .py"),
         (networks, "pyhton", "m.py", "Did you mean 'python'"),
-        (networks, None, "m", "Choose a --format"),
+        (networks, None, "m", "Set format= to one of: onnx, python, matlab, xlsx"),
     ]:
         with pytest.raises(hybridopt.InputError, match=message):
             hybridopt.export(model, form, tmp_path / name)
@@ -361,7 +376,7 @@ def test_line_breaks_in_names_stay_inside_comments_and_strings(cases, tmp_path):
 
 def test_missing_onnx_package_is_named(cases, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
-    monkeypatch.delitem(sys.modules, "hybridopt.exporters.as_onnx", raising=False)
+    monkeypatch.delitem(sys.modules, "hybridopt.exporters.onnx", raising=False)
     with pytest.raises(hybridopt.InputError, match="needs the onnx package"):
         hybridopt.export(cases["series"][0], "onnx", tmp_path / "m.onnx")
 

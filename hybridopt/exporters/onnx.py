@@ -7,22 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from hybridopt import graph as ops
 from hybridopt.errors import InputError
-from hybridopt.exporters.blueprint import Blueprint, Input, LevelOrder
+from hybridopt.exporters.model_graph import Input, LevelOrder, ModelGraph
 from hybridopt.exporters.source_code import narrowest
-from hybridopt.graph import MORLET_FREQUENCY, Activation, Affine, Trees
 from hybridopt.i18n import tr
-from hybridopt.tables.pipeline import TRANSFORMS, Pipeline
 
 try:
     from onnx import TensorProto, helper, numpy_helper
 except ImportError:
-    raise InputError(
-        tr(
-            'The onnx format needs the onnx package: run `pip install onnx`, or `pip install ".[onnx]"` in a '
-            "clone of hybridopt. @format python needs nothing more."
-        )
-    ) from None
+    _ADVICE = tr("Run `pip install onnx`, or use @format=python, which needs nothing more.")
+    raise InputError(tr(t"The onnx format needs the onnx package. {_ADVICE}")) from None
 
 _ML = "ai.onnx.ml"
 _OPSET, _IR_VERSION = 18, 9
@@ -56,19 +51,17 @@ class _Graph:
         return self.constants[-1].name
 
 
-def render(blueprint: Blueprint) -> bytes:
+def render(model: ModelGraph) -> bytes:
     graph = _Graph()
-    numeric = [one for one in blueprint.inputs if one.kind != "category"]
-    textual = [one for one in blueprint.inputs if one.kind == "category"]
-    graph.nodes.append(
-        helper.make_node("Identity", [_predictions(graph, blueprint, numeric, textual)], ["Y"])
-    )
+    numeric = [one for one in model.inputs if one.kind != "category"]
+    textual = [one for one in model.inputs if one.kind == "category"]
+    graph.nodes.append(helper.make_node("Identity", [_predictions(graph, model, textual)], ["Y"]))
 
     given = ("X", TensorProto.DOUBLE, numeric), ("categories", TensorProto.STRING, textual)
     inputs = [helper.make_tensor_value_info(name, kind, ["rows", len(of)]) for name, kind, of in given if of]
-    output = helper.make_tensor_value_info("Y", TensorProto.DOUBLE, ["rows", len(blueprint.targets)])
+    output = helper.make_tensor_value_info("Y", TensorProto.DOUBLE, ["rows", len(model.targets)])
     opsets = {"": _OPSET, _ML: graph.ml_opset}
-    model = helper.make_model(
+    proto = helper.make_model(
         helper.make_graph(graph.nodes, "hybridopt", inputs, [output], graph.constants),
         opset_imports=[helper.make_opsetid(domain, version) for domain, version in opsets.items() if version],
         ir_version=_IR_VERSION + (graph.ml_opset > 4),
@@ -76,42 +69,32 @@ def render(blueprint: Blueprint) -> bytes:
         model_version=1,
         doc_string="The metadata lists the columns. A date is days since 1970; an empty number is NaN.",
     )
-    names = {name: [one.name for one in columns] for name, _, columns in given} | {"Y": blueprint.targets}
-    helper.set_model_props(model, {key: json.dumps(value) for key, value in names.items()})
-    return model.SerializeToString()
+    names = {name: [one.name for one in columns] for name, _, columns in given} | {"Y": model.targets}
+    helper.set_model_props(proto, {key: json.dumps(value) for key, value in names.items()})
+    return proto.SerializeToString()
 
 
-def _predictions(graph: _Graph, blueprint: Blueprint, numeric: list[Input], textual: list[Input]) -> str:
-    blocks = ["X"] if numeric else []
+def _predictions(graph: _Graph, model: ModelGraph, textual: list[Input]) -> str:
+    blocks = ["X"] if len(textual) < len(model.inputs) else []
     for place, one in enumerate(textual):
         spellings = _spellings(one)
         labels = {"keys_strings": list(spellings), "values_floats": list(map(float, spellings.values()))}
         cells = graph.columns("categories", [place])
-        blocks.append(
-            graph.as_double(graph.add_ml("LabelEncoder", 2, cells, default_float=math.nan, **labels))
-        )
-    order = np.argsort(np.argsort([one.kind == "category" for one in blueprint.inputs], kind="stable"))
+        codes = graph.add_ml("LabelEncoder", 2, cells, default_float=math.nan, **labels)
+        blocks.append(graph.as_double(codes))
+    order = np.argsort(np.argsort([one.kind == "category" for one in model.inputs], kind="stable"))
     features = graph.columns(graph.add("Concat", *blocks, axis=1), order)
     features = graph.add("Add", features, graph.add("Sub", features, features))  # infinity becomes NaN
 
     total = ""
-    for part in blueprint.parts:
-        x = _prepared(graph, part.pipeline, features)
-        for operation in part.graph:
-            if isinstance(operation, Affine):
-                weights = graph.as_double(narrowest(operation.weights))
-                x = graph.add("Add", graph.add("MatMul", x, weights), operation.bias.astype(float))
-            elif isinstance(operation, Activation):
-                x = _activated(graph, operation, x)
-            else:
-                sums = [_tree_sum(graph, operation, target, x) for target in range(operation.value.shape[1])]
-                x = graph.add("Concat", *sums, axis=1)
-        share = graph.add("Mul", _restored(graph, part.pipeline, x, features), part.weight)
-        total = graph.add("Add", total, share) if total else share
-    for side, limits in blueprint.limits.items():
-        total = graph.add("Max" if side == "lowest" else "Min", total, limits)
+    for steps in model.members:
+        x = features
+        for step in steps:
+            x = _apply(graph, step, x, features)
+        total = graph.add("Add", total, x) if total else x
+    total = _apply(graph, model.limits, total, features)
 
-    if needed := [place for place, one in enumerate(blueprint.inputs) if one.needed]:
+    if needed := [place for place, one in enumerate(model.inputs) if one.needed]:
         history = graph.add("MatMul", graph.columns(features, needed), np.ones((len(needed), 1)))
         total = graph.add("Where", graph.add("IsNaN", history), math.nan, total)
     return total
@@ -128,28 +111,38 @@ def _spellings(one: Input) -> dict[str, int]:
     return variants | {label: place for place, label in enumerate(one.categories)}
 
 
-def _prepared(graph: _Graph, pipeline: Pipeline, features: str) -> str:
-    fill, centre, factor, low, high = pipeline.numbers.T
-    x = given = graph.columns(features, pipeline.source)
-    if (pipeline.level >= 0).any():
-        matches = graph.as_double(graph.add("Equal", given, pipeline.level.astype(float)))
-        x = graph.add("Where", pipeline.level >= 0, matches, given)
-    x = graph.add("Where", graph.add("IsNaN", given), fill, x)
-    x = graph.add("Mul", graph.add("Sub", x, centre), factor)
-    return graph.add("Min", graph.add("Max", x, low), high)
-
-
-def _activated(graph: _Graph, activation: Activation, x: str) -> str:
-    if activation.name == "morlet":  # runtimes have a sine in double precision more often than a cosine
-        wave = graph.add("Sin", graph.add("Add", graph.add("Mul", x, MORLET_FREQUENCY), math.pi / 2))
-        return graph.add("Mul", wave, graph.add("Exp", graph.add("Mul", graph.add("Mul", x, x), -0.5)))
-    if activation.name == "silu":  # onnxruntime would fuse x * Sigmoid(x) into a single-precision operator
-        return graph.add("Div", x, graph.add("Add", graph.add("Exp", graph.add("Neg", x)), 1.0))
+def _apply(graph: _Graph, step: ops.Step, x: str, features: str) -> str:
+    match step:
+        case ops.Encode(source, level, fill):
+            x = given = graph.columns(x, source)
+            if (level >= 0).any():
+                matches = graph.as_double(graph.add("Equal", given, level.astype(float)))
+                x = graph.add("Where", level >= 0, matches, given)
+            return graph.add("Where", graph.add("IsNaN", given), fill, x)
+        case ops.Elementwise("exp", values):
+            return graph.add("Where", values == 1, graph.add("Exp", x), x)
+        case ops.Elementwise(name, values):
+            return graph.add({"add": "Add", "multiply": "Mul", "power": "Pow"}[name], x, values)
+        case ops.Clip(low, high):
+            return graph.add("Min", graph.add("Max", x, low), high)
+        case ops.AddFeatures(source):
+            return graph.add("Add", x, graph.columns(features, source))
+        case ops.Affine(weights, bias):
+            product = graph.add("MatMul", x, graph.as_double(narrowest(weights)))
+            return graph.add("Add", product, bias.astype(float))
+        case ops.Trees():
+            sums = [_tree_sum(graph, step, target, x) for target in range(step.value.shape[1])]
+            return graph.add("Concat", *sums, axis=1)
+        case ops.Activation("morlet"):  # runtimes have a sine in double precision more often than a cosine
+            wave = graph.add("Sin", graph.add("Add", graph.add("Mul", x, ops.MORLET_FREQUENCY), math.pi / 2))
+            return graph.add("Mul", wave, graph.add("Exp", graph.add("Mul", graph.add("Mul", x, x), -0.5)))
+        case ops.Activation("silu"):  # onnxruntime would fuse x * Sigmoid(x), in single precision
+            return graph.add("Div", x, graph.add("Add", graph.add("Exp", graph.add("Neg", x)), 1.0))
     operators = {"linear": "Identity", "tanh": "Tanh", "sigmoid": "Sigmoid", "relu": "Relu"}
-    return graph.add(operators[activation.name], x)
+    return graph.add(operators[step.name], x)
 
 
-def _tree_sum(graph: _Graph, trees: Trees, target: int, x: str) -> str:
+def _tree_sum(graph: _Graph, trees: ops.Trees, target: int, x: str) -> str:
     """One target at a time, since a leaf of TreeEnsemble holds one value."""
     flat = LevelOrder.of(_trees_for(trees, target))
     is_leaf = flat.feature < 0
@@ -173,7 +166,7 @@ def _tree_sum(graph: _Graph, trees: Trees, target: int, x: str) -> str:
     )
 
 
-def _trees_for(trees: Trees, target: int) -> Trees:
+def _trees_for(trees: ops.Trees, target: int) -> ops.Trees:
     """The trees that add to `target`, of which none is a bare leaf: the operator's roots must be splits."""
     matters = (trees.feature < 0) & (trees.value[:, target] != 0)
     splits = np.flatnonzero(trees.feature >= 0)
@@ -191,18 +184,3 @@ def _trees_for(trees: Trees, target: int) -> Trees:
         left=np.append(trees.left, bare),
         right=np.append(trees.right, bare),
     )
-
-
-def _restored(graph: _Graph, pipeline: Pipeline, x: str, features: str) -> str:
-    y = graph.add("Add", graph.add("Mul", x, pipeline.target_spread), pipeline.target_centre)
-    if len(pipeline.anchors):
-        y = graph.add("Add", y, graph.columns(features, pipeline.anchors))
-    for code in sorted(set(pipeline.transform.tolist()) - {0}):
-        capped = graph.add("Min", y, pipeline.target_ceiling)
-        if TRANSFORMS[code] == "sqrt":
-            root = graph.add("Max", capped, 0.0)
-            undone = graph.add("Mul", root, root)
-        else:
-            undone = graph.add("Sub", graph.add("Exp", capped), pipeline.target_offset)
-        y = graph.add("Where", pipeline.transform == code, undone, y)
-    return y

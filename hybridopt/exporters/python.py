@@ -7,18 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from hybridopt.exporters.blueprint import Blueprint
-from hybridopt.exporters.source_code import (
-    MOST_SPELT_OUT,
-    fill_template,
-    narrowest,
-    plain_model,
-    read_template,
-)
+from hybridopt.exporters.model_graph import ModelGraph
+from hybridopt.exporters.source_code import MAX_LITERALS, fill_template, narrowest, plain_model, read_template
 
 
-def render(blueprint: Blueprint) -> bytes:
-    return fill_template(read_template("python.txt"), blueprint, "#", _literal(plain_model(blueprint)))
+def render(graph: ModelGraph) -> bytes:
+    return fill_template(read_template("python.txt"), graph, "#", _literal(plain_model(graph)))
 
 
 def _literal(value: Any, indent: str = "") -> str:
@@ -26,7 +20,7 @@ def _literal(value: Any, indent: str = "") -> str:
     if isinstance(value, dict):
         entries = "".join(f"{inner}{key!r}: {_literal(item, inner)},\n" for key, item in value.items())
         return f"{{\n{entries}{indent}}}"
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return f"[{', '.join(_literal(item, indent) for item in value)}]"
     if isinstance(value, np.ndarray):
         return _array(value)
@@ -36,7 +30,7 @@ def _literal(value: Any, indent: str = "") -> str:
 
 
 def _array(array: np.ndarray) -> str:
-    if array.size <= MOST_SPELT_OUT:
+    if array.size <= MAX_LITERALS:
         return f"np.array({_literal(array.tolist())})"
     narrow = narrowest(array)
     text = base64.b64encode(zlib.compress(narrow.tobytes())).decode()

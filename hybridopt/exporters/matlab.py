@@ -8,18 +8,12 @@ from typing import Any
 import numpy as np
 
 from hybridopt.errors import InputError
-from hybridopt.exporters.blueprint import Blueprint
-from hybridopt.exporters.source_code import (
-    MOST_SPELT_OUT,
-    fill_template,
-    narrowest,
-    plain_model,
-    read_template,
-)
+from hybridopt.exporters.model_graph import ModelGraph
+from hybridopt.exporters.source_code import MAX_LITERALS, fill_template, narrowest, plain_model, read_template
 from hybridopt.i18n import tr
 
 _LINE_LENGTH = 4000
-_MOST_BYTES = 120_000_000  # MATLAB opens no code file past about 128 MB
+_MAX_MEGABYTES = 120  # MATLAB opens no code file past about 128 MB
 _CLASSES = {"i1": "int8", "i2": "int16", "i4": "int32", "f4": "single", "f8": "double"}
 _KEYWORDS = (
     "break case catch classdef continue do else elseif end for function global if otherwise parfor "
@@ -27,35 +21,25 @@ _KEYWORDS = (
 )
 
 
-def render(blueprint: Blueprint) -> bytes:
-    name, template = blueprint.name, read_template("matlab.txt")
+def render(graph: ModelGraph) -> bytes:
+    name, template = graph.name, read_template("matlab.txt")
     if not re.fullmatch(r"[A-Za-z]\w{0,62}", name, re.ASCII) or name in _KEYWORDS.split():
-        raise InputError(
-            tr(
-                t"MATLAB calls a function by its file's name, and cannot call '{name}'. Give @out a name of "
-                t"English letters, digits and _ that starts with a letter, such as predict_strength.m."
-            )
-        )
+        advice = tr("Use English letters, digits and _, and start with a letter, as in predict_strength.m.")
+        raise InputError(tr(t"MATLAB calls a function by its file name, and cannot call '{name}'. {advice}"))
     if re.search(rf"(?<![\w.$]){name}\(", template):
-        raise InputError(
-            tr(t"The function uses the name '{name}' itself. Give @out another, such as my_{name}.m.")
-        )
-    model = "\n".join(_assignments("stored", plain_model(blueprint)))
-    if len(model) > _MOST_BYTES:
-        raise InputError(
-            tr(
-                t"This model would take {len(model) / 1e6:.0f} MB, more than MATLAB opens as code. "
-                t"Export it with @format onnx or python, or train a single model with @ensemble 1."
-            )
-        )
-    return fill_template(template, blueprint, "%", model)
+        raise InputError(tr(t"The function uses the name '{name}' itself. Choose another file name."))
+    model = "\n".join(_assignments("stored", plain_model(graph)))
+    if (megabytes := len(model) / 1e6) > _MAX_MEGABYTES:
+        advice = tr("Use @format=onnx or @format=python, or train a single model with @ensemble=1.")
+        raise InputError(tr(t"This model needs {megabytes:.0f} MB, more than MATLAB can open. {advice}"))
+    return fill_template(template, graph, "%", model)
 
 
 def _assignments(name: str, value: Any) -> Iterator[str]:
     if isinstance(value, dict):
         for key, item in value.items():
             yield from _assignments(f"{name}.{key}", item)
-    elif isinstance(value, list):
+    elif isinstance(value, list | tuple):
         yield f"{name} = cell(1, {len(value)});"
         for place, item in enumerate(value, 1):
             yield from _assignments(f"{name}{{{place}}}", item)
@@ -73,7 +57,7 @@ def _text(text: str) -> str:
 
 
 def _matrix(array: np.ndarray) -> str:
-    if array.size <= MOST_SPELT_OUT:
+    if array.size <= MAX_LITERALS:
         rows = "; ...\n    ".join(" ".join(map(repr, row)) for row in (array * 1).tolist())
         return rows if array.size == 1 else f"[{rows}]"
     narrow = narrowest(array)
