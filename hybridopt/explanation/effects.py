@@ -1,6 +1,6 @@
 """How predictions move when inputs are changed in real rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -96,29 +96,19 @@ class Effects:
                 (target, pair[0], one, pair[1], other, mean[place])
                 for (one, other), mean in zip(np.vstack(lines), means, strict=True)
             ]
-        return pd.DataFrame(
-            records, columns=["target", "input_1", "value_1", "input_2", "value_2", "prediction"]
-        )
+        columns = ["target", "input_1", "value_1", "input_2", "value_2", "prediction"]
+        return pd.DataFrame(records, columns=columns)
 
-    def remarks(self) -> list[str]:
-        """What in these rows makes the results misleading."""
-        notes: list[str] = []
-        if fixed := [name for name in self.places if len(np.unique(self._known(name))) < 2]:
-            notes.append(
-                tr(t"These do not vary in the table, so their importance cannot show: {_some(fixed)}.")
-            )
-        names = [name for name in self.places if self._varies(name)]
+    def diagnostics(self) -> Iterator[str]:
+        """Notes on what in these rows makes the results misleading."""
+        if columns := [name for name in self.places if len(np.unique(self._known(name))) < 2]:
+            yield tr(t"These do not vary in the table, so their importance cannot show: {columns:listed 5}.")
+        names = np.array([name for name in self.places if self._varies(name)], dtype=object)
         strength = pd.DataFrame(self.X[:, [self.places[name][0] for name in names]]).corr().abs().to_numpy()
-        if pairs := [
-            f"{names[a]} and {names[b]}" for a, b in np.argwhere(np.triu(strength, 1) > _STRONG_CORRELATION)
-        ]:
-            notes.append(
-                tr(
-                    t"Strongly correlated inputs (|r| > {_STRONG_CORRELATION}): {_some(pairs)}. They share their "
-                    t"importance, and changing one alone makes rows unlike any real one."
-                )
-            )
-        return notes
+        correlated = names[np.argwhere(np.triu(strength, 1) > _STRONG_CORRELATION)]
+        if pairs := [tr(t"{first} and {second}") for first, second in correlated]:
+            effect = tr("They share their importance, and changing one alone makes rows unlike any real one.")
+            yield tr(t"Strongly correlated inputs (|r| > {_STRONG_CORRELATION}): {pairs:listed 5}. {effect}")
 
     def as_given(self, name: str, values: Floats) -> list[Any]:
         """An input's numbers as the user knows them: categories by name, and dates as dates."""
@@ -158,7 +148,3 @@ class Effects:
             copies[:, :, self.places[name]] = values[:, None, None]
         predicted = self.model.predict_features(copies.reshape(-1, rows.shape[1]))
         return predicted.reshape(len(settings), len(rows), -1)
-
-
-def _some(names: list[str]) -> str:
-    return "; ".join(names[:5]) + (f"; {len(names) - 5} more" if len(names) > 5 else "")

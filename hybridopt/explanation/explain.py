@@ -23,7 +23,7 @@ from hybridopt.trained.file import load
 from hybridopt.trained.importance import permutation_importance, sample_rows
 from hybridopt.trained.model import TrainedModel
 
-_FEWEST_ROWS, _FEW_ROWS = 3, 30
+_MIN_ROWS, _FEW_ROWS = 3, 30
 _LARGE_MODEL = 800_000  # stored numbers
 _CURVE_ROWS, _SURFACE_ROWS = 80, 40  # per 1,000 of `rows`
 
@@ -58,9 +58,21 @@ def explain(
     progress: Callable[[int, int, str], None] | None = None,
     **options: Any,
 ) -> Explanation:
-    """Explain `model` on the rows of a DataFrame, array or file. `options` are the `ExplainOptions`.
+    """Show what drives a model's output, on the rows of a table.
 
-    `progress(done, total, stage)` is called before each stage, and may raise to stop the work.
+    Parameters
+    ----------
+    model : TrainedModel or path
+    data : DataFrame, array or path
+    progress : callable, optional
+        ``progress(done, total, stage)`` is called before each stage, and may raise to stop the work.
+    **options
+        The fields of `ExplainOptions`, such as `rows` and `shapley`.
+
+    Returns
+    -------
+    Explanation
+        Tables of importance, mean impact values, effect curves, a surface and Shapley values.
     """
     how = ExplainOptions(**options)
     if how.shapley:
@@ -70,47 +82,41 @@ def explain(
     table = data if isinstance(data, Table) else read_table(data, reading)
     X, y, row_numbers, notes = _usable_rows(model, table)
     shapley_rows = sample_rows(len(X), how.shapley_rows, stream(how.seed, "shapley rows"))
-    most = how.rows or _usual_rows(model)
+    most = how.rows or _default_rows(model)
     used = sample_rows(len(X), most, stream(how.seed, "explained rows"))
-    if len(used) < len(X):
-        notes.append(tr(t"{len(used):,} of the {len(X):,} rows were drawn at random; @rows uses more."))
+    if len(used) < (total := len(X)):
+        notes.append(tr(t"{len(used):,} of the {total:,} rows were drawn at random. Raise @rows for more."))
 
     def begin(done: int, stage: str) -> None:
         if progress:
             progress(done, 4 + how.shapley, stage)
 
     with Workers(how.jobs) as workers:
-        begin(0, "importance")
+        begin(0, tr("importance"))
         actual = model.predict_features(X[used]) if y is None else y[used]
+        rng = stream(how.seed, "shuffles")
         importance = permutation_importance(
-            model,
-            X[used],
-            actual,
-            stream(how.seed, "shuffles"),
-            repeats=how.repeats,
-            max_rows=most,
-            jobs=how.jobs,
+            model, X[used], actual, rng, repeats=how.repeats, max_rows=most, jobs=how.jobs
         )
         effects = Effects(model, X[used], workers)
-        begin(1, "mean impact values")
+        begin(1, tr("mean impact values"))
         impact = effects.mean_impact()
-        begin(2, "effect curves")
+        begin(2, tr("effect curves"))
         curves = effects.curves(effects.typical_rows(max(20, _CURVE_ROWS * most // 1000)))
-        begin(3, "response surface")
+        begin(3, tr("response surface"))
         surface = effects.surfaces(effects.typical_rows(max(20, _SURFACE_ROWS * most // 1000)), importance)
         shapley = pd.DataFrame()
         if how.shapley:
-            begin(4, "Shapley values")
+            begin(4, tr("Shapley values"))
             shapley = shapley_values(effects, X[shapley_rows], row_numbers[shapley_rows], how.seed)
-            if len(shapley_rows) < len(X):
-                notes.append(tr(t"{len(shapley_rows):,} rows got Shapley values; @shapley_rows gives more."))
-    notes += effects.remarks()
-    return Explanation(
-        table.source, len(used), y is not None, importance, impact, curves, surface, shapley, notes
-    )
+            if (count := len(shapley_rows)) < total:
+                notes.append(tr(t"{count:,} rows got Shapley values. Raise @shapley_rows for more."))
+    notes += effects.diagnostics()
+    scored = y is not None
+    return Explanation(table.source, len(used), scored, importance, impact, curves, surface, shapley, notes)
 
 
-def _usual_rows(model: TrainedModel) -> int:
+def _default_rows(model: TrainedModel) -> int:
     """Keeps the work to a few seconds. It goes by size and not by a clock, so that results repeat."""
     size = sum(array.size for member in model.members for array in member.predictor.arrays().values())
     rows = 10_000 / max(len(model.inputs), 1) / max(size / _LARGE_MODEL, 1)
@@ -123,26 +129,18 @@ def _usable_rows(model: TrainedModel, table: Table) -> tuple[Floats, Floats | No
     X, usable = model.features(columns)
     y = columns[model.targets].to_numpy(dtype=float)
     complete = usable & np.isfinite(y).all(axis=1)
-    scored = complete.sum() >= min(_FEW_ROWS, max(usable.sum() / 2, _FEWEST_ROWS))
+    scored = complete.sum() >= min(_FEW_ROWS, max(usable.sum() / 2, _MIN_ROWS))
     notes = list(table.notes)
     if scored:
         usable = complete
     else:
-        notes.append(
-            tr(
-                "The table has too few target values, so importance shows how far shuffling an input moves the "
-                "predictions, and not how much it raises the error."
-            )
-        )
-    if usable.sum() < _FEWEST_ROWS:
-        raise InputError(
-            tr(
-                t"Explaining needs at least {_FEWEST_ROWS} usable rows, and {table.source} has {usable.sum()}. "
-                t"Give a table like the one that the model was trained on."
-            )
-        )
-    if not usable.all():
-        notes.append(tr(t"Rows left out, for want of a target value or of its lags: {(~usable).sum():,}."))
-    if usable.sum() < _FEW_ROWS:
-        notes.append(tr(t"With only {usable.sum()} rows, the ranking may be down to chance."))
+        effect = tr("Importance shows how much shuffling an input changes the predictions, not the error.")
+        notes.append(tr(t"The table has too few target values. {effect}"))
+    if (count := usable.sum()) < _MIN_ROWS:
+        problem = tr(t"Explaining needs at least {_MIN_ROWS} usable rows, and {table.source} has {count}.")
+        raise InputError(tr(t"{problem} Give a table like the one that the model was trained on."))
+    if left_out := len(usable) - count:
+        notes.append(tr(t"Rows left out, because they lack a target value or its lags: {left_out:,}."))
+    if count < _FEW_ROWS:
+        notes.append(tr(t"With only {count} rows, the ranking may be due to chance."))
     return X[usable], y[usable] if scored else None, np.asarray(table.row_numbers)[usable], notes

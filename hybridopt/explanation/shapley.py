@@ -14,23 +14,19 @@ from hybridopt.space import Floats
 
 _BACKGROUND_ROWS = 25
 _PERMUTATIONS = 2  # each is run in both directions, which is exact for interactions of two inputs
-_turn = threading.Lock()
+_lock = threading.Lock()
 
 
 def require_shap() -> None:
     if not find_spec("shap"):
-        raise InputError(
-            tr(
-                'Shapley values need the shap package: run `pip install shap`, or `pip install ".[shap]"` in a '
-                "clone of hybridopt. Everything else works without @shapley."
-            )
-        )
+        advice = tr("Run `pip install shap`. Everything else works without @shapley=true.")
+        raise InputError(tr(t"Shapley values need the shap package. {advice}"))
 
 
 def shapley_values(effects: Effects, X: Floats, row_numbers: np.ndarray, seed: int) -> pd.DataFrame:
     """For each row of X and each target, `base` and the inputs' values add up to the prediction."""
     model, names = effects.model, list(effects.places)
-    values, base = _attributions(effects, X, seed)
+    values, base = _attributions(effects, X, int(stream(seed, "shapley").integers(2**32)))
     shown = [effects.as_given(name, X[:, effects.places[name][0]]) for name in names]
     predicted = model.predict_features(X)
     records = [
@@ -59,18 +55,12 @@ def _attributions(effects: Effects, X: Floats, seed: int) -> tuple[Floats, Float
         return np.vstack(effects.workers.map(effects.model.predict_features, blocks))
 
     suppliers = np.repeat(np.arange(len(pool), dtype=float)[:, None], count, axis=1)
-    with _turn:
+    with _lock:
         state = np.random.get_state()  # noqa: NPY002 (shap seeds the global generator, which is the caller's)
         try:
-            explainer = shap.PermutationExplainer(
-                predict, suppliers[: len(background)], seed=int(stream(seed, "shapley").integers(2**32))
-            )
-            found = explainer(
-                suppliers[len(background) :],
-                max_evals=_PERMUTATIONS * (2 * count + 1),
-                batch_size=200,
-                silent=True,
-            )
+            explainer = shap.PermutationExplainer(predict, suppliers[: len(background)], seed=seed)
+            budget = _PERMUTATIONS * (2 * count + 1)
+            found = explainer(suppliers[len(background) :], max_evals=budget, batch_size=200, silent=True)
         finally:
             np.random.set_state(state)  # noqa: NPY002
     return found.values.reshape(len(X), count, -1), found.base_values.reshape(len(X), -1)

@@ -32,17 +32,14 @@ def _of_one(function: np.ufunc) -> Callable[[Floats], Floats]:
     return lambda values: function(values)
 
 
+_OF_ONE = "abs", "sqrt", "exp", "log", "log10", "sin", "cos", "tan"
 _FUNCTIONS = {
-    **{
-        name: _of_one(getattr(np, name))
-        for name in ("abs", "sqrt", "exp", "log", "log10", "sin", "cos", "tan")
-    },
+    **{name: _of_one(getattr(np, name)) for name in _OF_ONE},
     "min": lambda *values: reduce(np.minimum, values),
     "max": lambda *values: reduce(np.maximum, values),
 }
 _SIGNS = str.maketrans({"^": "**", "×": "*", "÷": "/", "−": "-", "≤": "<=", "≥": ">="})
 _UNIT = re.compile(r"\s*[(\[【].*[)\]】]$")
-_ALLOWED = f"numbers, columns, + - * / ^, brackets, and the functions {', '.join(_FUNCTIONS)}"
 
 
 def plain(text: str) -> str:
@@ -62,9 +59,8 @@ class ColumnNames:
         self.guesses: dict[str, str] = {}  # what was typed in part, and the column that it was taken for
         spellings = {form for name in map(plain, names) for form in (name, _UNIT.sub("", name))}
         usable = [form for form in spellings if not re.fullmatch(r"[\W\d]*", form)]  # 400 is a number
-        patterns = [
-            re.sub(r"\\ |_", "[ _]", re.escape(form)) for form in sorted(usable, key=len, reverse=True)
-        ]
+        usable.sort(key=len, reverse=True)
+        patterns = [re.sub(r"\\ |_", "[ _]", re.escape(form)) for form in usable]
         known = "|".join([*patterns, r"[^\W\d]\w*"])
         self.pattern = re.compile(rf"`([^`]*)`|(?<![\w.])(?:{known})(?!\w)", re.IGNORECASE)
 
@@ -76,12 +72,12 @@ class ColumnNames:
         same = [name for name in self.names if words in (_words(name), _words(_UNIT.sub("", plain(name))))]
         found = same or [name for name in self.names if f" {words} " in f" {_words(name)} "]
         if words and len(found) > 1:
-            raise InputError(tr(t"'{typed}' could be {' or '.join(found)}. Type the whole name."))
+            raise InputError(tr(t"'{typed}' fits several columns: {found:listed}. Type the whole name."))
         if words and found:
             if not same:
                 self.guesses[typed] = found[0]
             return found[0]
-        raise unknown_name("column", typed, self.names)
+        raise unknown_name(tr("column"), typed, self.names)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,10 +98,8 @@ class Expression:
     def __call__(self, values: Floats) -> Floats:
         """One result per row of `values`; NaN or infinite where the arithmetic fails."""
         evaluator = SimpleEval(_OPERATORS, _FUNCTIONS, lambda node: values[:, int(node.id[1:])])
-        evaluator.nodes = {
-            kind: evaluator.nodes[kind] for kind in (ast.Name, ast.UnaryOp, ast.BinOp, ast.Call)
-        }
-        evaluator.nodes[ast.Constant] = _number
+        kinds = ast.Name, ast.UnaryOp, ast.BinOp, ast.Call
+        evaluator.nodes = {kind: evaluator.nodes[kind] for kind in kinds} | {ast.Constant: _number}
         with np.errstate(all="ignore"):
             return np.zeros(len(values)) + evaluator.eval("", self.tree)
 
@@ -140,9 +134,8 @@ def read_comparisons(text: str, columns: ColumnNames) -> list[Comparison]:
     for left, sign, right in zip([tree.left, *tree.comparators], tree.ops, tree.comparators, strict=False):
         small, large = (right, left) if isinstance(sign, ast.Gt | ast.GtE) else (left, right)
         difference = _checked(ast.BinOp(small, ast.Sub(), large), text, columns)
-        comparisons.append(
-            Comparison(text, difference, isinstance(sign, ast.Eq), isinstance(sign, ast.Lt | ast.Gt))
-        )
+        equal, strict = isinstance(sign, ast.Eq), isinstance(sign, ast.Lt | ast.Gt)
+        comparisons.append(Comparison(text, difference, equal, strict))
     return comparisons
 
 
@@ -178,4 +171,5 @@ def _checked(tree: ast.expr, text: str, columns: ColumnNames) -> Expression:
 
 
 def _unreadable(text: str) -> InputError:
-    return InputError(tr(t"Cannot read '{text}'. An expression may hold {_ALLOWED}."))
+    allowed = tr(t"Use numbers, columns, + - * / ^, brackets, and the functions {list(_FUNCTIONS):listed}.")
+    return InputError(tr(t"Cannot read '{text}'. {allowed}"))

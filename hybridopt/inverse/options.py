@@ -7,7 +7,7 @@ from pydantic import BeforeValidator
 
 from hybridopt.settings import Settings, setting
 
-MAX_CANDIDATES = 100
+MAX_GOALS, MAX_CANDIDATES = 3, 100
 
 
 def _as_texts(value: Any) -> Any:

@@ -1,13 +1,14 @@
 """What `design` returns, and what the user should know about it."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import pandas as pd
 
-from hybridopt.i18n import tr
-from hybridopt.inverse.question import Goal, Question
+from hybridopt.i18n import shown, tr
+from hybridopt.inverse.problem import DesignProblem, Goal
 from hybridopt.inverse.search import Search, Trials
 from hybridopt.predictors.baselines import model_name
 from hybridopt.space import Integer
@@ -49,8 +50,10 @@ class Design:
 
     @property
     def title(self) -> str:
-        kind = "Next experiments" if self.exploring else "Pareto front" if self.is_front else "Best inputs"
-        return f"{kind} to {' and '.join(map(str, self.goals))}"
+        goals = [goal.label for goal in self.goals]
+        if self.exploring:
+            return tr(t"Next experiments: {goals:listed}")
+        return tr(t"Pareto front: {goals:listed}") if self.is_front else tr(t"Best inputs: {goals:listed}")
 
     def table(self) -> pd.DataFrame:
         """A row per candidate, which `predict` can read back."""
@@ -58,16 +61,12 @@ class Design:
         for each in self.candidates:
             results: dict[str, Any] = {}
             for name, value in each.predicted.items():
-                results |= {
-                    f"{name}_pred": value,
-                    f"{name}_low": each.low[name],
-                    f"{name}_high": each.high[name],
-                }
+                results[f"{name}_pred"] = value
+                results |= {f"{name}_low": each.low[name], f"{name}_high": each.high[name]}
             results |= {name: v for name, v in each.goals.items() if name not in each.predicted | each.inputs}
             results |= {"on_bound": ", ".join(each.on_bound), "supported": "yes" if each.supported else "no"}
-            rows.append(
-                each.inputs | {f"{name}_" if name in each.inputs else name: v for name, v in results.items()}
-            )
+            results = {f"{name}_" if name in each.inputs else name: v for name, v in results.items()}
+            rows.append(each.inputs | results)
         return pd.DataFrame(rows)
 
     def as_json(self) -> dict[str, Any]:
@@ -76,23 +75,22 @@ class Design:
             "goals": [str(goal) for goal in self.goals],
             "level": self.level,
             "evaluations": self.evaluations,
-            "notes": self.notes,
+            "notes": shown(self.notes),
         }
 
 
 def describe(search: Search, chosen: Trials, wanted: int) -> Design:
-    question, evaluations = search.question, len(search.trials)
-    model, domain, region = question.model, question.model.domain, question.region
+    problem, evaluations = search.problem, len(search.trials)
+    model, domain, region = problem.model, problem.model.domain, problem.region
     X, predicted = chosen.rows[:, : len(model.inputs)], chosen.rows[:, len(model.inputs) :]
-    level = question.options.level or model.level
+    level = problem.options.level or model.level
     _, low, high = model.predict_interval(X, level)
     supported = ~domain.outside(X).any(axis=1) & (domain.fills_ranges | (domain.remoteness(X) <= 1 + 1e-9))
-    reached = question.reached(chosen.rows)
+    reached = problem.goal_values(chosen.rows)
 
     def by_target(values: Any) -> dict[str, Any]:
-        return {
-            name: None if math.isnan(v) else v for name, v in zip(model.targets, values.tolist(), strict=True)
-        }
+        numbers = [None if math.isnan(value) else value for value in values.tolist()]
+        return dict(zip(model.targets, numbers, strict=True))
 
     candidates = [
         Candidate(
@@ -100,92 +98,70 @@ def describe(search: Search, chosen: Trials, wanted: int) -> Design:
             predicted=by_target(predicted[i]),
             low=by_target(low[i]),
             high=by_target(high[i]),
-            goals={goal.name: float(value) for goal, value in zip(question.goals, reached[i], strict=True)},
+            goals={goal.name: float(value) for goal, value in zip(problem.goals, reached[i], strict=True)},
             on_bound=region.on_bound(X[i]),
             supported=bool(supported[i]),
         )
         for i in range(len(X))
     ]
-    design = Design(candidates, question.goals, bool(question.options.explore), level, evaluations, [])
+    design = Design(candidates, problem.goals, bool(problem.options.explore), level, evaluations, [])
     if search.stop.is_set():
         design.notes.append(tr(t"The search was stopped after {evaluations:,} predictions."))
-    design.notes.extend(
-        [*_about_the_question(question, level), *_about_the_answers(question, design, wanted)]
-    )
+    design.notes.extend(_problem_notes(problem, level))
+    design.notes.extend(_candidate_notes(problem, design, wanted))
     for reason, marks in model.doubts(X).items():
         if count := int(marks.any(axis=1).sum()):
             design.notes.append(tr(t"Candidates whose interval is blank ({reason}): {count:,}."))
-    if len(question.goals) == 1 and not design.exploring:
-        design.notes.extend(_about_the_best(question, design.best, domain.remoteness(X[:1])[0]))
+    if len(problem.goals) == 1 and not design.exploring:
+        design.notes.extend(_best_notes(problem, design.best, domain.remoteness(X[:1])[0]))
     return design
 
 
-def _about_the_question(question: Question, level: float) -> list[str]:
-    model, options = question.model, question.options
-    notes = [f"'{typed}' is taken to mean '{name}'." for typed, name in question.columns.guesses.items()]
-    notes += question.region.notes
-    asked = set(map(question.columns.find, options.integer))
-    if whole := [
-        n for n, v in question.region.space.free.items() if isinstance(v, Integer) and n not in asked
-    ]:
-        notes.append(tr(t"Whole numbers, as in the data: {', '.join(whole)}. @continuous allows fractions."))
+def _problem_notes(problem: DesignProblem, level: float) -> Iterator[str]:
+    model, free = problem.model, problem.region.space.free
+    for typed, column in problem.columns.guesses.items():
+        yield tr(t"'{typed}' is taken to mean '{column}'.")
+    yield from problem.region.notes
+    asked = set(map(problem.columns.find, problem.options.integer))
+    if columns := [name for name in free if isinstance(free[name], Integer) and name not in asked]:
+        yield tr(t"Whole numbers, as in the data: {columns:listed}. @continuous allows fractions.")
     if all(model_name(member.model) == "mean" for member in model.members):
-        notes.append(tr("The model is the mean of the target, so no candidate is better than another."))
+        yield tr("The model is the mean of the target, so no candidate is better than another.")
     if not len(model.domain.centres):
-        notes.append(
-            tr("The model file holds only each input's range, so unusual combinations are not ruled out.")
-        )
+        yield tr("The model file holds only each input's range, so a candidate may be an unusual mix.")
     if not model.calibration.supports(level):
-        notes.append(model.calibration.why_blank(level))
-    return notes
+        yield model.calibration.why_blank(level)
 
 
-def _about_the_answers(question: Question, design: Design, wanted: int) -> list[str]:
-    notes, found, domain = list[str](), len(design.candidates), question.model.domain
-    if found < wanted:
-        why = (
-            "the goals hardly conflict, or few choices exist"
-            if design.is_front
-            else "no others differ enough"
-        )
-        notes.append(tr(t"Found {found} of the {wanted} candidates asked for: {why}."))
+def _candidate_notes(problem: DesignProblem, design: Design, wanted: int) -> Iterator[str]:
+    found, domain = len(design.candidates), problem.model.domain
+    if found < wanted and design.is_front:
+        yield tr(t"Found {found} of {wanted} candidates: the goals hardly conflict, or few choices exist.")
+    elif found < wanted:
+        yield tr(t"Found {found} of {wanted} candidates: no others differ enough.")
     if outside := sum(not each.supported for each in design.candidates):
-        why = "" if design.exploring or question.options.extrapolate else " Your limits ask for that."
-        notes.append(
-            tr(
-                t"{outside} of {found} candidates lie outside the training data, where predictions and "
-                t"intervals cannot be trusted.{why}"
-            )
-        )
-    for name, low, high in zip(question.model.targets, domain.target_low, domain.target_high, strict=True):
-        if any(not low <= each.predicted[name] <= high for each in design.candidates):
-            notes.append(
-                tr(
-                    t"Some predictions of '{name}' lie beyond all that was measured ({low:.4g} to {high:.4g}). "
-                    t"Confirm them by experiment."
-                )
-            )
-    return notes
+        parts = [tr(t"{outside} of {found} candidates lie outside the training data.")]
+        parts.append(tr("Predictions and intervals cannot be trusted there."))
+        if not (design.exploring or problem.options.extrapolate):
+            parts.append(tr("Your limits require this."))
+        yield tr(t"{parts:sentences}")
+    for target, low, high in zip(problem.model.targets, domain.target_low, domain.target_high, strict=True):
+        if any(not low <= each.predicted[target] <= high for each in design.candidates):
+            advice = tr(t"Confirm them by experiment. The measured range is {low:.4g} to {high:.4g}.")
+            yield tr(t"Some predictions of '{target}' are outside the measured range. {advice}")
 
 
-def _about_the_best(question: Question, best: Candidate, remoteness: float) -> list[str]:
-    notes, goal, domain = list[str](), question.goals[0], question.model.domain
+def _best_notes(problem: DesignProblem, best: Candidate, remoteness: float) -> Iterator[str]:
+    goal, domain = problem.goals[0], problem.model.domain
     if goal.kind == "match":
-        reached = best.goals[goal.name]
-        targets = [place - len(best.inputs) for place in goal.expression.columns if place >= len(best.inputs)]
-        scale = (
-            domain.target_spread[targets[0]]
-            if targets and goal.expression.is_column
-            else abs(goal.value) or 1
-        )
+        reached, target = best.goals[goal.name], max(goal.expression.columns) - len(best.inputs)
+        is_target = goal.expression.is_column and target >= 0
+        scale = domain.target_spread[target] if is_target else abs(goal.value) or 1
         if abs(reached - goal.value) <= 0.01 * scale:
-            return []
-        notes.append(
-            tr(t"No candidate reaches {goal.name} = {goal.value:g}. The nearest gives {reached:.4g}.")
-        )
-    if best.on_bound:
-        sides = ", ".join(f"{name} ({side})" for name, side in best.on_bound.items())
-        notes.append(tr(t"The best candidate sits on a bound of {sides}. Better values may lie beyond."))
-    if best.supported and remoteness > _EDGE and not (domain.fills_ranges or question.options.extrapolate):
-        notes.append(tr("The best candidate is at the edge of the training data. @explore looks beyond it."))
-    return notes
+            return
+        yield tr(t"No candidate reaches {goal.name} = {goal.value:g}. The nearest gives {reached:.4g}.")
+    if ends := best.on_bound.items():
+        sides = [tr(t"{name} (lower)") if side == "lower" else tr(t"{name} (upper)") for name, side in ends]
+        yield tr(t"The best candidate is on a bound of {sides:listed}. Better values may lie beyond.")
+    if best.supported and remoteness > _EDGE and not (domain.fills_ranges or problem.options.extrapolate):
+        yield tr("The best candidate is at the edge of the training data. @explore looks beyond it.")

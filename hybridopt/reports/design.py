@@ -1,5 +1,6 @@
 """The files of a design: a table of candidates, a figure of a Pareto front, and a page."""
 
+from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hybridopt.files import PathLike
+from hybridopt.i18n import tr
 from hybridopt.inverse.result import Design
 from hybridopt.reports.folders import Layout, ResultFolder, figure_files
 from hybridopt.reports.html import Block, Code, Grid, Notes, Section, write_page
@@ -15,11 +17,11 @@ from hybridopt.tables.io.write import write_table
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FRONT_CAPTION = (
-    "No candidate beats another in every goal. Numbers are those of the table; bars are intervals."
+FRONT_CAPTION = tr(
+    "No candidate is better than another in every goal. Numbers refer to the table. Bars are intervals."
 )
 PAGE, _TABLE, _FIGURE = "design.html", "candidates.xlsx", "pareto"
-LAYOUT = Layout("a design", "design.json", usual=(_TABLE, PAGE, *figure_files(_FIGURE)))
+LAYOUT = Layout(tr("a design"), "design.json", usual=(_TABLE, PAGE, *figure_files(_FIGURE)))
 
 
 def side_by_side(design: Design) -> list[tuple[str, list[object]]]:
@@ -29,9 +31,21 @@ def side_by_side(design: Design) -> list[tuple[str, list[object]]]:
 
 
 def write_design(design: Design, folder: PathLike, command: str = "", *, overwrite: bool = False) -> Path:
-    """Write the workbook, the page, and for a Pareto front its figure. Returns the workbook's path.
+    """Write a design as a workbook, a page, and for a Pareto front a figure.
 
-    An earlier design is replaced only with `overwrite`.
+    Parameters
+    ----------
+    design : Design
+    folder : path
+    command : str, optional
+        The command that repeats the search, to show on the page.
+    overwrite : bool, default False
+        Replace an earlier design in the folder.
+
+    Returns
+    -------
+    Path
+        The workbook.
     """
     results = ResultFolder(Path(folder), LAYOUT)
     results.require_room(overwrite)
@@ -46,13 +60,13 @@ def _write_files(design: Design, command: str, folder: Path) -> None:
     inputs, results = table.iloc[:, : len(design.best.inputs)], table.iloc[:, len(design.best.inputs) :]
     for part in inputs, results:
         part.insert(0, "#", range(1, len(table) + 1), allow_duplicates=True)
-    caption = f"Each _low to _high is a {design.level * 100:g}% interval around a prediction."
-    blocks: list[Block] = [Notes(design.notes), Grid(inputs, "The inputs."), Grid(results, caption)]
+    caption = tr(t"Each _low to _high is a {design.level * 100:g}% interval around a prediction.")
+    blocks: list[Block] = [Notes(design.notes), Grid(inputs, tr("The inputs.")), Grid(results, caption)]
     if design.is_front:
         from hybridopt.reports.figures import save_figure
 
         blocks.insert(1, save_figure(pareto_figure(design), folder / _FIGURE, FRONT_CAPTION))
-    sections = [Section("Candidates", blocks), Section("Command", [Code(command)] if command else [])]
+    sections = [Section(tr("Candidates"), blocks), Section(tr("Command"), [Code(command)] if command else [])]
     write_page(folder / PAGE, design.title, sections)
 
 
@@ -68,8 +82,7 @@ def pareto_figure(design: Design) -> Figure:
             for number, place in enumerate(zip(x, y, strict=True), 1):
                 axes.annotate(str(number), place, (3, -8), textcoords="offset points", fontsize=7)
             for goal, set_label in (across, axes.set_xlabel), (up, axes.set_ylabel):
-                aim = f"aim: {goal.value:g}" if goal.kind == "match" else goal.kind
-                set_label(f"{shortened(goal.name, 32)} ({aim})")
+                set_label(str(replace(goal, name=shortened(goal.name, 32)).label))
             axes.grid()
     return figure
 

@@ -3,12 +3,14 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
+from hybridopt.i18n import tr
 from hybridopt.reports.figures import BLACK, BLUE, canvas, shortened
 
 MOST_INPUTS = 20
+RISE_IN_RMSE = tr("Rise in RMSE when shuffled")
 
 
-def importance_figure(importance: pd.DataFrame, measure: str = "Rise in RMSE when shuffled") -> Figure:
+def importance_figure(importance: pd.DataFrame, measure: str = RISE_IN_RMSE) -> Figure:
     """One panel of bars per target, the largest on top, for at most `MOST_INPUTS` inputs.
 
     `importance` has the columns target, input and importance, and may have spread, drawn as error bars.
@@ -26,6 +28,7 @@ def importance_figure(importance: pd.DataFrame, measure: str = "Rise in RMSE whe
             axes.tick_params(axis="y", length=0)
             axes.locator_params(axis="x", nbins=4)  # long names leave little room
             axes.grid(axis="x")
-            part = f" (top {len(top)} of {len(rows)})" if len(top) < len(rows) else ""
-            axes.set(xlabel=measure, title=shortened(str(target), 32) + part, ylim=(len(top) - 0.4, -0.6))
+            name = shortened(str(target), 32)
+            title = tr(t"{name} (top {len(top)} of {len(rows)})") if len(top) < len(rows) else name
+            axes.set(xlabel=str(measure), title=str(title), ylim=(len(top) - 0.4, -0.6))
     return figure

@@ -188,8 +188,8 @@ def test_exploring_leaves_the_known_peak_for_where_the_members_disagree():
         ({"where": "水泥 + water >= 900"}, "No candidate.*misses '水泥 \\+ water >= 900' by 20"),
         ({"where": "y >= 50"}, "No candidate.*misses 'y >= 50'"),
         ({"where": "days = 2.5"}, "No candidate"),
-        ({"where": "y = 2"}, "Use --match"),
-        ({"where": "binder <= 1"}, "is a category"),
+        ({"where": "y = 2"}, "Use match="),
+        ({"where": "binder <= 1"}, "'binder' is not a number"),
         ({"maximize": None}, "Give 1 to 3 goals"),
         ({"maximize": "y / 0"}, "cannot be computed"),
         ({"minimize": "Y"}, "given twice"),
@@ -198,7 +198,8 @@ def test_exploring_leaves_the_known_peak_for_where_the_members_disagree():
         ({"fix": "days"}, "a column and a value"),
         ({"fix": "days=nan"}, "needs a number"),
         ({"fix": "binder=sand"}, "Valid: clay, gypsum, lime"),
-        ({"fix": "days=3", "bound": "days=1:5"}, "both --fix and --bound"),
+        ({"fix": "days=3", "bound": "days=1:5"}, "both fix= and bound="),
+        ({"integer": "days", "continuous": "days"}, "both integer= and continuous="),
         ({"bound": "days=9:3"}, "is empty"),
         ({"bound": "days=3.2:3.8"}, "holds none"),
         ({"bound": "days=3-8"}, "LOW:HIGH"),
@@ -208,6 +209,22 @@ def test_exploring_leaves_the_known_peak_for_where_the_members_disagree():
 def test_what_cannot_be_done_is_named(plant, options, message):
     with pytest.raises(InputError, match=message):
         design(plant, **{"maximize": "y", "budget": 100, **options})
+
+
+@pytest.mark.parametrize(
+    ("options", "name"),
+    [
+        ({"fix": "water=x"}, "Water (kg)"),
+        ({"fix": "binder=sand"}, "binder"),
+        ({"fix": ["days=1", "days=2"]}, "days"),
+        ({"fix": "days=3", "bound": "days=1:5"}, "days"),
+        *(({"bound": f"days={bound}"}, "days") for bound in ("9:3", "3.2:3.8", "3-8", "x:")),
+    ],
+)
+def test_an_error_about_a_typed_value_carries_its_column(plant, options, name):
+    with pytest.raises(InputError) as caught:
+        design(plant, maximize="y", **options)
+    assert caught.value.message.arguments["column"] == name
 
 
 def test_the_command_gives_json_and_the_files_of_a_front(saved, tmp_path):

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hybridopt import InputError
-from hybridopt.inverse.expressions import ColumnNames, read_comparisons, read_expression
+from hybridopt.inverse.expressions import ColumnNames, plain, read_comparisons, read_expression
 
 VALUES = {
     "fly ash": 2,
@@ -18,6 +18,8 @@ VALUES = {
     "peak_load": 23,
     "max": 29,
 }
+UNREADABLE = "Cannot read '{text}'. {allowed}"
+NO_COLUMN = "'{text}' names no column. Put a name that is a number in backquotes: `400`."
 ROW = np.array([list(VALUES.values())], dtype=float)
 
 
@@ -79,7 +81,7 @@ def test_anything_but_arithmetic_is_refused(text):
 
 
 def test_a_name_that_fits_two_columns_is_refused():
-    with pytest.raises(InputError, match="coarse_sand or fine_sand"):
+    with pytest.raises(InputError, match="several columns: coarse_sand, fine_sand"):
         read_expression("sand * 2", ColumnNames(["coarse_sand", "fine_sand"]))
 
 
@@ -94,9 +96,16 @@ def test_a_chain_is_two_comparisons():
     st.lists(st.sampled_from([*VALUES, *"+-*/^()[],.`'=<:_ 0j\\\0", "min", "abs", "if", "and"]), max_size=7)
 )
 def test_any_text_gives_a_number_or_a_clear_error(parts):
+    text = "".join(parts)
     try:
-        result = value("".join(parts))
+        result = value(text)
     except InputError as error:
-        assert "'" in str(error)
+        message = error.message
+        if "parts" in message.arguments:
+            unknown = message.arguments["parts"][0]
+            assert (unknown.id, unknown.arguments["what"]) == ("Unknown {what} '{name}'.", "column")
+            assert unknown.arguments["name"] in plain(text) and unknown.arguments["name"] not in VALUES
+        else:
+            assert message.id in (UNREADABLE, NO_COLUMN) and message.arguments["text"] == text
     else:
         assert isinstance(result, float)

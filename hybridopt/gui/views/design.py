@@ -14,8 +14,7 @@ from hybridopt.gui.views.optimize import summaries
 from hybridopt.gui.views.predict import number_text
 from hybridopt.gui.views.results import model_of
 from hybridopt.inverse.design import design
-from hybridopt.inverse.options import DesignOptions
-from hybridopt.inverse.question import MAX_GOALS
+from hybridopt.inverse.options import MAX_GOALS, DesignOptions
 from hybridopt.inverse.result import Design
 from hybridopt.reports.design import FRONT_CAPTION, pareto_figure, side_by_side
 from hybridopt.reports.figures import NamedFigure

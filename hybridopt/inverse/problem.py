@@ -1,4 +1,4 @@
-"""A design question: its goals, its constraints and its region, read from the user's texts."""
+"""A design problem: its goals, its constraints and its region, read from the user's texts."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -14,12 +14,10 @@ from hybridopt.inverse.expressions import (
     read_comparisons,
     read_expression,
 )
-from hybridopt.inverse.options import DesignOptions
+from hybridopt.inverse.options import MAX_GOALS, DesignOptions
 from hybridopt.inverse.region import Region, read_number
 from hybridopt.space import Floats
 from hybridopt.trained.model import TrainedModel
-
-MAX_GOALS = 3
 
 
 @dataclass(frozen=True)
@@ -30,25 +28,27 @@ class Goal:
     value: float = 0.0  # to match
 
     def __str__(self) -> str:
-        return f"match {self.name} = {self.value:g}" if self.kind == "match" else f"{self.kind} {self.name}"
+        return str.__str__(self.label)  # in English, for programs
 
-    def cost(self, reached: Floats) -> Floats:
+    @property
+    def label(self) -> str:
         if self.kind == "match":
-            return abs(reached - self.value)
-        return -reached if self.kind == "maximize" else reached
+            return tr(t"match {self.name} = {self.value:g}")
+        return tr(t"maximize {self.name}") if self.kind == "maximize" else tr(t"minimize {self.name}")
+
+    def cost(self, values: Floats) -> Floats:
+        if self.kind == "match":
+            return abs(values - self.value)
+        return -values if self.kind == "maximize" else values
 
 
-class Question:
+class DesignProblem:
     """Expressions are evaluated on rows that hold the features, and after them the predictions."""
 
     def __init__(self, model: TrainedModel, options: DesignOptions) -> None:
         if model.schema.is_series:
-            raise InputError(
-                tr(
-                    "This model reads earlier rows of a series, which cannot be chosen. "
-                    "For design, train one without @lags and @horizon."
-                )
-            )
+            advice = tr("For a design, train a model without @lags and @horizon.")
+            raise InputError(tr(t"This model reads earlier rows of a series, which you cannot set. {advice}"))
         self.model, self.options = model, options
         self.columns = ColumnNames([*model.inputs, *model.targets])
         self.goals = [
@@ -57,16 +57,12 @@ class Question:
             *map(self._match, options.match),
         ]
         if not 1 <= len(self.goals) <= MAX_GOALS:
-            raise InputError(
-                tr(
-                    t"Give 1 to 3 goals with @maximize, @minimize or @match, not {len(self.goals)}. "
-                    t"The model predicts {', '.join(model.targets)}."
-                )
-            )
+            advice = tr(t"Give 1 to 3 goals with @maximize, @minimize or @match, not {len(self.goals)}.")
+            raise InputError(tr(t"{advice} The model predicts {model.targets:listed}."))
         if len({goal.name for goal in self.goals}) < len(self.goals):
             raise InputError(tr("The same goal is given twice."))
         if options.explore and options.candidates:
-            raise InputError(tr("@explore N sets how many are returned. Leave out @candidates."))
+            raise InputError(tr("@explore already sets the number of results. Leave out @candidates."))
         if options.explore and not any(self.needs_predictions(goal.expression) for goal in self.goals):
             raise InputError(tr("@explore needs a goal with a target in it: nothing else is uncertain."))
         self.conditions = [each for text in options.where for each in self._conditions(text)]
@@ -75,7 +71,7 @@ class Question:
     def needs_predictions(self, expression: Expression) -> bool:
         return max(expression.columns) >= len(self.model.inputs)
 
-    def reached(self, rows: Floats) -> Floats:
+    def goal_values(self, rows: Floats) -> Floats:
         """(rows, goals): the value of each goal's expression."""
         return np.stack([goal.expression(rows) for goal in self.goals], axis=1)
 
@@ -88,18 +84,14 @@ class Question:
         if not equals or any("=" in name and name in text for name in self.columns.names):
             label, formula = "", text
         if (label := label.strip()) in self.columns.names:
-            raise InputError(
-                tr(t"'{label}' is a column, so it cannot name a goal. To aim at a value, use @match.")
-            )
+            raise InputError(tr(t"'{label}' is a column, so it cannot name a goal. For a value, use @match."))
         expression = self._expression(formula)
         return Goal(label or self._name(formula, expression), kind, expression)
 
     def _match(self, text: str) -> Goal:
         formula, equals, value = text.replace("＝", "=").rpartition("=")
         if not equals:
-            raise InputError(
-                tr(t"@match needs a column and a value, as in @match strength=40, not '{text}'.")
-            )
+            raise InputError(tr(t"@match needs a column and a value, such as strength=40, not '{text}'."))
         expression = self._expression(formula)
         name = self._name(formula, expression)
         return Goal(name, "match", expression, read_number(value, name))
@@ -114,17 +106,13 @@ class Question:
         comparisons = read_comparisons(text, self.columns)
         for each in comparisons:
             if self.needs_predictions(self._numeric(each.difference)) and each.equal:
-                raise InputError(
-                    tr(
-                        t"'{text}' asks for an exact prediction. Use @match, or a band such as '39 <= y <= 41'."
-                    )
-                )
+                advice = tr("Use @match, or a range such as '39 <= y <= 41'.")
+                raise InputError(tr(t"'{text}' asks for an exact prediction. {advice}"))
         return comparisons
 
     def _numeric(self, expression: Expression) -> Expression:
-        for place, column in enumerate(self.model.schema.inputs):
-            if place in expression.columns and column.kind != "number":
-                raise InputError(
-                    tr(t"'{column.name}' is a {column.kind}, so it takes no arithmetic. Use @fix or @bound.")
-                )
+        for place, one in enumerate(self.model.schema.inputs):
+            if place in expression.columns and one.kind != "number":
+                column = one.name
+                raise InputError(tr(t"'{column}' is not a number. Use @fix or @bound for it, not a formula."))
         return expression
