@@ -248,7 +248,7 @@ def _write_about(book: Any, graph: ModelGraph, rows: int) -> None:
     sheet.set_column(0, 0, 32)
     sheet.set_column(1, 1, 70)
     last = xl_col_to_name(len(graph.inputs) - 1)
-    lines = [
+    lines: list[Sequence[str]] = [
         [tr("A regression model exported by hybridopt (export format 2). It has formulas only, no macro.")],
         [tr(t"Type or paste values into columns A to {last} of the sheet Predict. Row 2 is an example.")],
         [tr(t"{rows:,} rows are ready. For more, copy a whole row and paste it below them.")],

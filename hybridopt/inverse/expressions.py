@@ -140,8 +140,8 @@ def read_comparisons(text: str, columns: ColumnNames) -> list[Comparison]:
 
 
 def _parse(text: str, columns: ColumnNames) -> ast.expr:
-    if len(text) > MAX_LENGTH:
-        raise InputError(tr(t"An expression can be {MAX_LENGTH:,} characters long, not {len(text):,}."))
+    if (length := len(text)) > MAX_LENGTH:
+        raise InputError(tr(t"An expression can be {MAX_LENGTH:,} characters long, not {length:,}."))
 
     def placeholder(found: re.Match[str]) -> str:
         called = found.string[found.end() :].lstrip().startswith("(")

@@ -24,6 +24,12 @@ PLANT = pd.DataFrame(
 )
 
 
+def stub(predict, weight=1.0):
+    return SimpleNamespace(
+        model=hybridopt.get_model("ridge").plugin, weight=weight, replicate=0, predict=predict
+    )
+
+
 def exact_model(inputs, function, targets=("y",)):
     """A trained model whose predictions are exactly `function` of the features, so optima are known."""
     noise = np.random.default_rng(1).normal(size=(len(inputs), len(targets)))
@@ -31,10 +37,7 @@ def exact_model(inputs, function, targets=("y",)):
     run = hybridopt.combine(
         frame, optimizer="random", model="ridge", target=targets, budget=2, test_size=0, jobs=1
     )
-    member = SimpleNamespace(
-        weight=1.0, replicate=0, predict=lambda X: np.reshape(function(*X.T), (-1, len(X))).T
-    )
-    return replace(run.model, members=(member,))
+    return replace(run.model, members=(stub(lambda X: np.reshape(function(*X.T), (-1, len(X))).T),))
 
 
 def column(result, name):
@@ -78,6 +81,7 @@ def test_data_that_fills_its_ranges_supports_their_corner_and_the_bound_is_told(
     result = design(slope, maximize="y", budget=600)
     assert result.best.inputs == pytest.approx(SQUARE.max().to_dict(), abs=1e-3)
     assert result.best.on_bound == {"a": "upper", "b": "upper"} and result.best.supported
+    assert result.title == "Best inputs: maximize y" and result.as_json()["goals"] == ["maximize y"]
     assert any("on a bound of a (upper), b (upper)" in note for note in result.notes)
 
 
@@ -172,8 +176,7 @@ def test_exploring_leaves_the_known_peak_for_where_the_members_disagree():
     model = exact_model(SQUARE, lambda a, b: -((a - 0.2) ** 2))
 
     def member(sign):
-        doubtful = lambda X: -((X[:, :1] - 0.2) ** 2) + sign * (X[:, :1] > 0.7)  # noqa: E731
-        return SimpleNamespace(weight=0.5, replicate=0, predict=doubtful)
+        return stub(lambda X: -((X[:, :1] - 0.2) ** 2) + sign * (X[:, :1] > 0.7), weight=0.5)
 
     model = replace(model, members=(member(1), member(-1)))
     assert design(model, maximize="y", budget=400).best.inputs["a"] == pytest.approx(0.2, abs=0.02)
@@ -283,7 +286,7 @@ def test_a_stop_gives_the_best_so_far(slope, calls, options):
             stop.set()
         return X[:, :1] + 2 * X[:, 1:]
 
-    model = replace(slope, members=(SimpleNamespace(weight=1.0, replicate=0, predict=predict),))
+    model = replace(slope, members=(stub(predict),))
     result = design(model, maximize="y", budget=30_000, stop=stop, **options)
     assert result.evaluations == sum(sizes[:calls]) and result.best.predicted["y"] > 2.8
     assert result.notes[0] == f"The search was stopped after {result.evaluations:,} predictions."
