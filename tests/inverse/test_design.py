@@ -24,6 +24,12 @@ PLANT = pd.DataFrame(
 )
 
 
+def stub(predict, weight=1.0):
+    return SimpleNamespace(
+        model=hybridopt.get_model("ridge").plugin, weight=weight, replicate=0, predict=predict
+    )
+
+
 def exact_model(inputs, function, targets=("y",)):
     """A trained model whose predictions are exactly `function` of the features, so optima are known."""
     noise = np.random.default_rng(1).normal(size=(len(inputs), len(targets)))
@@ -31,10 +37,7 @@ def exact_model(inputs, function, targets=("y",)):
     run = hybridopt.combine(
         frame, optimizer="random", model="ridge", target=targets, budget=2, test_size=0, jobs=1
     )
-    member = SimpleNamespace(
-        weight=1.0, replicate=0, predict=lambda X: np.reshape(function(*X.T), (-1, len(X))).T
-    )
-    return replace(run.model, members=(member,))
+    return replace(run.model, members=(stub(lambda X: np.reshape(function(*X.T), (-1, len(X))).T),))
 
 
 def column(result, name):
@@ -78,6 +81,7 @@ def test_data_that_fills_its_ranges_supports_their_corner_and_the_bound_is_told(
     result = design(slope, maximize="y", budget=600)
     assert result.best.inputs == pytest.approx(SQUARE.max().to_dict(), abs=1e-3)
     assert result.best.on_bound == {"a": "upper", "b": "upper"} and result.best.supported
+    assert result.title == "Best inputs: maximize y" and result.as_json()["goals"] == ["maximize y"]
     assert any("on a bound of a (upper), b (upper)" in note for note in result.notes)
 
 
@@ -172,8 +176,7 @@ def test_exploring_leaves_the_known_peak_for_where_the_members_disagree():
     model = exact_model(SQUARE, lambda a, b: -((a - 0.2) ** 2))
 
     def member(sign):
-        doubtful = lambda X: -((X[:, :1] - 0.2) ** 2) + sign * (X[:, :1] > 0.7)  # noqa: E731
-        return SimpleNamespace(weight=0.5, replicate=0, predict=doubtful)
+        return stub(lambda X: -((X[:, :1] - 0.2) ** 2) + sign * (X[:, :1] > 0.7), weight=0.5)
 
     model = replace(model, members=(member(1), member(-1)))
     assert design(model, maximize="y", budget=400).best.inputs["a"] == pytest.approx(0.2, abs=0.02)
@@ -188,8 +191,8 @@ def test_exploring_leaves_the_known_peak_for_where_the_members_disagree():
         ({"where": "水泥 + water >= 900"}, "No candidate.*misses '水泥 \\+ water >= 900' by 20"),
         ({"where": "y >= 50"}, "No candidate.*misses 'y >= 50'"),
         ({"where": "days = 2.5"}, "No candidate"),
-        ({"where": "y = 2"}, "Use --match"),
-        ({"where": "binder <= 1"}, "is a category"),
+        ({"where": "y = 2"}, "Use match="),
+        ({"where": "binder <= 1"}, "'binder' is not a number"),
         ({"maximize": None}, "Give 1 to 3 goals"),
         ({"maximize": "y / 0"}, "cannot be computed"),
         ({"minimize": "Y"}, "given twice"),
@@ -198,7 +201,8 @@ def test_exploring_leaves_the_known_peak_for_where_the_members_disagree():
         ({"fix": "days"}, "a column and a value"),
         ({"fix": "days=nan"}, "needs a number"),
         ({"fix": "binder=sand"}, "Valid: clay, gypsum, lime"),
-        ({"fix": "days=3", "bound": "days=1:5"}, "both --fix and --bound"),
+        ({"fix": "days=3", "bound": "days=1:5"}, "both fix= and bound="),
+        ({"integer": "days", "continuous": "days"}, "both integer= and continuous="),
         ({"bound": "days=9:3"}, "is empty"),
         ({"bound": "days=3.2:3.8"}, "holds none"),
         ({"bound": "days=3-8"}, "LOW:HIGH"),
@@ -208,6 +212,22 @@ def test_exploring_leaves_the_known_peak_for_where_the_members_disagree():
 def test_what_cannot_be_done_is_named(plant, options, message):
     with pytest.raises(InputError, match=message):
         design(plant, **{"maximize": "y", "budget": 100, **options})
+
+
+@pytest.mark.parametrize(
+    ("options", "name"),
+    [
+        ({"fix": "water=x"}, "Water (kg)"),
+        ({"fix": "binder=sand"}, "binder"),
+        ({"fix": ["days=1", "days=2"]}, "days"),
+        ({"fix": "days=3", "bound": "days=1:5"}, "days"),
+        *(({"bound": f"days={bound}"}, "days") for bound in ("9:3", "3.2:3.8", "3-8", "x:")),
+    ],
+)
+def test_an_error_about_a_typed_value_carries_its_column(plant, options, name):
+    with pytest.raises(InputError) as caught:
+        design(plant, maximize="y", **options)
+    assert caught.value.message.arguments["column"] == name
 
 
 def test_the_command_gives_json_and_the_files_of_a_front(saved, tmp_path):
@@ -266,7 +286,7 @@ def test_a_stop_gives_the_best_so_far(slope, calls, options):
             stop.set()
         return X[:, :1] + 2 * X[:, 1:]
 
-    model = replace(slope, members=(SimpleNamespace(weight=1.0, replicate=0, predict=predict),))
+    model = replace(slope, members=(stub(predict),))
     result = design(model, maximize="y", budget=30_000, stop=stop, **options)
     assert result.evaluations == sum(sizes[:calls]) and result.best.predicted["y"] > 2.8
     assert result.notes[0] == f"The search was stopped after {result.evaluations:,} predictions."
