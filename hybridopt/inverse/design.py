@@ -19,8 +19,7 @@ from hybridopt.inverse.search import INPUTS_BROKEN, MIN_DISTANCE, Score, Search,
 from hybridopt.protocols import Optimizer
 from hybridopt.registry import resolve
 from hybridopt.space import Floats
-from hybridopt.trained.file import load
-from hybridopt.trained.model import TrainedModel
+from hybridopt.trained.model import TrainedModel, load
 
 _EXPLORING_REMOTENESS = 1.5  # in units of remoteness, which is 1 at the edge of the training data
 _SAMPLE_PART = 6  # a sixth of the budget

@@ -84,7 +84,7 @@ def describe(search: Search, chosen: Trials, wanted: int) -> Design:
     model, domain, region = problem.model, problem.model.domain, problem.region
     X, predicted = chosen.rows[:, : len(model.inputs)], chosen.rows[:, len(model.inputs) :]
     level = problem.options.level or model.level
-    _, low, high = model.predict_interval(X, level)
+    _, low, high = model.outputs(X, level).values()
     supported = ~domain.outside(X).any(axis=1) & (domain.fills_ranges | (domain.remoteness(X) <= 1 + 1e-9))
     reached = problem.goal_values(chosen.rows)
 
@@ -109,7 +109,7 @@ def describe(search: Search, chosen: Trials, wanted: int) -> Design:
         design.notes.append(tr(t"The search was stopped after {evaluations:,} predictions."))
     design.notes.extend(_problem_notes(problem, level))
     design.notes.extend(_candidate_notes(problem, design, wanted))
-    for reason, marks in model.doubts(X).items():
+    for reason, marks in model.blank_reasons(X).items():
         if count := int(marks.any(axis=1).sum()):
             design.notes.append(tr(t"Candidates whose interval is blank ({reason}): {count:,}."))
     if len(problem.goals) == 1 and not design.exploring:
