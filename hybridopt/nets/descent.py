@@ -11,8 +11,7 @@ from hybridopt.nets.lanes import Lanes
 from hybridopt.nets.passes import backward, fold_wavelet, forward, sum_gradient, unfold_wavelet
 from hybridopt.nets.products import dot
 from hybridopt.nets.sampling import fetch_ahead, first_counter, gather, shuffle
-from hybridopt.nets.simd import Cell, at, lanewise, scale, start_of, whole_vectors, with_slack
-from hybridopt.nets.weighting import for_kernel
+from hybridopt.nets.simd import Cell, at, for_kernel, lanewise, scale, start_of, whole_vectors, with_slack
 from hybridopt.space import Floats
 
 ADAM_SQUARE_MEMORY = 0.999

@@ -37,6 +37,11 @@ def with_slack(rows: np.ndarray, dtype: Any) -> np.ndarray:
     return copy
 
 
+def for_kernel(sample_weight: np.ndarray | None, dtype: Any) -> np.ndarray:
+    """None becomes an empty array, so that one compiled kernel serves both cases."""
+    return np.array(() if sample_weight is None else sample_weight, dtype)
+
+
 class Cell:
     """The vector of one array that a `lanewise` formula is at."""
 

@@ -1,7 +1,7 @@
 """Running a trainer to its end: the schedule, and the goal, gradient and validation stops."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -9,9 +9,8 @@ from hybridopt.errors import SearchError
 from hybridopt.i18n import tr
 from hybridopt.nets.architecture import Architecture
 from hybridopt.nets.descent import Descent
-from hybridopt.nets.levenberg import Levenberg
+from hybridopt.nets.levenberg import Levenberg, squared_error
 from hybridopt.nets.network import Network
-from hybridopt.nets.weighting import of_rows, squared_error
 from hybridopt.space import Floats
 
 Trainer = Literal["adam", "momentum", "lm", "bayes"]
@@ -41,6 +40,11 @@ class Training:
         if self.schedule == "constant":
             return np.full_like(progress, self.learning_rate)
         return self.learning_rate * np.minimum(0.1 + progress / _WARM_UP, (1 + np.cos(np.pi * progress)) / 2)
+
+
+def of_rows(sample_weight: Floats | None, rows: Any) -> Floats | None:
+    """Some rows' weights, scaled to a mean of 1 so that rates, goals and penalties keep their meaning."""
+    return None if sample_weight is None else sample_weight[rows] / sample_weight[rows].mean()
 
 
 def train(

@@ -7,25 +7,25 @@ new best, or else the middle of the interval where the least curvature would be 
 import numpy as np
 
 from hybridopt import Floats
-from hybridopt_hybrid.ledger import Ledger, Phase
-from hybridopt_hybrid.line_search import parabola
+from hybridopt_hybrid.evaluator import Evaluator, Phase
+from hybridopt_hybrid.newton import parabola
 
 EXPLORE_EVERY = 6  # trials
 FEW_LEVELS = 12  # so few are all tried, as are the options of a choice
 
 
-def sweep(ledger: Ledger, patience: int, rng: np.random.Generator) -> Phase[None]:
+def sweep(evaluator: Evaluator, patience: int, rng: np.random.Generator) -> Phase[None]:
     """From the best point, try one new value of each variable a round, and join the ones that gain.
 
     A variable rests after `patience` trials without a gain. The sweep ends early if moves that gain
     one by one lose when joined, since the variables then depend on each other.
     """
     lines = []
-    for i, (place, levels) in enumerate(zip(ledger.best.point, ledger.levels, strict=True)):
-        listed = 0 < levels <= FEW_LEVELS or i in ledger.choices
+    for i, (place, levels) in enumerate(zip(evaluator.best.point, evaluator.levels, strict=True)):
+        listed = 0 < levels <= FEW_LEVELS or i in evaluator.choices
         first = (np.arange(levels) + 0.5) / levels if listed else np.array([0, 1, rng.uniform(0.3, 0.7)])
-        lines.append(Line(place, ledger.cell[i], first))
-    while (here := ledger.best).cost < np.inf:
+        lines.append(Line(place, evaluator.cell[i], first))
+    while (here := evaluator.best).cost < np.inf:
         noise = 1e-13 * abs(here.cost)
         offers = {
             i: line.propose(noise) for i, line in enumerate(lines) if line.waiting or line.idle < patience
@@ -36,13 +36,13 @@ def sweep(ledger: Ledger, patience: int, rng: np.random.Generator) -> Phase[None
         variables, places = np.array(list(moves)), np.array(list(moves.values()))
         trials = np.tile(here.point, (len(moves), 1))
         trials[np.arange(len(moves)), variables] = places
-        rises = (yield from ledger.evaluate(trials)) - here.cost
+        rises = (yield from evaluator.evaluate(trials)) - here.cost
         for i, place, rise in zip(moves, places, rises, strict=True):
             lines[i].record(place, rise, here.point[i])
         if (gained := rises < 0).sum() > 1:
             point = here.point.copy()
             point[variables[gained]] = places[gained]
-            if (yield from ledger.evaluate_one(point)).cost > here.cost + noise:
+            if (yield from evaluator.evaluate_one(point)).cost > here.cost + noise:
                 return
 
 

@@ -1,20 +1,96 @@
-"""One run of the evolution strategy."""
+"""One run of the evolution strategy, which evaluates only the part of a generation that a model favours."""
+
+from collections.abc import Callable
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf, dpotrs
 
-from hybridopt import Floats, Indices
+from hybridopt import INFEASIBLE, Floats, Indices
+from hybridopt_hybrid.evaluator import Evaluator, Phase
 from hybridopt_hybrid.gaussian import Gaussian
-from hybridopt_hybrid.ledger import Ledger, Phase
-from hybridopt_hybrid.screening import Screen
 
+MOST_POINTS = 250
+TREND, NUGGET = 1000.0, 0.01  # variances of the quadratic trend and of noise, relative to the local part
+SHARE_PER_ERROR, LEAST_SHARE = 0.55, 0.25  # how much of a generation is evaluated
+
+Evaluate = Callable[[Floats], Phase[Floats]]
 MARGIN = 0.05  # the width of the bend at each face of the cube
 SCREENED_VARIABLES, SCREENED_SIZE = 40, 500  # beyond these the model costs more than it saves
 HOPELESS = 0.05  # recent costs must vary by this share of their gap to the best point
 PLATEAU_GROWTH = 1.5  # of the step size, when two generations' best costs are equal
 
 
+class Screen:
+    """A Gaussian process with a quadratic trend, in the coordinates of the search distribution.
+
+    It is fitted to the costs, their logarithms and their ranks at once, and the form that has lately
+    predicted best is used. The worse it predicts, the more of a generation is evaluated.
+    """
+
+    def __init__(self, gaussian: Gaussian, evaluate: Evaluate) -> None:
+        n = len(gaussian.mean)
+        self._gaussian, self._evaluate = gaussian, evaluate
+        self._needed = min(2 * n, 30)
+        self._capacity = min(MOST_POINTS, max(30, (n + 1) * (n + 2)))  # twice the trend's coefficients
+        self._points: Floats = np.empty((0, n))
+        self._costs: Floats = np.empty(0)
+        self._errors = np.ones(3)  # of each form, relative to the spread of a generation
+
+    def rank(self, samples: Floats) -> Phase[Indices]:
+        """The order of the samples, best first."""
+        known, costs_before = len(self._costs), self._costs
+        # Across the edge of a constraint, or of a region that fails, a smooth model misleads.
+        failed = known < self._needed or costs_before.max() >= INFEASIBLE
+        if not failed:
+            values = forms(costs_before, costs_before)
+            gram = _covariances(self._gaussian.whiten(np.concatenate([self._points, samples])), known)
+            factor, failed = dpotrf(gram[:known, :known], lower=True, clean=False)
+        if failed or not (np.isfinite(values).all() and np.isfinite(gram).all()):
+            return (yield from self._pay(samples)).argsort(kind="stable")
+
+        cross = gram[:known, known:]
+        influence = dpotrs(factor, cross, lower=True)[0]
+        predicted, form = influence.T @ values, self._errors.argmin()
+        count = max(2, round(max(LEAST_SHARE, SHARE_PER_ERROR * self._errors[form]) * len(samples)))
+        chosen = predicted[:, form].argsort(kind="stable")[:count]
+        costs = yield from self._pay(samples[chosen])
+        surprise = forms(costs, costs_before) - predicted[chosen]
+        self._errors += 0.2 * (np.fmin(abs(surprise).mean(axis=0) / predicted.std(axis=0), 4) - self._errors)
+        if len(chosen) == len(samples):
+            return chosen[costs.argsort(kind="stable")]
+        # Condition the predictions on the new costs, which is cheaper than fitting again.
+        uncertainty = gram[known:, known + chosen] - cross.T @ influence[:, chosen]
+        correction = uncertainty @ dpotrs(dpotrf(uncertainty[chosen])[0], surprise[:, form])[0]
+        return (predicted[:, form] + correction).argsort(kind="stable")
+
+    def _pay(self, samples: Floats) -> Phase[Floats]:
+        costs = yield from self._evaluate(samples)
+        self._points = np.concatenate([self._points, samples])[-self._capacity :]
+        self._costs = np.concatenate([self._costs, costs])[-self._capacity :]
+        return costs
+
+
+def forms(costs: Floats, known: Floats) -> Floats:
+    """Columns of `costs` as they are, as logarithms and as ranks, each on the scale of the `known` costs."""
+    ordered = np.sort(known)
+    plain = (np.minimum(costs, ordered[-1]) - ordered[0]) / (ordered[len(ordered) // 2] - ordered[0])
+    ranks = (ordered.searchsorted(costs) + ordered.searchsorted(costs, "right")) / len(ordered)
+    return np.array([plain, np.sign(plain) * np.log1p(5 * abs(plain)), ranks + np.minimum(plain, 0)]).T
+
+
+def _covariances(white: Floats, known: int) -> Floats:
+    """A quadratic kernel plus a Matern 3/2 one, on the scale of the first `known` points."""
+    products = white @ white.T
+    products /= np.sort(products.diagonal()[:known])[known // 2]
+    half = products.diagonal() / 2
+    distances = 2 * np.sqrt(np.maximum(half[:, None] + half - products, 0))
+    gram = TREND * (1 + products) ** 2 + (1 + distances) * np.exp(-distances)
+    gram.flat[:: len(gram) + 1] += NUGGET
+    return gram
+
+
 def evolve(
-    ledger: Ledger,
+    evaluator: Evaluator,
     start: Floats,
     sigma: float,
     size: int,
@@ -22,30 +98,30 @@ def evolve(
     free: Indices | None = None,
 ) -> Phase[None]:
     """Evolve until there is nothing more to gain, or only the reserve is left. Only `free` variables move."""
-    moving = np.arange(ledger.dimension) if free is None else free
+    moving = np.arange(evaluator.dimension) if free is None else free
     leaders: list[float] = []  # each generation's best cost
 
     def evaluate(samples: Floats) -> Phase[Floats]:
         points = np.tile(start, (len(samples), 1))
         points[:, moving] = fold(samples)
-        costs = yield from ledger.evaluate(points)
+        costs = yield from evaluator.evaluate(points)
         leaders.append(float(costs.min()))
         return costs
 
-    gaussian = Gaussian(unfold(start[moving]), sigma, size, ledger.cell[moving])
+    gaussian = Gaussian(unfold(start[moving]), sigma, size, evaluator.cell[moving])
     screen = Screen(gaussian, evaluate)
     # Along a constraint's edge a run can creep for ever, gaining too steadily to look stagnant.
-    creep_limit = ledger.spent + max(ledger.left // 3, 1500 * len(moving))
+    creep_limit = evaluator.spent + max(evaluator.left // 3, 1500 * len(moving))
     window = 8 + 10 * len(moving) // size
-    while ledger.left > ledger.reserve and not (
-        gaussian.collapsed or _is_over(leaders, window, ledger.best.cost)
+    while evaluator.left > evaluator.reserve and not (
+        gaussian.collapsed or _is_over(leaders, window, evaluator.best.cost)
     ):
         samples = gaussian.sample(rng)
         if len(moving) <= SCREENED_VARIABLES and size <= SCREENED_SIZE:
             order = yield from screen.rank(samples)
         else:
             order = (yield from evaluate(samples)).argsort(kind="stable")
-        if ledger.spent > creep_limit and ledger.refused:
+        if evaluator.spent > creep_limit and evaluator.refused:
             return
         gaussian.update(samples[order])
         if len(leaders) > 1 and leaders[-1] == leaders[-2]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from hybridopt import Problem, Proposals, Settings, Variable, setting, single_threaded
-from hybridopt_hybrid.ledger import Ledger
+from hybridopt_hybrid.evaluator import Evaluator
 from hybridopt_hybrid.portfolio import Portfolio
 
 
@@ -24,7 +24,7 @@ class Hybrid(Settings):
         return {}
 
     def search(self, problem: Problem, rng: np.random.Generator) -> Proposals:
-        return single_threaded(_unwarned(Portfolio(Ledger(problem), self.population, rng).search()))
+        return single_threaded(_unwarned(Portfolio(Evaluator(problem), self.population, rng).search()))
 
 
 def _unwarned(proposals: Proposals) -> Proposals:

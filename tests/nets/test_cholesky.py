@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from hybridopt.nets.cholesky import damped_factor, solve, trace_of_inverse
+from hybridopt.nets.levenberg import damped_factor, solve, trace_of_inverse
 
 
 @pytest.mark.parametrize("size", [1, 2, 37, 100])

@@ -3,8 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from hybridopt import Problem
-from hybridopt_ga_sa.coding import decode, encode
-from hybridopt_ga_sa.optimizer import ranked_fitness, universal_sample
+from hybridopt_ga_sa.optimizer import decode, encode, ranked_fitness, universal_sample
 
 
 def generation(*, cut=None, flipped=()):

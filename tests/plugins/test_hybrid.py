@@ -11,13 +11,12 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from hybridopt import Choice, Integer, Problem, Real, get_optimizer, minimize
 from hybridopt.space import Space
-from hybridopt_hybrid.evolution import fold, unfold
+from hybridopt_hybrid.bayesian import GaussianProcess
+from hybridopt_hybrid.evaluator import Evaluator
+from hybridopt_hybrid.evolution import Screen, fold, unfold
 from hybridopt_hybrid.gaussian import Gaussian
-from hybridopt_hybrid.ledger import Ledger
 from hybridopt_hybrid.newton import updated
-from hybridopt_hybrid.probes import is_separable, is_smooth
-from hybridopt_hybrid.process import Process
-from hybridopt_hybrid.screening import Screen
+from hybridopt_hybrid.portfolio import is_separable, is_smooth
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -213,10 +212,10 @@ def test_thousands_of_variables_get_a_step_size_that_gains():
     [(valley, False, True), (rastrigin, True, False), (lambda x: rastrigin(turned(x)), False, False)],
 )
 def test_the_probes_tell_landscapes_apart(function, separable, smooth):
-    rng, ledger = np.random.default_rng(0), Ledger(Problem(np.full(4, -10.0), np.full(4, 10.0), 100))
-    points, costs = drive(ledger.survey(8, rng), function)
-    assert drive(is_separable(ledger, points, costs, rng), function) == separable
-    assert drive(is_smooth(ledger, rng), function) == smooth
+    rng, evaluator = np.random.default_rng(0), Evaluator(Problem(np.full(4, -10.0), np.full(4, 10.0), 100))
+    points, costs = drive(evaluator.survey(8, rng), function)
+    assert drive(is_separable(evaluator, points, costs, rng), function) == separable
+    assert drive(is_smooth(evaluator, rng), function) == smooth
 
 
 def test_the_factored_update_is_scipys_bfgs():
@@ -255,7 +254,10 @@ def test_the_screen_ranks_a_quadratic_from_a_quarter_of_the_evaluations():
 
 def test_the_process_learns_which_variable_matters():
     rng = np.random.default_rng(0)
-    process, (points, others) = Process(Ledger(Problem(np.zeros(6), np.ones(6), 60))), rng.random((2, 30, 6))
+    process, (points, others) = (
+        GaussianProcess(Evaluator(Problem(np.zeros(6), np.ones(6), 60))),
+        rng.random((2, 30, 6)),
+    )
     errors = []
     for _ in range(30):
         process.fit(points, np.sin(6 * points[:, 0]))

@@ -7,8 +7,8 @@ import numpy as np
 
 from hybridopt import INFEASIBLE, Floats, Problem
 
-# It proposes points, hears their costs, and ends with an outcome.
-type Phase[Outcome] = Generator[Floats, Floats, Outcome]
+# It proposes points, hears their costs, and ends with a result.
+type Phase[Result] = Generator[Floats, Floats, Result]
 
 
 class Found(NamedTuple):
@@ -16,7 +16,7 @@ class Found(NamedTuple):
     cost: float
 
 
-class Ledger:
+class Evaluator:
     """Every evaluation passes through here."""
 
     def __init__(self, problem: Problem) -> None:
