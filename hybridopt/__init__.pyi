@@ -5,7 +5,7 @@ from .explanation.explain import explain
 from .exporters import export
 from .i18n import Message, speaking, tr
 from .inverse.design import design
-from .model import Model
+from .model import Model, TransformedTargetModel
 from .predictors.member import get_model
 from .protocols import (
     Arrays,
@@ -74,6 +74,7 @@ __all__ = [
     "Split",
     "SurrogateModel",
     "TrainedModel",
+    "TransformedTargetModel",
     "Variable",
     "WeightSpace",
     "bench",

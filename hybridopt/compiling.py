@@ -5,43 +5,53 @@ import inspect
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numba
 from numba.core import event
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 
 from hybridopt.i18n import tr
 
 # No fastmath: it assumes that there are no NaNs, which would hide a diverged fit.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _njit: Any = numba.njit
+_log = logging.getLogger("hybridopt")
 
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
-    """Compile `function` with numba on first use: without the GIL, and cached on disk.
+    """Compile a function with numba on first use: without the GIL, and cached on disk.
 
-    numba's cache misses an edit to a callee in another file, so the cache entry is named after the
-    contents of every module in the kernel's package.
+    Parameters
+    ----------
+    function : callable
+        Code that numba's nopython mode takes. It may call other kernels.
+
+    Returns
+    -------
+    callable
+        It is compiled again after an edit to any module in its folder, or if its cache cannot be read.
     """
     package = Path(inspect.getfile(function)).with_name("__init__.py")
-    if package.exists():
+    if package.exists():  # numba's cache would miss an edit to a callee in another file
         function.__qualname__ += f"_{_source_digest(package.parent)}"
-    compiled = _njit(**_OPTIONS)(function)
-    with suppress(RuntimeError):  # nowhere to keep a cache: a read-only install and home folder
-        compiled._cache = _QuickCache(function)  # as `cache=True` does
+    try:
+        compiled = _njit(function, cache=True, **_OPTIONS)
+    except RuntimeError:  # nowhere to keep a cache: a read-only install and home folder
+        return _njit(function, **_OPTIONS)
+
+    def load_or_compile(signature: Any, attempt: Any = compiled.compile) -> Any:
+        try:
+            return attempt(signature)
+        except Exception:  # unpickling a damaged file can raise anything; any other error comes again
+            # `recompile` empties the cache. A twin does it, since other threads may be running `compiled`.
+            with suppress(OSError):
+                _njit(function, cache=True).recompile()
+        return attempt(signature)
+
+    compiled.compile = load_or_compile
     return compiled
-
-
-class _QuickCache(FunctionCache):
-    """Loads a kernel without the quarter of a second of imports that only compiling one needs."""
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        runtime_only = target_context.subtarget(refresh=partial(rtsys.initialize, target_context))
-        return super().load_overload(sig, runtime_only)
 
 
 def subroutine[Function: Callable[..., Any]](function: Function, *, any_order: bool = False) -> Function:
@@ -67,9 +77,7 @@ class _CompileNotice(event.Listener):
     def on_start(self, started: event.Event) -> None:
         if not self.said:
             self.said = True
-            logging.getLogger("hybridopt").info(
-                tr("Compiling what this run needs; each part is compiled once.")
-            )
+            _log.info(tr("Compiling what this run needs; each part is compiled once."))
 
     def on_end(self, ended: event.Event) -> None:
         """Nothing to add."""

@@ -1,11 +1,12 @@
-"""A base class that supplies the optional parts of the SurrogateModel protocol."""
+"""Base classes that supply the optional parts of the SurrogateModel protocol."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
-from hybridopt.protocols import Preparation, Shape
-from hybridopt.settings import Settings
-from hybridopt.space import Variable
+from hybridopt.protocols import Preparation, Shape, TargetTransform
+from hybridopt.settings import Settings, setting
+from hybridopt.space import Choice, Variable
 
 
 class Model(Settings):
@@ -29,3 +30,19 @@ class Model(Settings):
             name, dot, _ = key.partition(".")
             changes[name] = (*changes.get(name, ()), value) if dot else value
         return self.replace(**changes)
+
+
+class TransformedTargetModel(Model):
+    """A model that can learn the square root or the logarithm of its target."""
+
+    target_transform: TargetTransform = setting(
+        default="none", description="Learn this function of the target."
+    )
+
+    def preparation(self) -> Preparation:
+        return replace(super().preparation(), target_transform=self.target_transform)
+
+    @staticmethod
+    def transform_space(*options: TargetTransform) -> dict[str, Variable]:
+        """The part of `space` that searches the transform. An option that is repeated is tried more often."""
+        return {"target_transform": Choice(options)}

@@ -126,9 +126,8 @@ class SurrogateModel(Protocol):
     def fit(self, X: Floats, y: Floats, rng: np.random.Generator) -> Predictor:
         """Train on X (rows, inputs) and y (rows, targets), changing neither. Threads call this at once.
 
-        A model that can weigh rows adds the keyword `sample_weight: Floats | None = None`. It is passed only
-        if the user gave weights: (rows,), above 0, with a mean of about 1, and not to be changed. A row's
-        loss is to be multiplied by its weight. A model without the keyword is refused for such a run.
+        A model that declares `Capabilities.sample_weight` also takes that keyword, if the user gave weights:
+        (rows,), above 0, with a mean of about 1, and not to be changed. It multiplies each row's loss.
         """
 
     def restore(self, arrays: Arrays, version: int) -> Predictor:
@@ -236,7 +235,8 @@ def capabilities_of(model: object) -> Capabilities:
 
 
 def population_of(optimizer: object) -> int | None:
-    return optimizer.population if isinstance(optimizer, HasPopulation) else None
+    stated = optimizer.population if isinstance(optimizer, HasPopulation) else None
+    return stated if isinstance(stated, int) else None
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import pluggy
 
 from hybridopt.errors import InputError, PluginError, describe_exception, unknown_name
-from hybridopt.i18n import tr
+from hybridopt.i18n import Message, tr
 
 if TYPE_CHECKING:
     from hybridopt.protocols import Fitness, Optimizer
@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 GROUP = "hybridopt"
 Kind = Literal["optimizer", "model", "fitness"]
 KINDS: tuple[Kind, ...] = ("optimizer", "model", "fitness")
-PREFIXES: dict[Kind, str] = {"optimizer": "opt", "model": "model", "fitness": "fitness"}  # in --set and flags
+KIND_NAMES = {"optimizer": tr("optimizer"), "model": tr("model"), "fitness": tr("fitness")}
+PREFIXES: dict[Kind, str] = {"optimizer": "opt", "model": "model", "fitness": "fitness"}  # of settings
 
 hookimpl = pluggy.HookimplMarker(GROUP)
 
@@ -61,7 +62,7 @@ class Registry:
         except (Exception, SystemExit) as error:
             self.failures[entry.name] = describe_exception(error)
             return
-        origin = _origin(entry)
+        origin = _distribution_label(entry.dist) if entry.dist else entry.module
         for plugin in plugins:
             self.offers.setdefault((plugin.kind, plugin.name.lower()), {})[plugin] = origin
 
@@ -78,35 +79,40 @@ class Registry:
         return self.failures | clashes
 
     def find(self, kind: Kind, name: str) -> Plugin:
-        offers = self.offers.get((kind, name.strip().lower()), {})
-        if len(offers) > 1:
-            raise InputError(self._clash(kind, name.strip().lower()))
+        key = kind, name.strip().lower()
+        if len(offers := self.offers.get(key, {})) > 1:
+            raise InputError(self._clash(*key))
         if offers:
             return next(iter(offers))
-        if name in self.failures:
-            raise PluginError(tr(t"The plugin '{name}' failed to load. {self.failures[name]}"))
-        error = unknown_name(kind, name, (plugin.name for plugin in self.plugins(kind)))
-        raise InputError(tr(t"{error}{self._likely_slip(name)}"))
+        self.require_loaded(name)
+        error = unknown_name(KIND_NAMES[kind], name, (plugin.name for plugin in self.plugins(kind)))
+        parts = error, self._hint(name)
+        raise InputError(tr(t"{parts:sentences}"))
 
-    def _likely_slip(self, name: str) -> str:
+    def require_loaded(self, name: str) -> None:
+        if cause := self.failures.get(name):
+            raise PluginError(tr(t"The plugin '{name}' failed to load. {cause}"))
+
+    def _hint(self, name: str) -> str:
         typed = name.strip().lower()
-        first, _, last = typed.rpartition("-")
-        if ("optimizer", first) in self.offers and ("model", last) in self.offers:
-            return f" For that pair, give --opt {first} --model {last}."
-        if other := next((kind for kind in KINDS if (kind, typed) in self.offers), None):
-            return f" '{name}' is {'an' if other == 'optimizer' else 'a'} {other}."
-        return " Give one name; `hybridopt compare` takes several." * ("," in name)
+        optimizer, _, model = typed.rpartition("-")
+        if ("optimizer", optimizer) in self.offers and ("model", model) in self.offers:
+            return tr(t"For that pair, give @optimizer={optimizer} and @model={model}.")
+        if kinds := [kind for kind in KINDS if (kind, typed) in self.offers]:
+            hints = (
+                tr(t"'{name}' is an optimizer."),
+                tr(t"'{name}' is a model."),
+                tr(t"'{name}' is a fitness."),
+            )
+            return hints[KINDS.index(kinds[0])]
+        return tr("Give one name; `compare` takes several.") if "," in name else ""
 
     def origin(self, plugin: Plugin) -> str:
         return self.offers[plugin.kind, plugin.name.lower()][plugin]
 
-    def _clash(self, kind: Kind, name: str) -> str:
-        rivals = " and ".join(f"{origin} ({p.target})" for p, origin in self.offers[kind, name].items())
-        return f"More than one plugin provides the {kind} '{name}': {rivals}. Uninstall or rename one."
-
-
-def _origin(entry: EntryPoint) -> str:
-    return _distribution_label(entry.dist) if entry.dist else entry.module
+    def _clash(self, kind: Kind, name: str) -> Message:
+        what, rivals = KIND_NAMES[kind], [f"{by} ({p.target})" for p, by in self.offers[kind, name].items()]
+        return tr(t"More than one plugin provides the {what} '{name}': {rivals}. Uninstall or rename one.")
 
 
 @cache
@@ -129,7 +135,8 @@ def plugin_class(kind: Kind, name: str) -> type:
     try:
         return pkgutil.resolve_name(plugin.target)
     except Exception as error:
-        raise PluginError(tr(t"The {kind} '{name}' failed to load. {describe_exception(error)}")) from error
+        what, cause = KIND_NAMES[kind], describe_exception(error)
+        raise PluginError(tr(t"The {what} '{name}' failed to load. {cause}")) from error
 
 
 def resolve(kind: Kind, plugin: Any, /, **settings: Any) -> Any:
@@ -137,10 +144,11 @@ def resolve(kind: Kind, plugin: Any, /, **settings: Any) -> Any:
     from hybridopt.protocols import Fitness, Optimizer, SurrogateModel
     from hybridopt.settings import Settings
 
+    what = KIND_NAMES[kind]
     if isinstance(plugin, str):
         plugin = plugin_class(kind, plugin)
     if settings and not issubclass(plugin if isinstance(plugin, type) else type(plugin), Settings):
-        raise unknown_name(f"setting of the {kind}", next(iter(settings)), ())
+        raise unknown_name(tr(t"setting of the {what}"), next(iter(settings)), ())
     if isinstance(plugin, type):
         plugin = plugin(**settings)
     elif settings:
@@ -148,7 +156,7 @@ def resolve(kind: Kind, plugin: Any, /, **settings: Any) -> Any:
     protocol = {"optimizer": Optimizer, "model": SurrogateModel, "fitness": Fitness}[kind]
     if not isinstance(plugin, protocol):
         missing = [name for name in vars(protocol) if not name.startswith("_") and not hasattr(plugin, name)]
-        raise InputError(tr(t"{type(plugin).__name__} is not a valid {kind}: it lacks {', '.join(missing)}."))
+        raise InputError(tr(t"{type(plugin).__name__} is not a valid {what}: it lacks {missing}."))
     return plugin
 
 
@@ -168,10 +176,34 @@ def name_of(kind: Kind, plugin: object) -> str:
 
 
 def get_optimizer(name: str, /, **settings: Any) -> Optimizer:
-    """The registered optimizer `name`, with the given settings."""
+    """Build an installed optimizer.
+
+    Parameters
+    ----------
+    name : str
+        Such as "woa".
+    **settings
+        The optimizer's own, such as `population`; docs/settings.md lists them.
+
+    Returns
+    -------
+    Optimizer
+    """
     return resolve("optimizer", name, **settings)
 
 
 def get_fitness(name: str, /, **settings: Any) -> Fitness:
-    """The registered fitness kind `name`, with the given settings."""
+    """Build an installed fitness kind.
+
+    Parameters
+    ----------
+    name : str
+        Such as "cv".
+    **settings
+        The fitness kind's own, such as `folds` or `metric`; docs/settings.md lists them.
+
+    Returns
+    -------
+    Fitness
+    """
     return resolve("fitness", name, **settings)

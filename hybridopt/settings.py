@@ -1,5 +1,6 @@
 """Settings declared once, as typed fields with a default, a range and help."""
 
+from annotationlib import Format, get_annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -7,7 +8,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from hybridopt.errors import InputError, unknown_name
-from hybridopt.i18n import Message
+from hybridopt.i18n import Message, tr
 
 setting = Field
 
@@ -16,22 +17,22 @@ class Settings(BaseModel):
     """A frozen record of settings, and the usual base of a plugin.
 
     Declare each as ``rate: float = setting(default=0.5, ge=0, le=1, description="...")``.
-    Values may be given as text, as ``--set`` gives them; the text ``auto`` means a default of None.
+    Values may be given as text, as the command line gives them; the text ``auto`` means a default of None.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     def __init__(self, /, **values: Any) -> None:
-        fields = type(self).model_fields
+        owner, fields = type(self).__name__, type(self).model_fields
         for name, value in values.items():
             if name not in fields:
-                raise unknown_name(f"{type(self).__name__} setting", name, fields)
+                raise unknown_name(tr(t"{owner} setting"), name, fields)
             if fields[name].default is None and isinstance(value, str) and value == "auto":
                 values[name] = None
         try:
             super().__init__(**values)
         except ValidationError as error:
-            raise InputError(_first_problem(error, values)) from None
+            raise InputError(_first_problem(type(self), error.errors()[0], values)) from None
 
     def given(self) -> dict[str, Any]:
         """The settings that were stated rather than left at their defaults."""
@@ -44,15 +45,45 @@ class Settings(BaseModel):
         return type(self)(**{**self.given(), **values})
 
 
-def _first_problem(error: ValidationError, values: Mapping[str, Any]) -> str:
-    problem = error.errors()[0]
-    reason = problem["msg"].removeprefix("Value error, ").rstrip(".").replace("Input should", "it should")
+def _first_problem(record: type, problem: Mapping[str, Any], values: Mapping[str, Any]) -> Message:
     if not problem["loc"]:
-        return f"{reason}."
-    name = str(problem["loc"][0])
+        return _reason(problem)
+    name = setting = str(problem["loc"][0])
     if problem["type"] == "missing":
-        return f"The setting {name} is required."
-    return f"{name} cannot be {values.get(name)!r}: {reason}."
+        return tr(t"The setting {setting} is required.")
+    value, reason = values.get(name), _reason(problem)
+    if record.__module__.startswith("hybridopt.") and not hasattr(record, "fit"):  # options, and no plugin
+        return tr(t"@{name} cannot be {value!r}: {reason}")
+    return tr(t"{setting} cannot be {value!r}: {reason}")
+
+
+def _reason(problem: Mapping[str, Any]) -> Message:
+    """Our own words for pydantic's common errors, or else the validator's or pydantic's."""
+    context = problem.get("ctx", {})
+    limit = next((f"{value:,.15g}" for value in context.values() if isinstance(value, int | float)), "")
+    choices = context.get("expected", "").replace(" or ", ", ")
+    ours = {
+        "greater_than": tr(t"it should be greater than {limit}."),
+        "greater_than_equal": tr(t"it should be greater than or equal to {limit}."),
+        "less_than": tr(t"it should be less than {limit}."),
+        "less_than_equal": tr(t"it should be less than or equal to {limit}."),
+        "too_short": tr(t"it should have {limit} or more values."),
+        "too_long": tr(t"it should have {limit} or fewer values."),
+        "literal_error": tr(t"it should be one of {choices}."),
+        "finite_number": tr("it should be a finite number."),
+        "int": tr("it should be a whole number."),  # int_parsing, int_type, int_from_float, and so on
+        "float": tr("it should be a number."),
+        "bool": tr("it should be true or false."),
+        "string_type": tr("it should be text."),
+        "tuple_type": tr("it should be a list."),
+    }
+    if known := ours.get(problem["type"]) or ours.get(problem["type"].partition("_")[0]):
+        return known
+    reason = next(iter(context["error"].args), "") if problem["type"] == "value_error" else problem["msg"]
+    if isinstance(reason, Message) and reason.id.endswith("."):
+        return reason
+    reason = reason if isinstance(reason, Message) else str(reason).rstrip(".")
+    return tr(t"{reason}.")
 
 
 @dataclass(frozen=True)
@@ -62,7 +93,7 @@ class SettingInfo:
     name: str
     type: str  # integer, number, boolean, string or array
     default: Any
-    help: str
+    help: Message
     choices: tuple[Any, ...]
     low: float | None
     high: float | None
@@ -79,6 +110,9 @@ def describe_settings(declaring: type) -> list[SettingInfo]:
     described = []
     for name, schema in declaring.model_json_schema()["properties"].items():
         form = schema.get("anyOf", [schema])[0]
+        owner = next(
+            base for base in declaring.__mro__ if name in get_annotations(base, format=Format.STRING)
+        )
         choices = tuple(form.get("enum", ()))
         limits = [f"{sign} {form[key]:,}" for key, sign in _RANGE_WORDS.items() if key in form]
         described.append(
@@ -86,7 +120,7 @@ def describe_settings(declaring: type) -> list[SettingInfo]:
                 name=name,
                 type=form.get("type", "string"),
                 default=declaring.model_fields[name].get_default(call_default_factory=True),
-                help=Message(schema.get("description", ""), domain=declaring.__module__.partition(".")[0]),
+                help=Message(schema.get("description", ""), domain=owner.__module__.partition(".")[0]),
                 choices=choices,
                 low=form.get("minimum", form.get("exclusiveMinimum")),
                 high=form.get("maximum", form.get("exclusiveMaximum")),

@@ -25,16 +25,13 @@ class Real:
     kind: ClassVar[str] = "real"
 
     def check(self, name: str) -> None:
-        if not (math.isfinite(self.low) and math.isfinite(self.high)):
-            raise InputError(tr(t"The bounds of {name} must be finite, not ({self.low}, {self.high})."))
-        if self.low > self.high:
-            raise InputError(
-                tr(t"The bounds of {name} are reversed: low {self.low} is above high {self.high}.")
-            )
-        if self.log and self.low <= 0:
-            raise InputError(
-                tr(t"{name} is on a log scale, so its lower bound must be above 0, not {self.low}.")
-            )
+        low, high = self.low, self.high
+        if not (math.isfinite(low) and math.isfinite(high)):
+            raise InputError(tr(t"The bounds of {name} must be finite, not ({low}, {high})."))
+        if low > high:
+            raise InputError(tr(t"The bounds of {name} are reversed: low {low} is above high {high}."))
+        if self.log and low <= 0:
+            raise InputError(tr(t"{name} is on a log scale, so its lower bound must be above 0, not {low}."))
 
     @property
     def fixed(self) -> bool:
@@ -70,10 +67,9 @@ class Integer(Real):
 
     def check(self, name: str) -> None:
         super().check(name)
-        if self.low % 1 or self.high % 1:
-            raise InputError(
-                tr(t"The bounds of {name} must be whole numbers, not ({self.low}, {self.high}).")
-            )
+        low, high = self.low, self.high
+        if low % 1 or high % 1:
+            raise InputError(tr(t"The bounds of {name} must be whole numbers, not ({low}, {high})."))
 
     def _ends(self) -> tuple[float, float]:
         return self.low - 0.5, self.high + 0.5  # so that the end values get a full share of the box
@@ -119,7 +115,7 @@ class Choice:
 
     def encode(self, value: Any) -> float:
         if value not in self.options:
-            raise InputError(tr(t"{value!r} is not one of {list(self.options)}."))
+            raise InputError(tr(t"{value!r} is not one of {list(self.options)!r}."))
         return Integer(0, len(self.options) - 1).encode(list(self.options).index(value))
 
 
@@ -145,14 +141,7 @@ class Space:
     @property
     def levels(self) -> tuple[int, ...]:
         """How many values each free variable can take; 0 for a real one."""
-        return tuple(
-            len(v.options)
-            if isinstance(v, Choice)
-            else int(v.high - v.low + 1)
-            if isinstance(v, Integer)
-            else 0
-            for v in self.free.values()
-        )
+        return tuple(map(_levels, self.free.values()))
 
     def columns(self, points: Floats) -> dict[str, NDArray[Any]]:
         """The decoded values of a batch of points, one array per variable."""
@@ -183,6 +172,12 @@ class Space:
             v.encode(values[name]) if name in values else sum(v.box) / 2 for name, v in self.free.items()
         ]
         return np.clip(point, self.lower, self.upper)
+
+
+def _levels(variable: Variable) -> int:
+    if isinstance(variable, Choice):
+        return len(variable.options)
+    return int(variable.high - variable.low + 1) if isinstance(variable, Integer) else 0
 
 
 def _as_variable(name: str, bound: Any) -> Variable:

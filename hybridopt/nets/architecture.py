@@ -1,5 +1,6 @@
 """The shape of a network, its weight vector, and where the kernels keep each part."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import pairwise
@@ -34,17 +35,12 @@ class Architecture:
     output_activation: ActivationName = "linear"
 
     def __post_init__(self) -> None:
+        sizes, weights = "-".join(map(str, self.sizes)), self.weight_count
         if len(self.sizes) < 2 or min(self.sizes) < 1:
-            raise InputError(
-                tr(t"A network needs inputs, targets and layers of at least one unit: {self.sizes}.")
-            )
-        if self.weight_count > MAX_WEIGHTS:
-            raise InputError(
-                tr(
-                    t"A {'-'.join(map(str, self.sizes))} network has {self.weight_count:,} weights; "
-                    t"the limit is {MAX_WEIGHTS:,}. Use smaller hidden layers."
-                )
-            )
+            raise InputError(tr(t"A network needs inputs, targets and layers of at least one unit: {sizes}."))
+        if weights > MAX_WEIGHTS:
+            problem = tr(t"A {sizes} network has {weights:,} weights; the limit is {MAX_WEIGHTS:,}.")
+            raise InputError(tr(t"{problem} Use smaller hidden layers."))
 
     @property
     def wavelet(self) -> bool:
@@ -66,13 +62,13 @@ class Architecture:
 
     @cached_property
     def weight_count(self) -> int:
-        return sum(shape[0] * shape[1] if len(shape) == 2 else shape[0] for shape in self.shapes.values())
+        return sum(map(math.prod, self.shapes.values()))
 
     def parts(self, vector: Floats) -> dict[str, Floats]:
         """Writable views of a weight vector, by name."""
         views, start = {}, 0
         for name, shape in self.shapes.items():
-            stop = start + (shape[0] * shape[1] if len(shape) == 2 else shape[0])
+            stop = start + math.prod(shape)
             views[name], start = vector[start:stop].reshape(shape), stop
         return views
 

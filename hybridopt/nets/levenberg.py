@@ -145,7 +145,7 @@ class Levenberg:
             raise InputError(
                 tr(
                     t"Levenberg-Marquardt is limited to {MAX_LM_WEIGHTS:,} weights, and this network has "
-                    t"{architecture.weight_count:,}. Use fewer units, or @settings model.trainer=adam."
+                    t"{architecture.weight_count:,}. Use fewer units, or the trainer adam."
                 )
             )
         self._architecture, self._epochs, self._bayesian = architecture, epochs, bayesian

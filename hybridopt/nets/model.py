@@ -1,15 +1,16 @@
 """The settings, training and search space that every network model shares."""
 
+import inspect
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import BeforeValidator
 
 from hybridopt.errors import SearchError
-from hybridopt.model import Model
+from hybridopt.model import TransformedTargetModel
 from hybridopt.nets.architecture import Architecture
 from hybridopt.nets.levenberg import MAX_LM_WEIGHTS
 from hybridopt.nets.network import Network, predict_population
@@ -23,9 +24,9 @@ from hybridopt.nets.search_space import (
     suits_levenberg,
 )
 from hybridopt.nets.training import Schedule, Trainer, Training, of_rows, train
-from hybridopt.protocols import Arrays, Capabilities, Indices, Preparation, Shape, TargetTransform
+from hybridopt.protocols import Arrays, Capabilities, Indices, Preparation, Shape
 from hybridopt.settings import setting
-from hybridopt.space import Choice, Floats, Integer, Real, Variable
+from hybridopt.space import Floats, Integer, Real, Variable
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,11 +100,13 @@ def trainer_setting(default: Trainer) -> Any:
     )
 
 
-class NetworkModel(Model):
+class NetworkModel(TransformedTargetModel):
     """A dense network on the shared kernels. A plugin adds its architecture and its starting weights.
 
     A setting left at None takes the value that suits the trainer; see `usual_training`.
     """
+
+    display_name: ClassVar[str] = ""
 
     hidden: Sizes = hidden_setting(10)
     trainer: Trainer = trainer_setting("adam")
@@ -126,9 +129,6 @@ class NetworkModel(Model):
         default=None, description="Scale the data to unit variance, to [-1, 1] or to [0, 1]."
     )
     pieces: int = setting(default=0, ge=0, le=128, description="Piecewise-linear pieces added per input.")
-    target_transform: TargetTransform = setting(
-        default="none", description="Learn this function of the target."
-    )
     weight_range: float | None = setting(
         default=None, gt=0, le=1000, description="A weight search's reach. Default: the starting scale."
     )
@@ -155,13 +155,17 @@ class NetworkModel(Model):
         return replace(self.usual_training(rows), **{k: v for k, v in stated.items() if v is not None})
 
     def capabilities(self) -> Capabilities:
-        return Capabilities(sample_weight=True, fit_cost="high" if self.inner_epochs else "low")
+        """A plugin that overrides `fit` or `weight_space` without `sample_weight` cannot weigh rows."""
+        methods = self.fit, self.weight_space
+        return Capabilities(
+            sample_weight=all("sample_weight" in inspect.signature(one).parameters for one in methods),
+            fit_cost="high" if self.inner_epochs else "low",
+            display_name=self.display_name,
+        )
 
     def preparation(self) -> Preparation:
-        usual: Literal["symmetric", "standard"] = (
-            "symmetric" if self.trainer in ("lm", "momentum") else "standard"
-        )
-        return Preparation(self.scaling or usual, self.pieces, self.target_transform)
+        scaling = self.scaling or ("symmetric" if self.trainer in ("lm", "momentum") else "standard")
+        return replace(super().preparation(), scaling=scaling, pieces=self.pieces)
 
     def fit(
         self, X: Floats, y: Floats, rng: np.random.Generator, sample_weight: Floats | None = None
@@ -189,13 +193,14 @@ class NetworkModel(Model):
         """Only what the trainer can use is searched. Unless the trainer was stated, that is mostly Adam."""
         trainer = self.given().get("trainer", "adam")
         if trainer == "adam":
-            return adam_space(shape, offer_bayes=not self.given())
+            transform = self.transform_space("log", "sqrt", "none", "none", "none", "sqrt")
+            return adam_space(shape, offer_bayes=not self.given()) | transform
         if trainer == "momentum":
             width = Integer(4, 64, log=True)
             rate = Real(0.01, 0.5, log=True)
             return {"hidden.0": width, "hidden.1": width, "epochs": Integer(100, 1000), "learning_rate": rate}
         most = max(2, min(30, MAX_LM_WEIGHTS // (shape.inputs + shape.targets + 4)))
-        return {"hidden.0": Integer(2, most, log=True), "target_transform": Choice(("none", "sqrt"))}
+        return {"hidden.0": Integer(2, most, log=True), **self.transform_space("none", "sqrt")}
 
     def starts(self, shape: Shape) -> list[dict[str, Any]]:
         space = self.space(shape)

@@ -40,11 +40,10 @@ def predict_population(architecture: Architecture, vectors: Floats, X: Floats) -
     layout = layout_of(architecture, np.float32 if vectors.dtype == np.float32 else np.float64)
     X, vectors = np.require(X, layout.dtype, ["C", "W"]), np.require(vectors, layout.dtype, ["C", "W"])
     if X.shape[1:] != architecture.sizes[:1] or vectors.shape[1:] != (architecture.weight_count,):
+        inputs, weights = architecture.sizes[0], architecture.weight_count
+        shapes = f"{X.shape}, {vectors.shape}"
         raise InputError(
-            tr(
-                t"This network takes {architecture.sizes[0]} inputs and {architecture.weight_count} weights, "
-                t"not arrays of shape {X.shape} and {vectors.shape}."
-            )
+            tr(t"This network takes {inputs} inputs and {weights} weights, not shapes {shapes}.")
         )
     out = np.empty((len(vectors), len(X), architecture.sizes[-1]))
     _predict(layout.layers, layout.batch, layout.slots, vectors, X, out, (layout.zeros(), layout.scratch()))

@@ -10,17 +10,7 @@ _MAX_ENCODED_CELLS = 12_000_000
 LAYERS = "hidden.layers"  # how many hidden layers; those after the first are all hidden.1 wide
 
 # Each start is good where the others are not. Width and epochs are shares of the most that is allowed.
-_START_FIELDS = (
-    "trainer",
-    "width",
-    LAYERS,
-    "activation",
-    "pieces",
-    "epochs",
-    "learning_rate",
-    "weight_decay",
-    "target_transform",
-)
+_START_FIELDS = "trainer", "width", LAYERS, "activation", "pieces", "epochs", "learning_rate", "weight_decay"
 _STARTS = (
     ("adam", 0.5, 2, "silu", 32, 0.15, 0.01, 0.15, "none"),  # sharp effects
     ("adam", 0.7, 2, "silu", 0, 0.12, 0.03, 0.3, "none"),  # smooth, with some noise
@@ -82,7 +72,6 @@ def adam_space(shape: Shape, *, offer_bayes: bool) -> dict[str, Variable]:
         "learning_rate": Real(2e-3, 0.06, log=True),
         "weight_decay": Real(3e-3, 3.0, log=True),
         "pieces": Choice(piece_options(shape)),
-        "target_transform": Choice(("log", "sqrt", "none", "none", "none", "sqrt")),
     }
 
 
@@ -90,7 +79,7 @@ def general_starts(space: Mapping[str, Variable]) -> list[dict[str, Any]]:
     """`_STARTS`, each moved to the nearest point of an `adam_space`."""
     starts = []
     for row in _STARTS:
-        wishes: dict[str, Any] = dict(zip(_START_FIELDS, row, strict=True))
+        wishes: dict[str, Any] = dict(zip((*_START_FIELDS, "target_transform"), row, strict=True))
         wishes["hidden.0"] = wishes["hidden.1"] = wishes["width"]
         starts.append({name: _nearest(name, space[name], wishes[name]) for name in wishes if name in space})
     return starts

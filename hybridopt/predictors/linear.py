@@ -11,6 +11,8 @@ from hybridopt.space import Floats
 
 @dataclass(frozen=True, eq=False)
 class LinearPredictor:
+    """X @ weights + bias."""
+
     weights: Floats  # (inputs, targets)
     bias: Floats
 

@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from hybridopt.compiling import kernel
 from hybridopt.graph import Operation, Trees
-from hybridopt.protocols import Arrays
+from hybridopt.model import Model
+from hybridopt.protocols import Arrays, Preparation
 from hybridopt.space import Floats
 
-FORMAT_VERSION = 2  # of TreeSum's arrays
 _ABREAST = 16  # rows that descend a tree together, so that their memory reads overlap
 _BLOCK = 1024  # rows that visit a tree while it is in the cache
 
@@ -108,3 +108,15 @@ class TreeSum:
         outlets = np.repeat(self.outlets, np.diff(self.roots, append=len(left)))
         np.put_along_axis(value, outlets[:, None] + np.arange(self.value.shape[1]), self.value, axis=1)
         return [Trees(self.roots.astype(np.intp), feature, self.threshold, left, right, value)]
+
+
+class TreeModel(Model):
+    """The base of a model whose `fit` returns a `TreeSum`."""
+
+    format_version: ClassVar[int] = 2
+
+    def preparation(self) -> Preparation:
+        return Preparation("none")  # trees need no scaling, and centring would round small values into one
+
+    def restore(self, arrays: Arrays, version: int) -> TreeSum:
+        return TreeSum.from_arrays(arrays)

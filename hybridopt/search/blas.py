@@ -36,7 +36,18 @@ ONE_BLAS_THREAD = _OneThread()
 
 
 def single_threaded(proposals: Proposals) -> Proposals:
-    """The same search, with BLAS on one thread while it works out a batch. The objective keeps all."""
+    """Hold BLAS to one thread while a search works out each batch. The objective keeps all the threads.
+
+    Parameters
+    ----------
+    proposals : generator
+        An optimizer's search.
+
+    Returns
+    -------
+    generator
+        The same search, whose points do not depend on the number of cores.
+    """
     costs: Any = None
     while True:
         with ONE_BLAS_THREAD:

@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from hybridopt.files import not_ours, require_not_read_only
+from hybridopt.i18n import tr
 
 
 def require_ours(path: Path, what: str, is_ours: Callable[[sqlite3.Connection, set[str]], bool]) -> None:
@@ -15,7 +16,7 @@ def require_ours(path: Path, what: str, is_ours: Callable[[sqlite3.Connection, s
     if not path.exists(follow_symlinks=False):
         return
     if not (path.is_file() and _ask_a_copy(path, is_ours)):
-        raise not_ours(path, f"is not {what}, or it is damaged")
+        raise not_ours(path, tr(t"is not {what}, or it is damaged"))
     require_not_read_only(path)
 
 

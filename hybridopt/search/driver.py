@@ -9,13 +9,15 @@ from threading import Event
 import numpy as np
 
 from hybridopt.errors import InputError, PluginError, SearchError, describe_exception
-from hybridopt.i18n import tr
-from hybridopt.protocols import Optimizer, Problem, Proposals
+from hybridopt.i18n import Message, tr
+from hybridopt.protocols import Optimizer, Problem, Proposals, population_of
 from hybridopt.search.constraints import INFEASIBLE, Constraints, feasible_first
 from hybridopt.space import Floats
 
 HOPELESS_AFTER = 30  # evaluations without one success
 MAX_COORDINATES = 20_000_000  # population x variables; an optimizer holds about ten such arrays, 1.6 GB
+# Results hold the plain word, which programs read. A sentence takes its `Message(word)`.
+STOP_REASONS = tr("budget"), tr("time limit"), tr("stopped"), tr("nothing to search")
 
 
 class Driver:
@@ -50,12 +52,8 @@ class Driver:
             points = self._begin()
         points = np.asarray(points, dtype=float)
         if points.ndim != 2 or points.shape[1] != self._lower.size or not len(points):
-            raise PluginError(
-                tr(
-                    t"{type(self.optimizer).__name__} proposed an array of shape {points.shape}; "
-                    t"it must be (count, {self.problem.dimension}) with a count of at least 1."
-                )
-            )
+            name, shape, size = type(self.optimizer).__name__, str(points.shape), self.problem.dimension
+            raise PluginError(tr(t"{name} proposed an array of shape {shape}, not (1 or more, {size})."))
         if len(points) > (left := self.problem.budget - len(self.costs)):
             points = points[:left]
         self._asked = np.fmin(np.fmax(points, self._lower), self._upper)
@@ -103,15 +101,10 @@ class Driver:
 
 
 def _check_size(optimizer: Optimizer, problem: Problem) -> None:
-    stated = getattr(optimizer, "population", None)
-    size = problem.population(stated if isinstance(stated, int) else None)
-    if size * problem.dimension > MAX_COORDINATES:
-        raise InputError(
-            tr(
-                t"A population of {size:,} with {problem.dimension:,} variables needs too much memory: "
-                t"population x variables can be at most {MAX_COORDINATES:,}."
-            )
-        )
+    size, variables = problem.population(population_of(optimizer)), problem.dimension
+    if size * variables > MAX_COORDINATES:
+        cause = tr(t"A population of {size:,} with {variables:,} variables needs too much memory.")
+        raise InputError(tr(t"{cause} The limit on population x variables is {MAX_COORDINATES:,}."))
 
 
 @dataclass
@@ -133,8 +126,9 @@ class Control:
     def record(self, error: Exception) -> None:
         self.first_error = self.first_error or error
 
-    def cause(self) -> str:
-        return describe_exception(self.first_error) if self.first_error else "the cost was NaN or infinite"
+    def cause(self) -> Message:
+        error = self.first_error
+        return describe_exception(error) if error else tr("the cost was NaN or infinite")
 
 
 @dataclass(frozen=True)
@@ -143,7 +137,7 @@ class SearchResult:
     cost: float
     costs: Floats  # of every evaluation, in order; inf where it failed or was infeasible
     failures: int
-    stop_reason: str  # "budget", "time limit", "stopped" or "nothing to search"
+    stop_reason: str  # one of STOP_REASONS
     feasible: bool = True  # if not, `point` is the one that misses the constraints least
 
     @property
@@ -167,24 +161,23 @@ def run_search(
     """
     driver = Driver(optimizer, problem, rng, constraints)
     budget = problem.budget if problem.dimension else 1
-    reason = None
+    reason = ""
     try:
-        while reason is None and len(driver.costs) < budget:
+        while not reason and len(driver.costs) < budget:
             driver.tell(evaluate(driver.ask()))
             if driver.failures >= HOPELESS_AFTER and driver.best_cost == math.inf:
                 break
-            reason = control.stop_reason()
+            reason = control.stop_reason() or ""
     finally:
         driver.close()
     if not driver.costs:
-        raise SearchError(tr(t"The search ended before its first evaluation ({reason})."))
+        raise SearchError(tr(t"The search ended before its first evaluation ({Message(reason)})."))
     if driver.best_cost == math.inf or (
         driver.failures and constraints and not np.isfinite(driver.values).any()
     ):
-        raise SearchError(
-            tr(t"The first {len(driver.costs)} evaluations all failed: {control.cause()}")
-        ) from control.first_error
-    if len(driver.costs) == budget or reason is None:
+        count, cause = len(driver.costs), control.cause()
+        raise SearchError(tr(t"The first {count} evaluations all failed: {cause}")) from control.first_error
+    if len(driver.costs) == budget or not reason:
         reason = "budget" if problem.dimension else "nothing to search"
     costs = np.array(driver.costs)
     if constraints is None:

@@ -1,13 +1,15 @@
-"""`minimize`: any optimizer on a function of the user's."""
+"""`minimize`: any optimizer on a function of the user's, with constraints as plain functions or SciPy's."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from hybridopt.defaults import DEFAULT_OPTIMIZER
 from hybridopt.errors import InputError, unknown_name
-from hybridopt.i18n import tr
+from hybridopt.i18n import Message, tr
 from hybridopt.options import MAX_BUDGET
 from hybridopt.protocols import Optimizer, Problem
 from hybridopt.registry import resolve
@@ -19,7 +21,7 @@ from hybridopt.space import Bounds, Floats, Space
 _SCIPY_ENDS = {"eq": (0.0, 0.0), "ineq": (0.0, np.inf)}
 
 
-def read_constraints(
+def _read_constraints(
     given: Any, decode: Callable[[Floats], Any], vectorized: bool, control: Control
 ) -> list[Constraint]:
     """`decode` turns points into one argument for all of them if `vectorized`, or else one for each."""
@@ -36,12 +38,8 @@ def _function_and_ends(given: Any) -> tuple[Callable[[Any], Any], Any, Any]:
         return given.fun, np.asarray(given.lb), np.asarray(given.ub)
     if hasattr(given, "lb") and hasattr(given, "A"):
         return lambda x: x @ given.A.T, given.lb, given.ub
-    raise InputError(
-        tr(
-            t"A constraint is a function g that must give g(x) <= 0, {'type': 'eq', 'fun': h} for h(x) = 0, "
-            t"or one of SciPy's constraints; {given!r} is none of these."
-        )
-    )
+    forms = tr("Give a function g for g(x) <= 0, dict(type='eq', fun=h) for h(x) = 0, or one of SciPy's.")
+    raise InputError(tr(t"{given!r} is not a constraint. {forms}"))
 
 
 class _Values:
@@ -67,12 +65,8 @@ class _Values:
         if answer is None:
             return np.full((len(points), self._parts), np.nan)
         if answer.shape[:1] != (len(points),):
-            raise InputError(
-                tr(
-                    t"A vectorized constraint returns an array with one row per point, or a list of arrays "
-                    t"with one value per point: got shape {answer.shape} for {len(points)} points."
-                )
-            )
+            rule = tr("A vectorized constraint returns one row per point, or a list of such arrays.")
+            raise InputError(tr(t"{rule} It gave shape {answer.shape!r} for {len(points)} points."))
         self._parts = answer.size // len(points)
         return answer.reshape(len(points), -1)
 
@@ -91,12 +85,9 @@ class _Values:
         return numbers.T if self._vectorized and isinstance(answer, list | tuple) else numbers
 
 
-DEFAULT_OPTIMIZER = "hybrid"
-
-
 @dataclass(frozen=True)
 class OptimizeResult:
-    """The outcome of `minimize`, with SciPy's names."""
+    """The result of `minimize`, with SciPy's names."""
 
     x: Any  # the best point, in the form in which the objective gets one
     fun: float
@@ -128,15 +119,37 @@ def minimize(
     starts: Sequence[Any] = (),
     **settings: Any,
 ) -> OptimizeResult:
-    """Search for the lowest (or, with `maximize`, highest) value of `fun` in exactly `budget` evaluations.
+    """Search for the lowest value of a function.
 
-    `bounds` holds a (low, high) pair, `Real`, `Integer` or `Choice` per variable. With a list of them `fun`
-    gets an array, and with a dict it gets a dict. If `vectorized`, it gets a (points, variables) array, or
-    a dict of arrays, and returns one value per point. `starts` are points to try first. Other keywords,
-    such as `population`, are settings of the optimizer.
+    Parameters
+    ----------
+    fun : callable
+        It gets one point: an array if `bounds` is a list, and a dict if that is a dict.
+    bounds : list or dict
+        A (low, high) pair, `Real`, `Integer` or `Choice` per variable.
+    optimizer : str or Optimizer
+        An installed name, or an object.
+    constraints : list
+        Functions, called like `fun`, whose values must all be <= 0; or SciPy's forms, such as
+        ``{"type": "eq", "fun": h}``. Points are moved onto equalities before `fun` sees them.
+    budget : int
+        The exact number of evaluations.
+    seed : int or None
+        The same seed gives the same result.
+    vectorized : bool
+        `fun` gets a (points, variables) array, or a dict of arrays, and returns one value per point.
+    maximize : bool
+        Search for the highest value.
+    time_limit : float, optional
+        Stop after this many seconds.
+    starts : list
+        Points to try first.
+    **settings
+        The optimizer's own, such as `population`.
 
-    `constraints` is a list of functions, called like `fun`, whose values must all be <= 0; SciPy's forms,
-    such as ``{"type": "eq", "fun": h}``, work too. Points are moved onto equalities before `fun` sees them.
+    Returns
+    -------
+    OptimizeResult
     """
     limits = _Limits(budget=budget, seed=seed, time_limit=time_limit)
     space = Space(bounds)
@@ -158,12 +171,8 @@ def minimize(
             control.record(error)
             return np.full(len(points), np.nan)
         if costs.size != len(points):
-            raise InputError(
-                tr(
-                    t"A vectorized objective returns one value per point: got shape {costs.shape} "
-                    t"for {len(points)} points."
-                )
-            )
+            rule = tr("A vectorized objective returns one value per point.")
+            raise InputError(tr(t"{rule} It gave shape {costs.shape!r} for {len(points)} points."))
         return -costs.ravel() if maximize else costs.ravel()
 
     def evaluate_each(points: Floats) -> Floats:
@@ -180,39 +189,34 @@ def minimize(
         return -np.array(costs) if maximize else np.array(costs)
 
     evaluate = evaluate_batch if vectorized else evaluate_each
-    rules = read_constraints(constraints, all_at_once if vectorized else one_by_one, vectorized, control)
+    rules = _read_constraints(constraints, all_at_once if vectorized else one_by_one, vectorized, control)
     rng = np.random.default_rng(limits.seed)
     result = run_search(
         optimizer, problem, evaluate, rng, control, Constraints(rules, problem) if rules else None
     )
-    message = f"Stopped after {len(result.costs)} evaluations ({result.stop_reason})."
+    count, reason, cause = len(result.costs), Message(result.stop_reason), control.cause()
+    parts = [tr(t"Stopped after {count} evaluations ({reason}).")]
     if not result.feasible:
-        message += " INFEASIBLE: no point met the constraints; x is the one that came nearest."
+        parts.append(tr("INFEASIBLE: no point met the constraints; x is the one that came nearest."))
     if result.failures:
-        message += f" {result.failures} failed: {control.cause()}"
+        parts.append(tr(t"{result.failures} failed: {cause}"))
     sign = -1.0 if maximize else 1.0
     return OptimizeResult(
         x=one_by_one(result.point[None])[0],
         fun=sign * result.cost,
-        nfev=len(result.costs),
+        nfev=count,
         history=sign * result.history,
         failures=result.failures,
         stop_reason=result.stop_reason,
-        message=message,
+        message=tr(t"{parts:sentences}"),
         feasible=result.feasible,
     )
 
 
 def _encode_start(space: Space, start: Any) -> Floats:
     if isinstance(start, Mapping) and (unknown := [name for name in start if name not in space.variables]):
-        raise unknown_name("variable", str(unknown[0]), map(str, space.variables))
-    refusal = InputError(
-        tr(t"starts is a list of points, each with a value per variable; {start!r} is not one.")
-    )
-    try:
-        point = space.encode(start)
-    except TypeError:
-        raise refusal from None
-    if np.isnan(point).any():
-        raise refusal
-    return point
+        raise unknown_name(tr("variable"), str(unknown[0]), map(str, space.variables))
+    with suppress(TypeError):
+        if not np.isnan(point := space.encode(start)).any():
+            return point
+    raise InputError(tr(t"starts is a list of points, each with a value per variable; {start!r} is not one."))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hybridopt.protocols import Optimizer, Problem, Proposals
+from hybridopt.protocols import Optimizer, Problem, Proposals, population_of
 from hybridopt.search.driver import Driver
 
 
@@ -17,7 +17,7 @@ class WarmStarted:
 
     @property
     def population(self) -> int | None:
-        return getattr(self.optimizer, "population", None)
+        return population_of(self.optimizer)
 
     def search(self, problem: Problem, rng: np.random.Generator) -> Proposals:
         known: dict[bytes, float] = {}

@@ -3,13 +3,14 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import Any, Self
 
 from hybridopt.search.blas import ONE_BLAS_THREAD
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 class Workers:
@@ -31,5 +32,7 @@ class Workers:
 
     def map[Result](self, function: Callable[[Any], Result], tasks: Iterable[Any]) -> list[Result]:
         tasks = list(tasks)
-        alone = self.jobs == 1 or len(tasks) == 1
-        return list(map(function, tasks) if alone else self._pool.map(function, tasks))
+        if self.jobs == 1 or len(tasks) == 1:
+            return list(map(function, tasks))
+        context = copy_context()  # it holds the reader's language
+        return list(self._pool.map(lambda task: context.copy().run(function, task), tasks))

@@ -13,6 +13,7 @@ from hybridopt.nets import Architecture, NetworkModel, Trainer, Training, spread
 class BP(NetworkModel):
     """A multilayer perceptron. Untuned, it is the papers' network: 10 tanh units and Levenberg-Marquardt."""
 
+    display_name: ClassVar[str] = "BP"
     portfolio_share: ClassVar[float] = 0.8
 
     trainer: Trainer = trainer_setting("lm")

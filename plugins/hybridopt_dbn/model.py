@@ -25,6 +25,7 @@ _MAX_PRETRAINING_ROWS, _MAX_PRETRAINING_WORK = 60_000, 60_000_000  # x epochs; w
 class DBN(NetworkModel):
     """Stacked RBMs, each pre-trained by CD-1, under a linear output layer; the whole is then fine-tuned."""
 
+    display_name: ClassVar[str] = "DBN"
     portfolio_share: ClassVar[float] = 0.3
 
     hidden: Sizes = hidden_setting(16, 8)
@@ -41,9 +42,8 @@ class DBN(NetworkModel):
         return self.trainer == "momentum"
 
     def preparation(self) -> Preparation:
-        return Preparation(
-            self.scaling or ("unit" if self._published else "standard"), self.pieces, self.target_transform
-        )
+        scaling = self.scaling or ("unit" if self._published else "standard")
+        return replace(super().preparation(), scaling=scaling)
 
     def usual_training(self, rows: int) -> Training:
         if self._published:

@@ -4,27 +4,13 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from hybridopt import (
-    Arrays,
-    Capabilities,
-    Choice,
-    Floats,
-    Integer,
-    Model,
-    Preparation,
-    Real,
-    Shape,
-    Variable,
-    setting,
-)
-from hybridopt.predictors.grids import Grid
-from hybridopt.predictors.trees import FORMAT_VERSION, TreeSum
+from hybridopt import Capabilities, Choice, Floats, Integer, Real, Shape, Variable, setting
+from hybridopt.predictors import Grid, TreeModel, TreeSum
 
 
-class Forest(Model):
+class Forest(TreeModel):
     """scikit-learn's forests. Untuned, it is that library's random forest."""
 
-    format_version: ClassVar[int] = FORMAT_VERSION
     portfolio_share: ClassVar[float] = 0.06
 
     trees: int = setting(default=100, ge=1, le=5000, description="Number of trees.")
@@ -40,10 +26,6 @@ class Forest(Model):
 
     def capabilities(self) -> Capabilities:
         return Capabilities(sample_weight=True, display_name="RF")
-
-    def preparation(self) -> Preparation:
-        # Trees need no scaling, and centring would round small values into one.
-        return Preparation("none")
 
     def space(self, shape: Shape) -> dict[str, Variable]:
         work = shape.rows * max(1, shape.inputs / 16)
@@ -86,9 +68,6 @@ class Forest(Model):
             np.concatenate([np.column_stack([tree.children_left, tree.children_right]) for tree in trees]),
             np.concatenate([tree.value[:, :, 0] for tree in trees]) / len(trees),
         )
-
-    def restore(self, arrays: Arrays, version: int) -> TreeSum:
-        return TreeSum.from_arrays(arrays)
 
 
 def _usual_leaf_rows(rows: int) -> int:

@@ -6,22 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import BaseModel
 
-from hybridopt import (
-    Arrays,
-    Capabilities,
-    Choice,
-    Floats,
-    Integer,
-    Model,
-    Preparation,
-    Real,
-    Shape,
-    Variable,
-    setting,
-)
-from hybridopt.predictors.grids import Grid
-from hybridopt.predictors.trees import FORMAT_VERSION, TreeSum
-from hybridopt.protocols import TargetTransform
+from hybridopt import Capabilities, Floats, Integer, Real, Shape, TransformedTargetModel, Variable, setting
+from hybridopt.predictors import Grid, TreeModel, TreeSum
 
 
 # Declaring the few fields that are needed makes parsing, which holds the GIL, four times as fast.
@@ -65,10 +51,9 @@ def as_tree_sum(saved: bytearray, grid: Grid, centre: Floats) -> TreeSum:
     return TreeSum.of(sizes, feature, threshold, children, condition[:, None], grown.tree_info)
 
 
-class BoostedTrees(Model):
+class BoostedTrees(TransformedTargetModel, TreeModel):
     """XGBoost on squared error. Untuned, it has that library's defaults."""
 
-    format_version: ClassVar[int] = FORMAT_VERSION
     portfolio_share: ClassVar[float] = 0.2
 
     trees: int = setting(default=100, ge=1, le=20_000, description="Boosting rounds.")
@@ -82,16 +67,9 @@ class BoostedTrees(Model):
         default=1.0, gt=0, le=1, description="Share of the inputs that a split sees."
     )
     penalty: float = setting(default=1.0, ge=0, description="The L2 penalty on leaf values.")
-    target_transform: TargetTransform = setting(
-        default="none", description="Learn this function of the target."
-    )
 
     def capabilities(self) -> Capabilities:
         return Capabilities(sample_weight=True, display_name="GBDT")
-
-    def preparation(self) -> Preparation:
-        # Trees need no scaling, and centring would round small values into one.
-        return Preparation("none", target_transform=self.target_transform)
 
     def space(self, shape: Shape) -> dict[str, Variable]:
         most = _affordable_trees(shape)
@@ -103,7 +81,7 @@ class BoostedTrees(Model):
             "row_share": Real(0.4, 1.0),
             "input_share": Real(0.2, 1.0),
             "penalty": Real(0.1, 30, log=True),
-            "target_transform": Choice(("none", "none", "none", "sqrt")),
+            **self.transform_space("none", "none", "none", "sqrt"),
         }
 
     def starts(self, shape: Shape) -> list[dict[str, Any]]:
@@ -140,9 +118,6 @@ class BoostedTrees(Model):
         rows = xgboost.DMatrix(grid.rows, y - centre, weight=sample_weight, nthread=1)
         booster = xgboost.train(options, rows, self.trees)
         return as_tree_sum(booster.save_raw("json"), grid, centre)
-
-    def restore(self, arrays: Arrays, version: int) -> TreeSum:
-        return TreeSum.from_arrays(arrays)
 
 
 def _bins(rows: int, inputs: int) -> int:

@@ -1,37 +1,45 @@
 """Hoerl and Kennard (1970), Technometrics 12, 55-67."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 
-from hybridopt import Arrays, Capabilities, Choice, Floats, Model, Preparation, Real, Shape, Variable, setting
+from hybridopt import (
+    Arrays,
+    Capabilities,
+    Choice,
+    Floats,
+    Preparation,
+    Real,
+    Shape,
+    TransformedTargetModel,
+    Variable,
+    setting,
+)
 from hybridopt.nets import piece_options
-from hybridopt.predictors.linear import LinearPredictor
-from hybridopt.protocols import TargetTransform
+from hybridopt.predictors import LinearPredictor
 
 
-class Ridge(Model):
+class Ridge(TransformedTargetModel):
     """scikit-learn's ridge regression on standardised inputs. With pieces, it is an additive model."""
 
     portfolio_share: ClassVar[float] = 0.15
 
     penalty: float = setting(default=1.0, gt=0, description="The L2 penalty on the weights (alpha).")
     pieces: int = setting(default=0, ge=0, le=128, description="Piecewise-linear pieces added per input.")
-    target_transform: TargetTransform = setting(
-        default="none", description="Learn this function of the target."
-    )
 
     def capabilities(self) -> Capabilities:
         return Capabilities(sample_weight=True, display_name="Ridge")
 
     def preparation(self) -> Preparation:
-        return Preparation(pieces=self.pieces, target_transform=self.target_transform)
+        return replace(super().preparation(), pieces=self.pieces)
 
     def space(self, shape: Shape) -> dict[str, Variable]:
         return {
             "penalty": Real(1e-4, 300, log=True),
             "pieces": Choice(piece_options(shape)),
-            "target_transform": Choice(("sqrt", "none", "none", "log")),
+            **self.transform_space("sqrt", "none", "none", "log"),
         }
 
     def starts(self, shape: Shape) -> list[dict[str, Any]]:
@@ -47,9 +55,8 @@ class Ridge(Model):
         from sklearn import linear_model  # slow to import
 
         fitted = linear_model.Ridge(self.penalty).fit(X, y, sample_weight)
-        return LinearPredictor(
-            fitted.coef_.reshape(y.shape[1], -1).T.copy(), np.atleast_1d(fitted.intercept_)
-        )
+        weights = fitted.coef_.reshape(y.shape[1], -1).T.copy()
+        return LinearPredictor(weights, np.atleast_1d(fitted.intercept_))
 
     def restore(self, arrays: Arrays, version: int) -> LinearPredictor:
         return LinearPredictor(**arrays)

@@ -23,6 +23,7 @@ _DILATIONS = 0.5, 2.0
 class WNN(NetworkModel):
     """One layer of wavelets ψ((xW + b - τ) / a). Untuned, it is the textbook's: 6 units, a step per row."""
 
+    display_name: ClassVar[str] = "WNN"
     portfolio_share: ClassVar[float] = 0.4
 
     hidden: Sizes = setting(default=(6,), min_length=1, max_length=1, description="Number of wavelet units.")
