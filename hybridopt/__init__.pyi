@@ -1,101 +1,58 @@
-from .compiling import kernel
-from .errors import HybridoptError, InputError, PluginError, SearchError
-from .estimators import HybridRegressor, SklearnModel
-from .explanation.explain import explain
-from .exporters import export
-from .i18n import Message, speaking, tr
-from .inverse.design import design
-from .model import Model, TransformedTargetModel
-from .predictors.member import get_model
-from .protocols import (
-    Arrays,
-    Capabilities,
-    Fitness,
-    Indices,
-    Optimizer,
-    Predictor,
-    Preparation,
-    Problem,
-    Proposals,
-    Rows,
-    Shape,
-    Split,
-    SurrogateModel,
-    WeightSpace,
-)
-from .registry import Plugin, get_fitness, get_optimizer, hookimpl
-from .reports.comparison_folder import write_comparison
-from .reports.design import write_design
-from .reports.explanation import write_explanation
-from .reports.run_folder import write_run
-from .search.blas import single_threaded
-from .search.constraints import INFEASIBLE
-from .search.minimize import OptimizeResult, minimize
-from .settings import Settings, setting
-from .space import Choice, Floats, Integer, Real, Variable
-from .studies.bench import bench
-from .studies.compare import compare
-from .studies.sampler import MetaheuristicSampler
-from .trained.file import load
-from .trained.model import TrainedModel
-from .tuning.combine import combine
-from .tuning.run import Run
-
-__all__ = [
-    "INFEASIBLE",
-    "Arrays",
-    "Capabilities",
-    "Choice",
-    "Fitness",
-    "Floats",
-    "HybridRegressor",
-    "HybridoptError",
-    "Indices",
-    "InputError",
-    "Integer",
-    "Message",
-    "MetaheuristicSampler",
-    "Model",
-    "OptimizeResult",
-    "Optimizer",
-    "Plugin",
-    "PluginError",
-    "Predictor",
-    "Preparation",
-    "Problem",
-    "Proposals",
-    "Real",
-    "Rows",
-    "Run",
-    "SearchError",
-    "Settings",
-    "Shape",
-    "SklearnModel",
-    "Split",
-    "SurrogateModel",
-    "TrainedModel",
-    "TransformedTargetModel",
-    "Variable",
-    "WeightSpace",
-    "bench",
-    "combine",
-    "compare",
-    "design",
-    "explain",
-    "export",
-    "get_fitness",
-    "get_model",
-    "get_optimizer",
-    "hookimpl",
-    "kernel",
-    "load",
-    "minimize",
-    "setting",
-    "single_threaded",
-    "speaking",
-    "tr",
-    "write_comparison",
-    "write_design",
-    "write_explanation",
-    "write_run",
-]
+# Each name is public, which `as` tells a type checker; lazy_loader makes `__all__` from them.
+from .compiling import kernel as kernel
+from .errors import HybridoptError as HybridoptError
+from .errors import InputError as InputError
+from .errors import PluginError as PluginError
+from .errors import SearchError as SearchError
+from .estimators import HybridRegressor as HybridRegressor
+from .estimators import SklearnModel as SklearnModel
+from .explanation.explain import explain as explain
+from .exporters import export as export
+from .i18n import Message as Message
+from .i18n import speaking as speaking
+from .i18n import tr as tr
+from .inverse.design import design as design
+from .model import Model as Model
+from .model import PopulationBased as PopulationBased
+from .model import TransformedTargetModel as TransformedTargetModel
+from .predictors.member import get_model as get_model
+from .protocols import Arrays as Arrays
+from .protocols import Capabilities as Capabilities
+from .protocols import Fitness as Fitness
+from .protocols import Indices as Indices
+from .protocols import Optimizer as Optimizer
+from .protocols import Predictor as Predictor
+from .protocols import Preparation as Preparation
+from .protocols import Problem as Problem
+from .protocols import Proposals as Proposals
+from .protocols import Rows as Rows
+from .protocols import Shape as Shape
+from .protocols import Split as Split
+from .protocols import SurrogateModel as SurrogateModel
+from .protocols import WeightSpace as WeightSpace
+from .registry import Plugin as Plugin
+from .registry import get_fitness as get_fitness
+from .registry import get_optimizer as get_optimizer
+from .registry import hookimpl as hookimpl
+from .reports.comparison_folder import write_comparison as write_comparison
+from .reports.design import write_design as write_design
+from .reports.explanation import write_explanation as write_explanation
+from .reports.run_folder import write_run as write_run
+from .search.blas import single_threaded as single_threaded
+from .search.constraints import INFEASIBLE as INFEASIBLE
+from .search.minimize import OptimizeResult as OptimizeResult
+from .search.minimize import minimize as minimize
+from .settings import Settings as Settings
+from .settings import setting as setting
+from .space import Choice as Choice
+from .space import Floats as Floats
+from .space import Integer as Integer
+from .space import Real as Real
+from .space import Variable as Variable
+from .studies.bench import bench as bench
+from .studies.compare import compare as compare
+from .studies.sampler import MetaheuristicSampler as MetaheuristicSampler
+from .trained.file import load as load
+from .trained.model import TrainedModel as TrainedModel
+from .tuning.combine import combine as combine
+from .tuning.run import Run as Run

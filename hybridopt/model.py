@@ -1,4 +1,4 @@
-"""Base classes that supply the optional parts of the SurrogateModel protocol."""
+"""Base classes that supply the optional parts of the plugins' protocols."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -6,7 +6,14 @@ from typing import Any, ClassVar, Self
 
 from hybridopt.protocols import Preparation, Shape, TargetTransform
 from hybridopt.settings import Settings, setting
-from hybridopt.space import Choice, Variable
+from hybridopt.space import Choice, Integer, Variable
+
+
+class PopulationBased(Settings):
+    """An optimizer that declares the setting `population`, and lets a comparison tune it."""
+
+    def tunable(self, budget: int) -> dict[str, Variable]:
+        return {"population": Integer(4, min(100, max(8, budget // 4)), log=True)}
 
 
 class Model(Settings):

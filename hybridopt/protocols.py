@@ -227,7 +227,8 @@ class HasPopulation(Protocol):
 
 @runtime_checkable
 class Tunable(Protocol):
-    def tunable(self, budget: int) -> Mapping[str, Variable]: ...
+    def tunable(self, budget: int) -> Mapping[str, Variable]:
+        """The optimizer's own settings that are worth tuning at this budget."""
 
 
 def capabilities_of(model: object) -> Capabilities:

@@ -79,7 +79,8 @@ def _reason(problem: Mapping[str, Any]) -> Message:
     }
     if known := ours.get(problem["type"]) or ours.get(problem["type"].partition("_")[0]):
         return known
-    reason = next(iter(context["error"].args), "") if problem["type"] == "value_error" else problem["msg"]
+    raised = context.get("error")
+    reason = raised.args[0] if isinstance(raised, Exception) and raised.args else problem["msg"]
     if isinstance(reason, Message) and reason.id.endswith("."):
         return reason
     reason = reason if isinstance(reason, Message) else str(reason).rstrip(".")

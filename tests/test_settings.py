@@ -3,9 +3,10 @@ from typing import Literal
 
 import numpy as np
 import pytest
-from pydantic import model_validator
+from pydantic import field_validator, model_validator
 
-from hybridopt import InputError, Settings, setting
+from hybridopt import InputError, Settings, get_model, get_optimizer, setting, tr
+from hybridopt.options import RunOptions
 from hybridopt.registry import KINDS, installed, plugin_class
 from hybridopt.settings import SettingInfo, describe_settings, format_value, settings_of
 
@@ -34,11 +35,11 @@ def test_values_may_be_text_or_numpy_numbers():
     [
         ({"rat": 1}, "Unknown Swarm setting 'rat'. Did you mean 'rate'? Valid: size, rate, greedy, edge."),
         ({"size": 1}, "size cannot be 1: it should be greater than or equal to 2."),
-        ({"size": 2.5}, "size cannot be 2.5: it should be a valid integer"),
-        ({"rate": "auto"}, "rate cannot be 'auto': it should be a valid number"),
-        ({"rate": "nan"}, "rate cannot be 'nan'"),
-        ({"greedy": "maybe"}, "greedy cannot be 'maybe'"),
-        ({"edge": "wrap"}, "edge cannot be 'wrap': it should be 'clip' or 'reflect'."),
+        ({"size": 2.5}, "size cannot be 2.5: it should be a whole number."),
+        ({"rate": "auto"}, "rate cannot be 'auto': it should be a number."),
+        ({"rate": "nan"}, "rate cannot be 'nan': it should be a finite number."),
+        ({"greedy": "maybe"}, "greedy cannot be 'maybe': it should be true or false."),
+        ({"edge": "wrap"}, "edge cannot be 'wrap': it should be one of 'clip', 'reflect'."),
         ({"greedy": True, "edge": "reflect"}, "greedy needs edge=clip."),
     ],
 )
@@ -46,6 +47,38 @@ def test_a_wrong_value_gets_one_plain_message(values, message):
     with pytest.raises(InputError) as refusal:
         Swarm(**values)
     assert str(refusal.value).startswith(message) and "\n" not in str(refusal.value)
+
+
+def message_of(build, **values):
+    with pytest.raises(InputError) as refusal:
+        build(**values)
+    return refusal.value.message
+
+
+def test_an_option_is_named_as_one_and_a_plugins_setting_plainly():
+    assert message_of(RunOptions, test_size=2).options == ["test_size"]
+    message = message_of(lambda: get_model("wnn", hidden="3,4"))
+    assert message == "hidden cannot be '3,4': it should have 1 or fewer values."
+    assert message.arguments["setting"] == "hidden" and not message.options
+
+
+@pytest.mark.parametrize("reason", [tr("it should suit @seed."), tr("it should suit @seed")])
+def test_a_validators_message_is_kept(reason):
+    class Picky(Settings):
+        size: int = 0
+
+        @field_validator("size")
+        @classmethod
+        def _refuse(cls, value):
+            raise ValueError(reason)
+
+    message = message_of(Picky, size=1)
+    assert message == "size cannot be 1: it should suit seed=." and message.options == ["seed"]
+
+
+def test_help_is_translated_by_the_package_that_declared_the_setting():
+    domains = {info.name: info.help.domain for info in describe_settings(type(get_optimizer("idbo")))}
+    assert (domains["light"], domains["chebyshev"]) == ("hybridopt_dbo", "hybridopt_idbo")
 
 
 def test_replace_gives_a_checked_copy_that_remembers_what_was_stated():

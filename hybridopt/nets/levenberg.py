@@ -141,13 +141,9 @@ class Levenberg:
         bayesian: bool,
         sample_weight: Floats | None = None,
     ) -> None:
-        if architecture.weight_count > MAX_LM_WEIGHTS:
-            raise InputError(
-                tr(
-                    t"Levenberg-Marquardt is limited to {MAX_LM_WEIGHTS:,} weights, and this network has "
-                    t"{architecture.weight_count:,}. Use fewer units, or the trainer adam."
-                )
-            )
+        if (weights := architecture.weight_count) > MAX_LM_WEIGHTS:
+            limit = tr(t"Levenberg-Marquardt is limited to {MAX_LM_WEIGHTS:,} weights.")
+            raise InputError(tr(t"{limit} This network has {weights:,}. Use fewer units, or Adam."))
         self._architecture, self._epochs, self._bayesian = architecture, epochs, bayesian
         self._X, self._y = np.require(X, float, ["C", "W"]), np.require(y, float, ["C", "W"])
         self._sample_weight = sample_weight

@@ -1,6 +1,6 @@
-"""Running a trainer to its end: the schedule, and the goal, gradient and validation stops."""
+"""Running a trainer to its end or to a stop, from a model's starting weights or from a weight search's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -10,7 +10,8 @@ from hybridopt.i18n import tr
 from hybridopt.nets.architecture import Architecture
 from hybridopt.nets.descent import Descent
 from hybridopt.nets.levenberg import Levenberg, squared_error
-from hybridopt.nets.network import Network
+from hybridopt.nets.network import Network, predict_population
+from hybridopt.protocols import Arrays, Indices
 from hybridopt.space import Floats
 
 Trainer = Literal["adam", "momentum", "lm", "bayes"]
@@ -42,7 +43,7 @@ class Training:
         return self.learning_rate * np.minimum(0.1 + progress / _WARM_UP, (1 + np.cos(np.pi * progress)) / 2)
 
 
-def of_rows(sample_weight: Floats | None, rows: Any) -> Floats | None:
+def _of_rows(sample_weight: Floats | None, rows: Any) -> Floats | None:
     """Some rows' weights, scaled to a mean of 1 so that rates, goals and penalties keep their meaning."""
     return None if sample_weight is None else sample_weight[rows] / sample_weight[rows].mean()
 
@@ -66,9 +67,25 @@ def train(
         raise ValueError(f"sample_weight {sample_weight.shape} does not fit {len(X)} rows.")
     held = _validation_rows(X, how.validation_share, rng)
     if held is not None:
-        X, y, validation = X[~held], y[~held], (X[held], y[held], of_rows(sample_weight, held))
-    sample_weight = of_rows(sample_weight, ... if held is None else ~held)
-    run = _begin(architecture, start, X, y, rng, how, sample_weight)
+        X, y, validation = X[~held], y[~held], (X[held], y[held], _of_rows(sample_weight, held))
+    sample_weight = _of_rows(sample_weight, ... if held is None else ~held)
+    run: Descent | Levenberg
+    task = architecture, start, X, y
+    if how.trainer in ("lm", "bayes"):
+        run = Levenberg(
+            *task, epochs=how.epochs, bayesian=how.trainer == "bayes", sample_weight=sample_weight
+        )
+    else:
+        run = Descent(
+            *task,
+            rng,
+            rates=how.rates(),
+            adam=how.trainer == "adam",
+            batch_size=how.batch_size,
+            momentum=how.momentum,
+            weight_decay=how.weight_decay,
+            sample_weight=sample_weight,
+        )
 
     def error(X: Floats, y: Floats, sample_weight: Floats | None) -> float:
         return squared_error(Network(architecture, run.vector).predict(X) - y, sample_weight) / y.size
@@ -93,35 +110,6 @@ def train(
     return Network(architecture, vector, run.losses)
 
 
-def _begin(
-    architecture: Architecture,
-    start: Floats,
-    X: Floats,
-    y: Floats,
-    rng: np.random.Generator,
-    how: Training,
-    sample_weight: Floats | None,
-) -> Descent | Levenberg:
-    if how.trainer in ("lm", "bayes"):
-        bayesian = how.trainer == "bayes"
-        return Levenberg(
-            architecture, start, X, y, epochs=how.epochs, bayesian=bayesian, sample_weight=sample_weight
-        )
-    return Descent(
-        architecture,
-        start,
-        X,
-        y,
-        rng,
-        rates=how.rates(),
-        adam=how.trainer == "adam",
-        batch_size=how.batch_size,
-        momentum=how.momentum,
-        weight_decay=how.weight_decay,
-        sample_weight=sample_weight,
-    )
-
-
 def _validation_rows(X: Floats, share: float, rng: np.random.Generator) -> np.ndarray | None:
     """A mask of rows to hold out, with equal rows on one side; None if there are too few to spare one."""
     if not share:
@@ -129,3 +117,54 @@ def _validation_rows(X: Floats, share: float, rng: np.random.Generator) -> np.nd
     distinct, kinds = np.unique((X * rng.random(X.shape[1])).sum(axis=1), return_inverse=True)
     count = round(share * len(distinct))
     return (rng.permutation(len(distinct)) < count)[kinds] if 0 < count < len(distinct) else None
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkWeights:
+    """The WeightSpace of a network. With an `origin`, a point is an offset from those weights."""
+
+    architecture: Architecture
+    X: Floats
+    y: Floats
+    training: Training
+    lower: Floats
+    upper: Floats
+    inner_epochs: int = 0
+    inner_seed: int = 0
+    origin: Floats | None = None
+    sample_weight: Floats | None = None
+
+    def starts(self, count: int, rng: np.random.Generator) -> Floats:
+        """Around an origin: the origin itself, and points at 5% of the box's reach from it."""
+        if self.origin is None:
+            return np.empty((0, len(self.lower)))
+        offsets = 0.05 * self.upper * rng.standard_normal((count, len(self.upper)))
+        offsets[0] = 0
+        return np.clip(offsets, self.lower, self.upper)
+
+    def predict(self, vectors: Floats, train: Indices, judged: Indices) -> Floats:
+        weights = self._weights(vectors)
+        if self.inner_epochs:
+            weights = np.array([self._briefly_trained(start, train) for start in weights])
+        return predict_population(self.architecture, weights.astype(np.float32), self.X.take(judged, axis=0))
+
+    def train(self, vector: Floats, rows: Indices, rng: np.random.Generator) -> Network:
+        return self._trained(self._weights(vector), rows, rng, self.training)
+
+    def parts(self, vector: Floats) -> Arrays:
+        return self.architecture.parts(self._weights(vector))
+
+    def _weights(self, vectors: Floats) -> Floats:
+        return vectors if self.origin is None else self.origin + vectors
+
+    def _trained(self, start: Floats, rows: Indices, rng: np.random.Generator, how: Training) -> Network:
+        X, y = self.X[rows], self.y[rows]
+        return train(self.architecture, start, X, y, rng, how, _of_rows(self.sample_weight, rows))
+
+    def _briefly_trained(self, start: Floats, rows: Indices) -> Floats:
+        brief = replace(self.training, epochs=self.inner_epochs, validation_share=0.0, goal=0.0)
+        rng = np.random.default_rng(self.inner_seed)
+        try:
+            return self._trained(start, rows, rng, brief).vector
+        except SearchError:  # a diverged start fails alone, not with its whole batch
+            return np.full_like(start, np.nan)

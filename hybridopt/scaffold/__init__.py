@@ -6,20 +6,21 @@ from importlib.util import find_spec
 from pathlib import Path
 from string import Template
 
+from hybridopt.defaults import AUTO, DEFAULT_NETWORK
 from hybridopt.errors import InputError
 from hybridopt.files import PathLike, require_writable, write_text
 from hybridopt.i18n import tr
-from hybridopt.registry import Kind, installed
+from hybridopt.registry import PREFIXES, Kind, installed
 
 _NAME = re.compile(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*")
 _MAX_NAME = 40
-_RESERVED = ("auto", "toolkit")  # the portfolio, and the end of this distribution's own name
-_FLAGS = {"optimizer": "--model ridge --opt", "model": "--model", "fitness": "--model ridge --fitness"}
+_RESERVED = (AUTO, "toolkit")  # the portfolio, and the end of this distribution's own name
 
 
 def trial_command(name: str, kind: Kind) -> str:
     """A quick run of the plugin on the bundled example."""
-    return f"hybridopt combine {_FLAGS[kind]} {name} --budget 30"
+    flags = {"model": DEFAULT_NETWORK, PREFIXES[kind]: name, "budget": 30, "effort": "quick"}
+    return "hybridopt combine" + "".join(f" --{flag} {value}" for flag, value in flags.items())
 
 
 def write_plugin(name: str, kind: Kind, folder: PathLike | None = None) -> list[Path]:
@@ -52,11 +53,7 @@ def write_plugin(name: str, kind: Kind, folder: PathLike | None = None) -> list[
 
 def _check_name(name: str, kind: Kind, module: str) -> None:
     if not _NAME.fullmatch(name) or len(name) > _MAX_NAME:
-        raise InputError(
-            tr(
-                t"'{name}' cannot name a package. Use up to {_MAX_NAME} lower-case letters (a-z), digits and "
-                t"hyphens, starting with a letter, as in grey-wolf."
-            )
-        )
+        rule = tr(t"Use up to {_MAX_NAME} lower-case letters (a-z), digits and hyphens, with a letter first.")
+        raise InputError(tr(t"'{name}' cannot name a package. {rule} An example is grey-wolf."))
     if name in _RESERVED or (kind, name) in installed().offers or find_spec(module):
         raise InputError(tr(t"The name '{name}' is taken. Choose another, such as my-{name}."))

@@ -79,9 +79,7 @@ class _Values:
             self._control.record(error)
             return None
         if values.dtype == bool:
-            raise InputError(
-                tr("A constraint returns a number, not True or False: for a <= b, return a - b.")
-            )
+            raise InputError(tr("A constraint returns a number, not True or False. For a <= b, give a - b."))
         return numbers.T if self._vectorized and isinstance(answer, list | tuple) else numbers
 
 

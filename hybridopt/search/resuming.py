@@ -1,67 +1,50 @@
-"""When stored work may go on: its data and settings must be the same, but our own release need not be."""
+"""What differs between stored work and the present request."""
 
 import json
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
+from functools import reduce
 from typing import Any
 
 from hybridopt.errors import InputError
-from hybridopt.i18n import tr
-from hybridopt.registry import PREFIXES
-from hybridopt.settings import Settings, settings_of
+from hybridopt.i18n import Message, tr
 
 DISTRIBUTION = "hybridopt-toolkit"
 _OUR_RELEASE = re.compile(rf"{DISTRIBUTION} \S+$")  # as a built-in plugin's origin gives it
 
 
-def at_default(record: object, prefix: str = "") -> set[str]:
-    """The names of the settings that have their default values."""
-    changed = record.model_dump(exclude_defaults=True, fallback=repr) if isinstance(record, Settings) else {}
-    return {prefix + name for name in settings_of(record) if name not in changed}
-
-
-def changes(earlier: Mapping[str, Any], now: Mapping[str, Any], defaults: Collection[str] = ()) -> list[str]:
-    """Each difference, in words. A setting that was unknown earlier makes none while it is in `defaults`."""
-    now = json.loads(json.dumps(now))
-    changed = [
-        name
-        for name in {**earlier, **now}
-        if (name in earlier or name not in defaults)
-        and _without_release(earlier.get(name)) != _without_release(now.get(name))
-    ]
-    of_other_plugins = tuple(f"{prefix}." for kind, prefix in PREFIXES.items() if kind in changed)
+def changes(earlier: Mapping[str, Any], now: Mapping[str, Any]) -> list[Message]:
+    """Each difference in the keys that both hold, such as "budget 40, now 60"."""
     return [
-        "the data has changed"
-        if name == "data"
-        else f"{name} was {earlier.get(name)} and is now {now.get(name)}"
-        for name in changed
-        if not name.startswith(of_other_plugins)
+        _change(name, earlier[name], value)
+        for name, value in json.loads(json.dumps(now)).items()
+        if name in earlier and _without_release(earlier[name]) != _without_release(value)
     ]
+
+
+def _change(name: str, *values: Any) -> Message:
+    before, after = (tr("not set") if value in (None, []) else value for value in values)
+    return tr("the data has changed") if name == "data" else tr(t"{name} {before}, now {after}")
 
 
 def _without_release(value: Any) -> Any:
     return _OUR_RELEASE.sub(DISTRIBUTION, value) if isinstance(value, str) else value
 
 
-def require_same(
-    earlier: Mapping[str, Any], now: Mapping[str, Any], place: object, defaults: Collection[str] = ()
-) -> None:
+def require_same(earlier: Mapping[str, Any], now: Mapping[str, Any], place: object) -> None:
     """Refuse to go on with stored work whose data or settings differ, naming each change."""
-    if found := changes(earlier, now, defaults):
-        raise InputError(
-            tr(
-                t"{place} holds work that was begun differently: {'; '.join(found)}. "
-                t"Undo the change to go on with it, or choose another @out."
-            )
-        )
+    if found := changes(earlier, now):
+        changed = reduce(lambda one, other: tr(t"{one}; {other}"), found)
+        advice = tr("Undo the change to continue it, or choose another @out.")
+        raise InputError(tr(t"{place} was started with other settings: {changed}. {advice}"))
 
 
-def other_versions(earlier: Iterable[Mapping[str, str]], now: Mapping[str, str]) -> str:
-    """Such as "numpy 2.0.1 (now 2.1.0)", or nothing. A built-in plugin's version is hybridopt's own."""
-    differing = (
-        f"{name} {version} (now {now[name]})"
+def other_versions(earlier: Iterable[Mapping[str, str]], now: Mapping[str, str]) -> Message:
+    """Such as "numpy 2.0.1 (now 2.1.0)", or empty. A built-in plugin's version is hybridopt's own."""
+    differing = dict.fromkeys(
+        tr(t"{name} {version} (now {now[name]})")
         for versions in earlier
         for name, version in versions.items()
         if _without_release(now.get(name, version)) != _without_release(version)
     )
-    return ", ".join(dict.fromkeys(differing))
+    return tr(t"{differing:listed}")

@@ -3,7 +3,7 @@
 In a test, call `assert_contract("name")`, or pass a class or an object.
 """
 
-from hybridopt.testing.contract import Outcome, Report, assert_contract, check
-from hybridopt.testing.origin import OriginPull, origin_pull
+from hybridopt.testing.contract import CheckResult, Report, assert_contract, check
+from hybridopt.testing.optimizers import OriginPull, origin_pull
 
-__all__ = ["OriginPull", "Outcome", "Report", "assert_contract", "check", "origin_pull"]
+__all__ = ["CheckResult", "OriginPull", "Report", "assert_contract", "check", "origin_pull"]

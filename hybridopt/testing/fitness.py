@@ -38,12 +38,12 @@ def _splits(fitness: Fitness) -> None:
             require(part.size, tr(t"A split of {rows.count} rows has no training rows, or no judged ones."))
             require(
                 part.ndim == 1 and part.dtype.kind in "iu" and 0 <= part.min() <= part.max() < rows.count,
-                tr(t"train and judged must hold row numbers from 0 to {rows.count - 1}."),
+                tr(t"train and judged must hold row numbers from 0 up, below {rows.count}."),
             )
 
 
 def _no_leak(fitness: Fitness) -> None:
-    advice = "Build the splits from rows.folds or rows.holdout."
+    advice = tr("Build the splits from rows.folds or rows.holdout.")
     grouped = RowSplitter(np.arange(60) % 20)
     for split in fitness.splits(grouped, seeded()):
         held_out = np.setdiff1d(split.judged, split.train)
@@ -69,7 +69,7 @@ def _shapes(fitness: Fitness) -> None:
         for actual, predicted, trained in _cases(fitness, targets):
             for batch in predicted[1:2], predicted[1:]:
                 costs = np.asarray(fitness.costs(actual, batch.copy(), trained))
-                require_shape(costs, (len(batch),), "costs", "(candidates,)")
+                require_shape(costs, (len(batch),), "costs", tr("(candidates,)"))
                 require(np.isfinite(costs).all(), tr("A cost was NaN or infinite."))
 
 
@@ -102,19 +102,17 @@ def _data_unchanged(fitness: Fitness) -> None:
 
 
 PROMISES = (
-    Promise("splits", "It gives splits with training and judged rows, from nine rows on.", _splits),
-    Promise(
-        "no-leak", "Held-out rows are kept apart from their duplicates, and lie later in time.", _no_leak
-    ),
-    Promise("repeatability", "The same seed gives the same splits and costs.", _repeatability),
-    Promise("shapes", "It gives one finite cost per candidate, for one target or several.", _shapes),
-    Promise("lower-is-better", "Smaller errors cost less.", _lower_is_better),
+    Promise("splits", tr("It gives splits with training and judged rows, from nine rows on."), _splits),
+    Promise("no-leak", tr("Held-out rows have no duplicate or later row in training."), _no_leak),
+    Promise("repeatability", tr("The same seed gives the same splits and costs."), _repeatability),
+    Promise("shapes", tr("It gives one finite cost per candidate, for one target or several."), _shapes),
+    Promise("lower-is-better", tr("Smaller errors cost less."), _lower_is_better),
     Promise(
         "negative-targets",
-        "Smaller errors cost less when the targets are negative, too.",
+        tr("Smaller errors cost less for negative targets, too."),
         lambda fitness: _lower_is_better(fitness, level=-10),
     ),
-    Promise("separate-candidates", "A cost does not depend on the rest of the batch.", _separate_candidates),
-    Promise("nan-predictions", "A candidate that predicts NaN loses, and harms no other.", _nan_predictions),
-    Promise("data-unchanged", "costs leaves its arrays as they were.", _data_unchanged),
+    Promise("separate-candidates", tr("A cost does not depend on other candidates."), _separate_candidates),
+    Promise("nan-predictions", tr("A candidate with NaN loses, and harms no other."), _nan_predictions),
+    Promise("data-unchanged", tr("costs leaves its arrays as they were."), _data_unchanged),
 )

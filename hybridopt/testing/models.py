@@ -1,6 +1,6 @@
 """The promises of a model, tried on small tables that are prepared as the model asks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -9,22 +9,53 @@ from typing import Any
 
 import numpy as np
 
+from hybridopt.graph import MORLET_FREQUENCY, ActivationName, Affine, Operation, Trees
 from hybridopt.i18n import tr
 from hybridopt.protocols import (
-    Arrays,
+    HasGraph,
+    HasSpread,
     Predictor,
     SearchableWeights,
     Shape,
     SurrogateModel,
-    capabilities_of,
 )
 from hybridopt.space import Floats, Space
 from hybridopt.tables.pipeline import Pipeline
-from hybridopt.testing.graphs import evaluate
-from hybridopt.testing.promises import Promise, close, require, require_shape, same, seeded, unchanged
+from hybridopt.testing.promises import Broken, Promise, close, require, require_shape, same, seeded, unchanged
 from hybridopt.trained.file import read_archive, write_archive
 
+_ACTIVATIONS: dict[ActivationName, Callable[[Floats], Floats]] = {
+    "linear": lambda z: z,
+    "tanh": np.tanh,
+    "sigmoid": lambda z: (1 + np.tanh(z / 2)) / 2,
+    "relu": lambda z: np.maximum(z, 0),
+    "silu": lambda z: z * (1 + np.tanh(z / 2)) / 2,
+    "morlet": lambda z: np.cos(MORLET_FREQUENCY * z) * np.exp(-(z**2) / 2),
+}
 _ROWS, _INPUTS, _TARGETS = 30, 3, 2
+
+
+def _evaluate(graph: Iterable[Operation], X: Floats) -> Floats:
+    """What a graph computes, by the definitions in `hybridopt.graph`."""
+    for operation in graph:
+        if isinstance(operation, Affine):
+            X = X @ operation.weights + operation.bias
+        elif isinstance(operation, Trees):
+            X = _sum_leaves(operation, X)
+        else:
+            X = _ACTIVATIONS[operation.name](X)
+    return X
+
+
+def _sum_leaves(trees: Trees, X: Floats) -> Floats:
+    nodes = np.tile(trees.roots, (len(X), 1))
+    for _ in trees.feature:  # no path is longer, unless it is a cycle
+        features = trees.feature[nodes]
+        if (features < 0).all():
+            break
+        left = np.take_along_axis(X, features, axis=1) <= trees.threshold[nodes]
+        nodes = np.where(features < 0, nodes, np.where(left, trees.left[nodes], trees.right[nodes]))
+    return trees.value[nodes].sum(axis=1)
 
 
 def _raw(
@@ -55,24 +86,24 @@ def _require_sound_fit(model: SurrogateModel, X: Floats, y: Floats, case: str) -
     predictor = model.fit(X, y, seeded())
     for rows in 1, len(X) - 1:
         predicted = predictor.predict(X[:rows])
-        require_shape(predicted, (rows, y.shape[1]), "predict", "(rows, targets)")
-        require(np.isfinite(predicted).all(), tr(t"It predicted NaN or an infinite value {case}."))
+        require_shape(predicted, (rows, y.shape[1]), "predict", tr("(rows, targets)"))
+        require(np.isfinite(predicted).all(), tr(t"It predicted NaN or an infinite value. The case: {case}."))
 
 
 def _shapes(model: SurrogateModel) -> None:
-    _require_sound_fit(model, *_raw(inputs=1, targets=1), "from one input")
-    _require_sound_fit(model, *_raw(), "for two targets")
+    _require_sound_fit(model, *_raw(inputs=1, targets=1), tr("one input"))
+    _require_sound_fit(model, *_raw(), tr("two targets"))
 
 
 def _small_tables(model: SurrogateModel) -> None:
-    _require_sound_fit(model, *_raw(rows=4, inputs=6, targets=1), "from four rows")
+    _require_sound_fit(model, *_raw(rows=4, inputs=6, targets=1), tr("four rows"))
 
 
 def _flat_data(model: SurrogateModel) -> None:
     X, y = _raw()
     X[:, 0], X[1::2] = 7, X[::2]
-    _require_sound_fit(model, X, y, "with a constant input and repeated rows")
-    _require_sound_fit(model, X, np.full_like(y, -5), "for a constant target")
+    _require_sound_fit(model, X, y, tr("a constant input and repeated rows"))
+    _require_sound_fit(model, X, np.full_like(y, -5), tr("a constant target"))
 
 
 def _repeatability(model: SurrogateModel) -> None:
@@ -85,7 +116,7 @@ def _repeatability(model: SurrogateModel) -> None:
 def _separate_fits(model: SurrogateModel) -> None:
     predictor, X = _fitted(model)
     alone = [np.copy(predictor.predict(X.copy())), _predictions(model, 1)]
-    advice = "Keep nothing on the model: return a new predictor."
+    advice = tr("Keep nothing on the model: return a new predictor.")
     require(same(predictor.predict(X), alone[0]), tr(t"A later fit changed an earlier predictor. {advice}"))
     with ThreadPoolExecutor(2) as pool:
         together = list(pool.map(_predictions, [model, model], [0, 1]))
@@ -124,7 +155,7 @@ def _candidates(model: SurrogateModel) -> list[tuple[dict[str, Any], SurrogateMo
 def _search_space(model: SurrogateModel) -> None:
     for values, candidate in _candidates(model):
         require(candidate is not model, tr("configure must return a copy."))
-        _require_sound_fit(candidate, *_raw(), f"at {values}")
+        _require_sound_fit(candidate, *_raw(), str(values))
 
 
 def _save_and_load(model: SurrogateModel) -> None:
@@ -133,28 +164,36 @@ def _save_and_load(model: SurrogateModel) -> None:
     with suppress(Exception):  # a fault of the space is another promise's to report
         fits += [_fitted(candidate) for _, candidate in _candidates(model)[:2]]
     for predictor, X in fits:
-        restored = type(model)().restore(_through_a_file(predictor.arrays()), model.format_version)
         require(
-            same(restored.predict(X.copy()), predictor.predict(X)),
-            tr(
-                "The restored predictor differs. restore runs on default settings: store all that predict uses."
-            ),
+            same(_restored(model, predictor).predict(X.copy()), predictor.predict(X)),
+            tr("The restored predictor differs. restore has default settings: store all that predict uses."),
         )
 
 
-def _through_a_file(arrays: Arrays) -> Arrays:
-    for name, array in arrays.items():
+def _restored(model: SurrogateModel, predictor: Predictor) -> Any:
+    for name, array in (arrays := predictor.arrays()).items():
         require(not np.asarray(array).dtype.hasobject, tr(t"The array '{name}' holds Python objects."))
     with TemporaryDirectory() as folder:
         write_archive(path := Path(folder) / "model.hybridopt", {}, {"model": arrays})
-        return read_archive(path)[1].get("model", {})
+        return type(model)().restore(read_archive(path)[1].get("model", {}), model.format_version)
+
+
+def _spread(model: SurrogateModel) -> None:
+    predictor, X = _fitted(model)
+    if not isinstance(predictor, HasSpread):
+        raise Broken(tr("The model declares predictive_spread, but its predictor has no spread method."))
+    spread = predictor.spread(X.copy())
+    require_shape(spread, (_ROWS, _TARGETS), "spread", tr("(rows, targets)"))
+    require(np.isfinite(spread).all() and spread.min() >= 0, tr("A spread was negative, NaN or infinite."))
+    again = _restored(model, predictor).spread(X[2:5])
+    require(close(again, spread[2:5]), tr("The spread differs in another batch, or after restore."))
 
 
 def _graph(model: SurrogateModel) -> None:
     predictor, X = _fitted(model)
-    if hasattr(predictor, "graph"):
+    if isinstance(predictor, HasGraph):
         require(
-            close(evaluate(predictor.graph(), X), predictor.predict(X)),
+            close(_evaluate(predictor.graph(), X), predictor.predict(X)),
             tr("The graph and predict disagree, so exports would be wrong."),
         )
 
@@ -173,15 +212,15 @@ def _weights(model: Any) -> None:
         tr("starts must give at most `count` vectors, inside the box."),
     )
     vectors, train, judged = seeded().uniform(lower, upper, (3, len(lower))), np.arange(20), np.arange(20, 27)
-    with unchanged("The weight space", vectors, X, y):
+    with unchanged("weight_space", vectors, X, y):
         together = weights.predict(vectors, train, judged)
-        require_shape(together, (3, 7, _TARGETS), "predict", "(vectors, judged rows, targets)")
+        require_shape(together, (3, 7, _TARGETS), "predict", tr("(vectors, judged rows, targets)"))
         require(
             close(weights.predict(vectors[2:], train, judged), together[2:]),
             tr("A vector was scored differently in another population."),
         )
         trained = weights.train(vectors[0], train, seeded()).predict(X)
-        require_shape(trained, y.shape, "The trained predictor", "(rows, targets)")
+        require_shape(trained, y.shape, "train(...).predict", tr("(rows, targets)"))
         require(weights.parts(vectors[0]), tr("parts gave no arrays."))
 
 
@@ -205,7 +244,7 @@ def _sample_weights(model: Any) -> None:
         # Least squares moves by 0.9 of the gap. Short training may move far less, but not the other way.
         require(
             (shift > 0.001 * gap).all(),
-            tr(t"{what} takes sample_weight, but its predictions did not move towards the heavier rows."),
+            tr(t"With sample_weight, {what} did not move its predictions towards the heavier rows."),
         )
 
     require_heeded("fit", by_fit)
@@ -214,26 +253,17 @@ def _sample_weights(model: Any) -> None:
 
 
 PROMISES = (
-    Promise("shapes", "It predicts finite (rows, targets) arrays, for one target or several.", _shapes),
-    Promise("small-tables", "It trains on four rows, and on more inputs than rows.", _small_tables),
-    Promise("flat-data", "It trains on constant columns and repeated rows.", _flat_data),
-    Promise("repeatability", "The same seed gives the same predictions.", _repeatability),
-    Promise("separate-fits", "Fits do not affect each other, in turn or in threads.", _separate_fits),
-    Promise("separate-rows", "A row's prediction does not depend on the other rows.", _separate_rows),
-    Promise("data-unchanged", "fit and predict leave their arrays as they were.", _data_unchanged),
-    Promise("save-and-load", "A model file gives the same predictions again.", _save_and_load),
-    Promise("search-space", "The ends of its search space are settings that train.", _search_space),
-    Promise("graph", "If its predictor offers a graph, that gives the same predictions.", _graph),
-    Promise(
-        "weights",
-        "Its weight space scores a population, and trains from a vector.",
-        _weights,
-        applies=lambda model: isinstance(model, SearchableWeights),
-    ),
-    Promise(
-        "sample-weights",
-        "Of rows that disagree, it follows the heavier.",
-        _sample_weights,
-        applies=lambda model: capabilities_of(model).sample_weight,
-    ),
+    Promise("shapes", tr("It predicts finite (rows, targets) arrays, for one target or more."), _shapes),
+    Promise("small-tables", tr("It trains on four rows, and on more inputs than rows."), _small_tables),
+    Promise("flat-data", tr("It trains on constant columns and repeated rows."), _flat_data),
+    Promise("repeatability", tr("The same seed gives the same predictions."), _repeatability),
+    Promise("separate-fits", tr("Fits do not affect each other, in turn or in threads."), _separate_fits),
+    Promise("separate-rows", tr("A row's prediction does not depend on the other rows."), _separate_rows),
+    Promise("data-unchanged", tr("fit and predict leave their arrays as they were."), _data_unchanged),
+    Promise("save-and-load", tr("A model file gives the same predictions again."), _save_and_load),
+    Promise("search-space", tr("The ends of its search space are settings that train."), _search_space),
+    Promise("graph", tr("If its predictor offers a graph, that gives the same predictions."), _graph),
+    Promise("weights", tr("Its weight space scores vectors and trains."), _weights, SearchableWeights),
+    Promise("sample-weights", tr("It follows the heavier of two rows."), _sample_weights, "sample_weight"),
+    Promise("spread", tr("It gives a spread for each prediction."), _spread, "predictive_spread"),
 )

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from hybridopt.i18n import tr
+from hybridopt.protocols import capabilities_of
 
 
 class Broken(Exception):
@@ -18,8 +19,12 @@ class Broken(Exception):
 class Promise:
     name: str
     meaning: str
-    check: Callable[[Any], None]
-    applies: Callable[[Any], bool] = lambda plugin: True  # false if the plugin leaves out an optional part
+    check: Callable[[Any], object]
+    needs: type | str = object  # an optional protocol, or a field of `Capabilities`
+
+    def applies(self, plugin: object) -> bool:
+        needs = self.needs
+        return isinstance(plugin, needs) if isinstance(needs, type) else vars(capabilities_of(plugin))[needs]
 
 
 def require(holds: object, problem: str) -> None:
@@ -28,11 +33,9 @@ def require(holds: object, problem: str) -> None:
 
 
 def require_shape(array: Any, shape: tuple[int, ...], what: str, axes: str) -> None:
-    got = f"shape {array.shape}" if isinstance(array, np.ndarray) else f"a {type(array).__name__}"
-    require(
-        isinstance(array, np.ndarray) and array.shape == shape,
-        tr(t"{what} gave {got}; it must be an array of {axes}, here {shape}."),
-    )
+    if not isinstance(array, np.ndarray):
+        raise Broken(tr(t"{what} gave the type {type(array).__name__}; it must be an array of {axes}."))
+    require(array.shape == shape, tr(t"{what} gave shape {array.shape!r}; it must be {axes}: {shape!r}."))
 
 
 def same(first: Any, second: Any) -> bool:

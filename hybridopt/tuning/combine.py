@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -19,7 +20,7 @@ from hybridopt.options import ranges_in
 from hybridopt.predictors.baselines import SimpleModel, model_name, simple_models
 from hybridopt.protocols import Fitness, capabilities_of
 from hybridopt.registry import name_of
-from hybridopt.search.journal import open_journal
+from hybridopt.search.journal import JournalEmptied, open_journal
 from hybridopt.search.workers import Workers
 from hybridopt.space import Floats
 from hybridopt.tasks.intervals import coverage
@@ -32,7 +33,7 @@ from hybridopt.tuning.ensemble import Fitted, fit_plan
 from hybridopt.tuning.monitor import Monitor, Progress
 from hybridopt.tuning.plan import Plan, effort_for, make_plan
 from hybridopt.tuning.run import Metrics, Run
-from hybridopt.tuning.versions import defaults_in_use, versions_in_use
+from hybridopt.tuning.versions import versions_in_use
 from hybridopt.tuning.weight_search import compare_starts
 
 
@@ -106,12 +107,13 @@ def run_plan(
     require_fitting(dataset, plan)
     versions = _versions(plan)
     identity = {**settings, "data": dataset.digest}
-    recording = open_journal(journal, identity, versions, defaults_in_use(plan)) if journal else nullcontext()
+    recording = open_journal(journal, identity, versions) if journal else nullcontext()
     with recording as record, open_context(dataset, plan) as context:
-        monitor = Monitor(
-            options.time_limit, stop, stop_after=options.stop_after, journal=record, on_progress=progress
-        )
-        fitted = fit_plan(context, plan, monitor)
+        new_monitor = partial(Monitor, options.time_limit, stop, stop_after=options.stop_after)
+        try:
+            fitted = fit_plan(context, plan, monitor := new_monitor(journal=record, on_progress=progress))
+        except JournalEmptied:
+            fitted = fit_plan(context, plan, monitor := new_monitor(journal=record, on_progress=progress))
         notes = [*dataset.notes, *(record.notes if record else ())]
         baselines = _baselines(context, dataset, plan, notes)
         comparison = (

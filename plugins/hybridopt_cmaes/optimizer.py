@@ -5,13 +5,13 @@ import math
 import numpy as np
 from cmaes import CMA, SepCMA
 
-from hybridopt import Floats, Integer, Problem, Proposals, Real, Settings, Variable, setting, single_threaded
+from hybridopt import Floats, PopulationBased, Problem, Proposals, Real, Variable, setting, single_threaded
 
 FULL_COVARIANCE_UP_TO = 200  # variables; above it only the diagonal is learnt (Ros & Hansen 2008)
 MAX_UPDATE_SIZE = 20_000_000  # the package's update holds population x variables x variables numbers
 
 
-class CMAES(Settings):
+class CMAES(PopulationBased):
     """Samples a normal distribution and fits it to the better half; restarts with more samples."""
 
     population: int | None = setting(
@@ -23,11 +23,7 @@ class CMAES(Settings):
     growth: float = setting(default=2.0, ge=1, le=10, description="Population factor at each restart.")
 
     def tunable(self, budget: int) -> dict[str, Variable]:
-        """The settings worth tuning at this budget."""
-        return {
-            "population": Integer(4, min(100, max(8, budget // 4)), log=True),
-            "step": Real(0.05, 0.5, log=True),
-        }
+        return super().tunable(budget) | {"step": Real(0.05, 0.5, log=True)}
 
     def search(self, problem: Problem, rng: np.random.Generator) -> Proposals:
         return single_threaded(self._restarts(problem, rng))

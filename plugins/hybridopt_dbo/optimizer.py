@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hybridopt import Choice, Floats, Integer, Problem, Proposals, Real, Settings, Variable, kernel, setting
+from hybridopt import Choice, Floats, PopulationBased, Problem, Proposals, Real, Variable, kernel, setting
 
 ROLL_CHANCE = 0.9  # otherwise the rollers dance
 FORWARD_CHANCE = 0.9  # otherwise a roll's deflection is reversed
@@ -18,7 +18,7 @@ class Beetles(NamedTuple):
     previous: Floats  # q, the personal best before the latest update
 
 
-class DBO(Settings):
+class DBO(PopulationBased):
     """Beetles roll, breed, forage or steal, by their place in the population, and keep personal bests."""
 
     population: int | None = setting(default=None, ge=4, le=100_000, description="Number of beetles.")
@@ -34,9 +34,7 @@ class DBO(Settings):
     )
 
     def tunable(self, budget: int) -> dict[str, Variable]:
-        """The settings worth tuning at this budget."""
-        return {
-            "population": Integer(4, min(100, max(8, budget // 4)), log=True),
+        return super().tunable(budget) | {
             "theft": Real(0.1, 2, log=True),
             "sorted_regions": Choice((False, True)),
         }

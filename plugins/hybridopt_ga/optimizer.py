@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from hybridopt import Floats, Indices, Integer, Problem, Proposals, Real, Settings, Variable, kernel, setting
+from hybridopt import Floats, Indices, PopulationBased, Problem, Proposals, Real, Variable, kernel, setting
 
 
-class GA(Settings):
+class GA(PopulationBased):
     """Selects by roulette, blends and mutates one gene at a time, and keeps the best individual."""
 
     population: int | None = setting(default=None, ge=2, le=100_000, description="Number of individuals.")
@@ -13,12 +13,7 @@ class GA(Settings):
     mutation: float = setting(default=0.2, ge=0, le=1, description="Chance that an individual mutates.")
 
     def tunable(self, budget: int) -> dict[str, Variable]:
-        """The settings worth tuning at this budget."""
-        return {
-            "population": Integer(4, min(100, max(8, budget // 4)), log=True),
-            "crossover": Real(0.1, 1),
-            "mutation": Real(0.05, 1),
-        }
+        return super().tunable(budget) | {"crossover": Real(0.1, 1), "mutation": Real(0.05, 1)}
 
     def search(self, problem: Problem, rng: np.random.Generator) -> Proposals:
         size = problem.population(self.population)

@@ -7,7 +7,7 @@ acceptance rule is from Kirkpatrick, Gelatt & Vecchi (1983), Science 220, 671-68
 import numpy as np
 from numpy.typing import NDArray
 
-from hybridopt import Floats, Indices, Integer, Problem, Proposals, Real, Settings, Variable, setting
+from hybridopt import Floats, Indices, PopulationBased, Problem, Proposals, Real, Variable, setting
 
 Chromosomes = NDArray[np.int64]  # a row has one Gray code per variable; its bits, high to low, are the genes
 MAX_BITS = 32
@@ -42,7 +42,7 @@ def flip(chromosomes: Chromosomes, genes: Indices, bits: int) -> None:
     np.bitwise_xor.at(chromosomes, np.divmod(numbers, chromosomes.shape[1]), 1 << (bits - 1 - places))
 
 
-class GASA(Settings):
+class GASA(PopulationBased):
     """A binary GA in which a child worse than its parent survives by a chance that falls as it cools."""
 
     population: int | None = setting(default=None, ge=2, le=100_000, description="Number of individuals.")
@@ -63,9 +63,7 @@ class GASA(Settings):
     cooling: float = setting(default=0.9, ge=0, le=1, description="Factor on the temperature per generation.")
 
     def tunable(self, budget: int) -> dict[str, Variable]:
-        """The settings worth tuning at this budget."""
-        return {
-            "population": Integer(4, min(100, max(8, budget // 4)), log=True),
+        return super().tunable(budget) | {
             "crossover": Real(0.2, 1),
             "flips": Real(0.3, 10, log=True),
             "cooling": Real(0.5, 0.99),

@@ -4,10 +4,12 @@ from itertools import chain
 from typing import Any, ClassVar
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import AliasPath, BaseModel, Field
 
 from hybridopt import Capabilities, Floats, Integer, Real, Shape, TransformedTargetModel, Variable, setting
 from hybridopt.predictors import Grid, TreeModel, TreeSum
+
+_MODEL = "learner", "gradient_booster", "model"  # where XGBoost's JSON has the trees
 
 
 # Declaring the few fields that are needed makes parsing, which holds the GIL, four times as fast.
@@ -18,26 +20,14 @@ class _Tree(BaseModel):
     split_conditions: list[float]  # a split's is rank < condition; a leaf keeps its value here
 
 
-class _Trees(BaseModel):
-    trees: list[_Tree]
-    tree_info: list[int]  # each tree's target
-
-
-class _Booster(BaseModel):
-    model: _Trees
-
-
-class _Learner(BaseModel):
-    gradient_booster: _Booster
-
-
 class _Saved(BaseModel):
-    learner: _Learner
+    trees: list[_Tree] = Field(validation_alias=AliasPath(*_MODEL, "trees"))
+    targets: list[int] = Field(validation_alias=AliasPath(*_MODEL, "tree_info"))  # of each tree
 
 
 def as_tree_sum(saved: bytearray, grid: Grid, centre: Floats) -> TreeSum:
     """Trees that were grown on a `grid` of ranks, and on targets less `centre`."""
-    grown = _Saved.model_validate_json(saved).learner.gradient_booster.model
+    grown = _Saved.model_validate_json(saved)
 
     def joined(field: str, dtype: type) -> Any:
         return np.fromiter(chain.from_iterable(getattr(tree, field) for tree in grown.trees), dtype)
@@ -48,7 +38,7 @@ def as_tree_sum(saved: bytearray, grid: Grid, centre: Floats) -> TreeSum:
     threshold = grid.thresholds(np.where(children[:, 0] < 0, -1, feature), np.ceil(condition) - 0.5)
     first_round = np.repeat(centre, sizes[: len(centre)])  # a round grows one tree per target
     condition[: len(first_round)] += first_round
-    return TreeSum.of(sizes, feature, threshold, children, condition[:, None], grown.tree_info)
+    return TreeSum.of(sizes, feature, threshold, children, condition[:, None], grown.targets)
 
 
 class BoostedTrees(TransformedTargetModel, TreeModel):

@@ -31,7 +31,6 @@ class IDBO(DBO):
     )
 
     def tunable(self, budget: int) -> dict[str, Variable]:
-        """The settings worth tuning at this budget."""
         return super().tunable(budget) | {"dynamic_weights": Choice((False, True))}
 
     def start(self, problem: Problem, rng: np.random.Generator, size: int) -> Floats:

@@ -24,7 +24,6 @@ class LSHADE(Settings):
     )
 
     def tunable(self, budget: int) -> dict[str, Variable]:
-        """The settings worth tuning at this budget."""
         return {
             "population": Integer(FINAL_SIZE, min(400, max(8, budget // 4)), log=True),
             "memory": Integer(2, 10),

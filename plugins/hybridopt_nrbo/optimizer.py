@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from hybridopt import Floats, Integer, Problem, Proposals, Real, Settings, Variable, kernel, setting
+from hybridopt import Floats, PopulationBased, Problem, Proposals, Real, Variable, kernel, setting
 
 
-class NRBO(Settings):
+class NRBO(PopulationBased):
     """Moves each point by a Newton-Raphson step between the best and the worst, and keeps improvements."""
 
     population: int | None = setting(default=None, ge=2, le=100_000, description="Number of points.")
@@ -18,11 +18,7 @@ class NRBO(Settings):
     )
 
     def tunable(self, budget: int) -> dict[str, Variable]:
-        """The settings worth tuning at this budget."""
-        return {
-            "population": Integer(4, min(100, max(8, budget // 4)), log=True),
-            "trap_avoidance": Real(0, 1),
-        }
+        return super().tunable(budget) | {"trap_avoidance": Real(0, 1)}
 
     def search(self, problem: Problem, rng: np.random.Generator) -> Proposals:
         size = problem.population(self.population)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from hybridopt import Integer, Problem, Proposals, Real, Settings, Variable, setting
+from hybridopt import PopulationBased, Problem, Proposals, Real, Variable, setting
 
 
-class PSO(Settings):
+class PSO(PopulationBased):
     """Each particle is drawn towards its own best point and the swarm's."""
 
     population: int | None = setting(default=None, ge=1, le=100_000, description="Number of particles.")
@@ -17,9 +17,7 @@ class PSO(Settings):
     )
 
     def tunable(self, budget: int) -> dict[str, Variable]:
-        """The settings worth tuning at this budget."""
-        return {
-            "population": Integer(4, min(100, max(8, budget // 4)), log=True),
+        return super().tunable(budget) | {
             "inertia": Real(0.3, 0.9),
             "cognitive": Real(0.5, 2.5),
             "social": Real(0.5, 2.5),

@@ -5,10 +5,10 @@ from typing import Literal
 
 import numpy as np
 
-from hybridopt import Choice, Floats, Integer, Problem, Proposals, Real, Settings, Variable, kernel, setting
+from hybridopt import Choice, Floats, PopulationBased, Problem, Proposals, Real, Variable, kernel, setting
 
 
-class WOA(Settings):
+class WOA(PopulationBased):
     """Whales spiral towards the best point, encircle it, or swim relative to one another."""
 
     population: int | None = setting(default=None, ge=1, le=100_000, description="Number of whales.")
@@ -22,12 +22,7 @@ class WOA(Settings):
     spiral: float = setting(default=1.0, ge=0, le=10, description="Steepness of the spiral (b).")
 
     def tunable(self, budget: int) -> dict[str, Variable]:
-        """The settings worth tuning at this budget."""
-        return {
-            "population": Integer(4, min(100, max(8, budget // 4)), log=True),
-            "greedy": Choice((False, True)),
-            "spiral": Real(0.25, 2, log=True),
-        }
+        return super().tunable(budget) | {"greedy": Choice((False, True)), "spiral": Real(0.25, 2, log=True)}
 
     def search(self, problem: Problem, rng: np.random.Generator) -> Proposals:
         whales = problem.with_starts(problem.sample(rng, problem.population(self.population)))

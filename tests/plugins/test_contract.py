@@ -3,6 +3,7 @@
 import pytest
 
 from hybridopt import get_fitness, get_model, get_optimizer
+from hybridopt.protocols import capabilities_of
 from hybridopt.registry import KINDS, installed
 from hybridopt.testing import assert_contract, origin_pull
 
@@ -32,6 +33,14 @@ def test_the_registry_finds_the_published_methods_and_nothing_broken():
 @pytest.mark.parametrize(("name", "kind"), OURS)
 def test_keeps_the_contract(name, kind):
     assert_contract(name, kind)
+
+
+def test_every_model_declares_what_it_can_do():
+    declared = {name: capabilities_of(get_model(name).plugin) for name, kind in OURS if kind == "model"}
+    names = [one.display_name for one in declared.values()]
+    assert names == ["BP", "DBN", "RF", "GBDT", "Ridge", "SVR", "WNN"]
+    assert all(one.sample_weight for one in declared.values())
+    assert [name for name, one in declared.items() if one.holds_training_rows] == ["svr"]
 
 
 @pytest.mark.parametrize(("get", "name", "settings"), VARIANTS)

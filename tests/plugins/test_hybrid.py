@@ -13,10 +13,9 @@ from hybridopt import Choice, Integer, Problem, Real, get_optimizer, minimize
 from hybridopt.space import Space
 from hybridopt_hybrid.bayesian import GaussianProcess
 from hybridopt_hybrid.evaluator import Evaluator
-from hybridopt_hybrid.evolution import Screen, fold, unfold
-from hybridopt_hybrid.gaussian import Gaussian
+from hybridopt_hybrid.evolution import Gaussian, Screen, fold, unfold
 from hybridopt_hybrid.newton import updated
-from hybridopt_hybrid.portfolio import is_separable, is_smooth
+from hybridopt_hybrid.optimizer import is_separable, is_smooth
 
 pytestmark = pytest.mark.filterwarnings("error")
 

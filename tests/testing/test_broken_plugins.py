@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 
-from hybridopt import InputError, Integer, Model, Real, Settings, Split, setting
+from hybridopt import Capabilities, InputError, Integer, Model, Real, Settings, Split, setting
 from hybridopt.graph import Affine
 from hybridopt.testing import assert_contract, check, origin_pull
 from hybridopt.testing.contract import PROMISES
@@ -210,7 +210,12 @@ class ReversedBox(BP):
         return replace(weights, lower=weights.upper, upper=weights.lower)
 
 
-class IgnoresSampleWeights(Linear):
+class LacksTheKeyword(Linear):
+    def capabilities(self):
+        return Capabilities(sample_weight=True)
+
+
+class IgnoresSampleWeights(LacksTheKeyword):
     def fit(self, X, y, rng, sample_weight=None):
         return super().fit(X, y, rng)
 
@@ -218,6 +223,21 @@ class IgnoresSampleWeights(Linear):
 class DropsThemFromItsWeightSpace(BP):
     def weight_space(self, X, y, rng, sample_weight=None):
         return super().weight_space(X, y, rng)
+
+
+class NetworkWithoutSampleWeights(BP):
+    def weight_space(self, X, y, rng):
+        return super().weight_space(X, y, rng)
+
+
+class LacksASpread(Linear):
+    def capabilities(self):
+        return Capabilities(predictive_spread=True)
+
+
+def with_spread(spread):
+    line = type("LineWithSpread", (Line,), {"spread": lambda self, X: spread(self.predict(X))})
+    return type("WithSpread", (LacksASpread,), {"predictor": lambda self, weights, gain: line(weights, gain)})
 
 
 class Absolute:
@@ -302,6 +322,11 @@ MISTAKES = {
     SearchesTooFar: ["search-space"],
     LeavesOutOfItsGraph(gain=2): ["graph"],
     ReversedBox: ["weights"],
+    LacksASpread: ["spread"],
+    with_spread(np.negative): ["spread"],
+    with_spread(lambda y: abs(y).sum(axis=1)): ["spread"],
+    with_spread(lambda y: abs(y - y.mean())): ["spread"],
+    LacksTheKeyword: ["sample-weights"],
     IgnoresSampleWeights: ["sample-weights"],
     DropsThemFromItsWeightSpace: ["sample-weights"],
     SkipsSmallFolds: ["splits"],
@@ -316,7 +341,7 @@ MISTAKES = {
 }
 
 
-@pytest.mark.parametrize("plugin", [Walk, Linear(), Absolute])
+@pytest.mark.parametrize("plugin", [Walk, Linear(), with_spread(abs), NetworkWithoutSampleWeights, Absolute])
 def test_without_the_mistake_each_passes(plugin):
     assert_contract(plugin)
 

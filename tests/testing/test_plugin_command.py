@@ -14,7 +14,8 @@ from click.testing import CliRunner
 
 import hybridopt
 from hybridopt.cli import main
-from hybridopt.registry import installed
+from hybridopt.registry import installed, plugin_class
+from hybridopt.settings import describe_settings
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "hybridopt-de"
 NEW = {"grey-wolf": "optimizer", "elm": "model", "lop_sided": "fitness"}
@@ -56,7 +57,15 @@ def packages(tmp_path_factory):
 
 
 def test_the_example_is_under_forty_lines():
-    assert len((EXAMPLE / "hybridopt_de.py").read_bytes().splitlines()) < 40
+    assert len((EXAMPLE / "hybridopt_de" / "__init__.py").read_bytes().splitlines()) < 40
+
+
+def test_the_example_ships_its_own_translations(packages):
+    summary = installed().find("optimizer", "de").summary
+    texts = [summary, *(info.help for info in describe_settings(plugin_class("optimizer", "de")))]
+    with hybridopt.speaking("zh"):
+        assert str(summary) == "差分进化（rand/1/bin）" and not any(str(text).isascii() for text in texts)
+    assert str(summary) == "Differential evolution (rand/1/bin)"
 
 
 def test_they_are_listed(packages):

@@ -139,7 +139,7 @@ def test_a_replay_that_diverges_is_refused(tmp_path):
 def test_a_journal_without_work_takes_new_settings(tmp_path):
     for seed in 0, 1:
         with open_journal(tmp_path / "journal", {"seed": seed}) as journal:
-            assert journal.replayable == 0
+            assert journal.replay(np.eye(2)) == []
 
 
 def test_a_damaged_journal_is_told_from_one_that_cannot_be_written(tmp_path):

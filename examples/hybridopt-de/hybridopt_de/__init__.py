@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hybridopt import Plugin, Problem, Proposals, Settings, hookimpl, setting
+from hybridopt import Plugin, Problem, Proposals, Settings, hookimpl, setting, tr
 
 
 class DE(Settings):
@@ -30,4 +30,4 @@ class DE(Settings):
 
 @hookimpl
 def hybridopt_plugins() -> list[Plugin]:
-    return [Plugin("optimizer", "de", "Differential evolution (rand/1/bin)", "hybridopt_de:DE")]
+    return [Plugin("optimizer", "de", tr("Differential evolution (rand/1/bin)"), "hybridopt_de:DE")]
