@@ -41,8 +41,8 @@ def predict_population(architecture: Architecture, vectors: Floats, X: Floats) -
     X, vectors = np.require(X, layout.dtype, ["C", "W"]), np.require(vectors, layout.dtype, ["C", "W"])
     if X.shape[1:] != architecture.sizes[:1] or vectors.shape[1:] != (architecture.weight_count,):
         inputs, weights = architecture.sizes[0], architecture.weight_count
-        shapes = f"{X.shape}, {vectors.shape}"
-        raise InputError(tr(t"This network takes {inputs} inputs and {weights} weights, not {shapes}."))
+        given = tr(t"The arrays have the shapes {X.shape!r} and {vectors.shape!r}.")
+        raise InputError(tr(t"This network takes {inputs} inputs and {weights} weights. {given}"))
     out = np.empty((len(vectors), len(X), architecture.sizes[-1]))
     _predict(layout.layers, layout.batch, layout.slots, vectors, X, out, (layout.zeros(), layout.scratch()))
     return out

@@ -64,7 +64,8 @@ class SVR(Model):
         from sklearn import svm  # slow to import
 
         if len(X) > MAX_ROWS:
-            raise InputError(tr(t"svr is limited to {MAX_ROWS:,} training rows. Use @model=bp or gbdt."))
+            limit = tr(t"svr is limited to {MAX_ROWS:,} training rows, as its time grows with their square.")
+            raise InputError(tr(t"{limit} Use @model=bp or @model=gbdt."))
         gamma = self.gamma or 1 / X.shape[1]
         weights, bias = np.zeros(y.T.shape), np.zeros(y.shape[1])
         for target, column in enumerate(y.T):

@@ -114,7 +114,7 @@ def test_a_constraint_that_fails_is_never_taken_as_met():
 @pytest.mark.parametrize(
     ("rule", "vectorized", "message"),
     [
-        ("x <= 1", False, "none of these"),
+        ("x <= 1", False, "is not a constraint"),
         (lambda x: x[0] <= 1, False, "True or False"),
         (np.sum, True, "per point"),
     ],

@@ -198,7 +198,7 @@ def test_an_optimizer_that_ends_early_restarts_on_what_is_left():
     [
         (Proposes([0, 0]), r"shape \(2,\)"),
         (Proposes([[0, 0, 0]]), r"shape \(1, 3\)"),
-        (Proposes(np.empty((0, 2))), "at least 1"),
+        (Proposes(np.empty((0, 2))), "1 or more"),
         (Proposes(), "without proposing"),
         (SimpleNamespace(search=lambda problem, rng: problem.sample(rng, 3)), "must be a generator"),
     ],
