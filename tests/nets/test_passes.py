@@ -34,7 +34,7 @@ def batch_gradient(architecture, vector, X, y):
 
 @pytest.mark.parametrize("architecture", SMALL, ids=str)
 def test_every_partial_derivative(plain, architecture):
-    vector, X, y = plain.dataset(architecture, rows=70)
+    vector, X, y = plain.task(architecture, rows=70)
     assert_allclose(
         batch_gradient(architecture, vector, X, y), plain.gradient(architecture, vector, X, y), atol=2e-5
     )
@@ -42,7 +42,7 @@ def test_every_partial_derivative(plain, architecture):
 
 @pytest.mark.parametrize("architecture", SMALL, ids=str)
 def test_the_normal_equations(plain, architecture):
-    vector, X, y = plain.dataset(architecture, rows=70)
+    vector, X, y = plain.task(architecture, rows=70)
     J, errors = plain.jacobian(architecture, vector, X), plain.predict(architecture, vector, X) - y
     curvature, slope = normal_equations(architecture, vector, X, y)
     assert_allclose(np.tril(curvature), np.tril(J.T @ J), atol=1e-6)
@@ -53,7 +53,7 @@ def test_the_normal_equations(plain, architecture):
 @given(st.lists(SIZES, min_size=3, max_size=4), st.sampled_from(["tanh", "sigmoid", "silu", "morlet"]), SIZES)
 def test_ragged_sizes(plain, sizes, activation, rows):
     architecture = Architecture(tuple(sizes), activation)
-    vector, X, y = plain.dataset(architecture, rows)
+    vector, X, y = plain.task(architecture, rows)
     expected = plain.predict(architecture, vector, X)
     assert_allclose(Network(architecture, vector).predict(X), expected, atol=1e-11)
     assert_allclose(Network(architecture, vector.astype(np.float32)).predict(X), expected, atol=1e-4)
@@ -78,8 +78,8 @@ def test_an_activation_keeps_its_error_bound(plain, name, dtype, bound):
 
 def test_a_population_is_scored_as_its_members_are(plain):
     architecture = Architecture((3, 5, 2), "morlet")
-    vectors = np.array([plain.dataset(architecture, 1, seed)[0] for seed in range(4)])
-    X = plain.dataset(architecture, 130)[1]
+    vectors = np.array([plain.task(architecture, 1, seed)[0] for seed in range(4)])
+    X = plain.task(architecture, 130)[1]
     vectors[1, 0] = np.nan
     together = predict_population(architecture, vectors, np.asfortranarray(X))
     assert np.isnan(together[1]).all()

@@ -28,7 +28,7 @@ def per_part(architecture, weights, biases, wavelet):
 @pytest.mark.parametrize("architecture", NETWORKS, ids=str)
 class TestDescent:
     def test_adam(self, plain, architecture, decay):
-        start, X, y = plain.dataset(architecture, 20)
+        start, X, y = plain.task(architecture, 20)
         rate, keep = per_part(architecture, 0.02, 0.02, 0.002), per_part(architecture, 1 - 0.02 * decay, 1, 1)
         vector, mean, square = start, 0, 0
         for t in 1, 2, 3, 4:
@@ -40,7 +40,7 @@ class TestDescent:
         assert_allclose(network.vector, vector, atol=1e-5)
 
     def test_momentum(self, plain, architecture, decay):
-        start, X, y = plain.dataset(architecture, 20)
+        start, X, y = plain.task(architecture, 20)
         rate, keep = per_part(architecture, 0.1, 0.1, 0.01), per_part(architecture, 1 - 0.1 * decay, 1, 1)
         vector, step, losses = start, 0, []
         for _ in range(4):
@@ -54,7 +54,7 @@ class TestDescent:
 
 def test_batches_come_in_every_order_and_the_short_one_is_kept(plain):
     architecture = Architecture((2, 2, 1))
-    start, X, y = plain.dataset(architecture, 3)
+    start, X, y = plain.task(architecture, 3)
     outcomes = {}
     for order in map(list, permutations(range(3))):
         vector = start
@@ -71,7 +71,7 @@ def test_batches_come_in_every_order_and_the_short_one_is_kept(plain):
 
 @pytest.mark.parametrize("architecture", NETWORKS, ids=str)
 def test_levenberg_marquardt(plain, architecture):
-    start, X, y = plain.dataset(architecture, 40)
+    start, X, y = plain.task(architecture, 40)
 
     def errors(vector):
         return (plain.predict(architecture, vector, X) - y).ravel()

@@ -21,7 +21,7 @@ def mse(network, X, y):
 
 @pytest.mark.parametrize("trainer", ["adam", "momentum", "lm", "bayes"])
 def test_the_goal_stops_at_the_first_epoch_that_reaches_it(plain, trainer):
-    start, X, y = plain.dataset(NETWORK, 80)
+    start, X, y = plain.task(NETWORK, 80)
     network = trained(start, X, y, trainer, 5000, goal=0.005)
     epochs = len(network.losses)
     assert mse(network, X, y) <= 0.005 < mse(trained(start, X, y, trainer, epochs - 1), X, y)
@@ -30,7 +30,7 @@ def test_the_goal_stops_at_the_first_epoch_that_reaches_it(plain, trainer):
 
 @pytest.mark.parametrize("trainer", ["adam", "lm"])
 def test_the_validation_stop_waits_out_its_patience_and_returns_the_best_weights(plain, trainer):
-    start, X, y = plain.dataset(NETWORK, 30)
+    start, X, y = plain.task(NETWORK, 30)
     y += np.random.default_rng(1).normal(0, 0.5, y.shape)
     held = _validation_rows(X, 0.3, np.random.default_rng(0))
     network = trained(start, X, y, trainer, 1000, 0.05, validation_share=0.3, patience=4)
@@ -47,13 +47,13 @@ def test_equal_rows_are_held_out_together():
 
 
 def test_two_rows_are_too_few_to_spare_one(plain):
-    start, X, y = plain.dataset(NETWORK, 2)
+    start, X, y = plain.task(NETWORK, 2)
     assert mse(trained(start, X, y, "lm", 100, validation_share=0.15), X, y) < 1e-12
 
 
 def test_a_vanishing_gradient_stops_descent(plain):
     line = Architecture((2, 1))
-    start, X, y = plain.dataset(line, 30)
+    start, X, y = plain.task(line, 30)
     network = trained(start, X, y, "momentum", 5000, 0.1, min_gradient=1e-4, architecture=line)
     assert len(network.losses) < 500
     assert_allclose(
@@ -63,19 +63,19 @@ def test_a_vanishing_gradient_stops_descent(plain):
 
 @pytest.mark.parametrize("trainer", ["adam", "lm"])
 def test_no_epochs_leave_the_start_as_it_is(plain, trainer):
-    start, X, y = plain.dataset(NETWORK, 30)
+    start, X, y = plain.task(NETWORK, 30)
     assert_allclose(trained(start, X, y, trainer, 0).vector, start, atol=1e-7)
 
 
 @pytest.mark.parametrize("share", [0, 0.2])
 def test_divergence_is_an_error(plain, share):
-    start, X, y = plain.dataset(NETWORK, 200)
+    start, X, y = plain.task(NETWORK, 200)
     with pytest.raises(SearchError, match="diverged"):
         trained(start, X, y, "momentum", 500, 50.0, validation_share=share)
 
 
 def test_a_start_that_diverges_in_its_inner_epochs_fails_alone(plain):
-    start, X, y = plain.dataset(NETWORK, 30)
+    start, X, y = plain.task(NETWORK, 30)
     rows, box = np.arange(30), np.ones(len(start))
     weights = NetworkWeights(NETWORK, X, y, Training("momentum", 500), -box, box, inner_epochs=5)
     predicted = weights.predict(np.array([1e30 * start, start]), rows, rows)
@@ -89,7 +89,7 @@ def test_the_cosine_schedule_warms_up_and_falls_to_zero():
 
 
 def test_what_a_trainer_cannot_take_is_refused(plain):
-    start, X, y = plain.dataset(NETWORK, 30)
+    start, X, y = plain.task(NETWORK, 30)
     with pytest.raises(ValueError, match="do not fit"):
         trained(start, X, y[:-1], "adam", 1)
     large = Architecture((2, 60, 60, 1))

@@ -28,7 +28,7 @@ def mse(network, X, y, w):
 @pytest.mark.parametrize("architecture", NETWORKS, ids=str)
 class TestSteps:
     def test_descent(self, plain, architecture):
-        (start, X, y), w = plain.dataset(architecture, 150), uneven(150)
+        (start, X, y), w = plain.task(architecture, 150), uneven(150)
         errors = plain.predict(architecture, start, X) - y
         slope = plain.jacobian(architecture, start, X).T @ (w[:, None] * errors).ravel() / 150
         network = trained(architecture, start, X, y, w, "momentum", 1, 0.1, 150)
@@ -38,7 +38,7 @@ class TestSteps:
         assert_allclose(network.losses, np.mean(w[:, None] * errors**2), rtol=1e-5)
 
     def test_the_normal_equations(self, plain, architecture):
-        (start, X, y), w = plain.dataset(architecture, 150), uneven(150)
+        (start, X, y), w = plain.task(architecture, 150), uneven(150)
         J, errors = plain.jacobian(architecture, start, X), plain.predict(architecture, start, X) - y
         weighted = J.T * w.repeat(y.shape[1])
         curvature, slope = normal_equations(architecture, start, X, y, w)
@@ -47,7 +47,7 @@ class TestSteps:
 
     @pytest.mark.parametrize("trainer", ["adam", "momentum"])
     def test_whole_weights_equal_repeated_rows(self, plain, architecture, trainer):
-        (start, X, y), counts = plain.dataset(architecture, 40), np.arange(40) % 4 + 1
+        (start, X, y), counts = plain.task(architecture, 40), np.arange(40) % 4 + 1
         how = trainer, 10, 0.02, 999
         repeated = trained(architecture, start, X.repeat(counts, 0), y.repeat(counts, 0), None, *how)
         network = trained(architecture, start, X, y, counts / counts.mean(), *how)
@@ -56,7 +56,7 @@ class TestSteps:
 
     @pytest.mark.parametrize("trainer", ["adam", "momentum", "lm", "bayes"])
     def test_equal_weights_change_nothing(self, plain, architecture, trainer):
-        start, X, y = plain.dataset(architecture, 90)
+        start, X, y = plain.task(architecture, 90)
         weighted, usual = (
             trained(architecture, start, X, y, w, trainer, 8, validation_share=0.2)
             for w in (np.full(90, 4.0), None)
@@ -66,7 +66,7 @@ class TestSteps:
 
 @pytest.mark.parametrize(("trainer", "tolerance"), [("adam", 0.01), ("momentum", 0.01), ("lm", 1e-6)])
 def test_a_line_ends_at_weighted_least_squares(plain, trainer, tolerance):
-    (start, X, y), w = plain.dataset(LINE, 200), uneven(200)
+    (start, X, y), w = plain.task(LINE, 200), uneven(200)
     y, root = y + X[:, :1] ** 2, np.sqrt(w)[:, None]
     expected = np.linalg.lstsq(root * np.column_stack([X, np.ones(200)]), root * y)[0].ravel()
     network = trained(LINE, start, X, y, w, trainer, 300, schedule="cosine")
@@ -75,7 +75,7 @@ def test_a_line_ends_at_weighted_least_squares(plain, trainer, tolerance):
 
 
 def test_one_very_heavy_row_does_not_upset_small_batches(plain):
-    (start, X, y), w = plain.dataset(LINE, 500), np.ones(500)
+    (start, X, y), w = plain.task(LINE, 500), np.ones(500)
     w[0] = 500
     network = trained(LINE, start, X, y, w, "momentum", 30, 0.05, 1, momentum=0.0, schedule="cosine")
     assert mse(network, X, y, w) < 1.05 * mse(trained(LINE, start, X, y, w, "lm", 20), X, y, w)
@@ -83,7 +83,7 @@ def test_one_very_heavy_row_does_not_upset_small_batches(plain):
 
 @pytest.mark.parametrize("trainer", ["adam", "lm"])
 def test_the_goal_is_a_weighted_error(plain, trainer):
-    start, X, y = plain.dataset(NETWORKS[0], 80)
+    start, X, y = plain.task(NETWORKS[0], 80)
     y[:8] += 5
     w = np.where(np.arange(80) < 8, 1e-4, 1)
     network = trained(NETWORKS[0], start, X, y, w, trainer, 5000, goal=0.02)
@@ -93,7 +93,7 @@ def test_the_goal_is_a_weighted_error(plain, trainer):
 
 
 def test_the_validation_stop_follows_the_heavy_rows(plain):
-    _, X, _ = plain.dataset(LINE, 60)
+    _, X, _ = plain.task(LINE, 60)
     held = _validation_rows(X, 0.5, np.random.default_rng(0))
     # On its way from 0 to the training rows' 3, the line passes the held rows' 1 and 2.
     y = np.where(held, 1.0 + np.arange(60) % 2, 3.0)[:, None]
@@ -105,4 +105,4 @@ def test_the_validation_stop_follows_the_heavy_rows(plain):
 
 def test_weights_of_another_length_are_refused(plain):
     with pytest.raises(ValueError, match="does not fit 30 rows"):
-        trained(LINE, *plain.dataset(LINE, 30), np.ones(29), "adam", 1)
+        trained(LINE, *plain.task(LINE, 30), np.ones(29), "adam", 1)
