@@ -4,10 +4,8 @@ from hybridopt.nets.architecture import Architecture
 from hybridopt.nets.model import NetworkModel, Sizes, hidden_setting, spread_weights, trainer_setting
 from hybridopt.nets.network import Network, predict_population
 from hybridopt.nets.rbm import RBM, train_rbm
-from hybridopt.nets.sizing import piece_options
-from hybridopt.nets.training import Trainer, Training, train
-from hybridopt.nets.tuning_space import LAYERS
-from hybridopt.nets.weights import NetworkWeights
+from hybridopt.nets.search_space import LAYERS, piece_options
+from hybridopt.nets.training import NetworkWeights, Trainer, Training, train
 
 __all__ = [
     "LAYERS",
