@@ -24,7 +24,7 @@ from .protocols import (
     WeightSpace,
 )
 from .registry import Plugin, get_fitness, get_optimizer, hookimpl
-from .reports.comparison_folder import write_comparison
+from .reports.comparison.folder import write_comparison
 from .reports.design import write_design
 from .reports.explanation import write_explanation
 from .reports.run_folder import write_run

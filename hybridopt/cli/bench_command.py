@@ -7,7 +7,8 @@ from typing import Any
 
 import click
 
-from hybridopt.cli.shared import folder_option, given, json_option, options_from, quick_start, set_option
+from hybridopt.cli.compare_command import run_and_show
+from hybridopt.cli.shared import folder_option, given, json_option, options_from, set_option
 from hybridopt.errors import InputError
 from hybridopt.i18n import tr
 from hybridopt.studies.options import BenchOptions
@@ -37,21 +38,19 @@ def command(
     The same command with the same --out goes on after an interruption; with more --runs, functions or
     optimizers, it runs only what is new.
     """
-    with quick_start():
-        from hybridopt.cli.comparing import run_and_show
-        from hybridopt.studies.bench import plan_bench
-        from hybridopt.studies.conduct import conduct
+    from hybridopt.studies.bench import plan_bench
+    from hybridopt.studies.runner import run_study
 
     if ":" in choices["suite"]:
         sys.path.append(str(Path.cwd()))  # last, so that no file here can stand in for a library
     pairs = list(map(_pair, bounds))
     experiment = plan_bench(bounds=pairs[0] if len(pairs) == 1 else pairs or None, **given(choices))
-    run_and_show(context, experiment, conduct, out, as_json)
+    run_and_show(context, experiment, run_study, out, as_json)
 
 
 def _pair(text: str) -> tuple[float, float]:
     try:
         low, high = map(float, re.split("[,，:]", text.strip("[]() ")))
     except ValueError:
-        raise InputError(tr(t"@bounds needs two numbers, as in @bounds=-5,5, not '{text}'.")) from None
+        raise InputError(tr(t"--bounds needs two numbers, as in --bounds=-5,5, not '{text}'.")) from None
     return low, high

@@ -44,7 +44,7 @@ def _table(grid: Grid) -> str:
     lines = [
         r"\begin{table}[htbp]",
         r"\centering\small",
-        rf"\caption{{{escape(grid.caption)}}}",
+        rf"\caption{{{escape(str(grid.caption))}}}",
         rf"\begin{{tabular}}{{{''.join('r' if numeric else 'l' for numeric in grid.numeric)}}}",
         r"\toprule",
         rf"{header} \\",

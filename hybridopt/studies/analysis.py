@@ -1,14 +1,18 @@
-"""From a scoreboard to results, contrasts and ranks."""
+"""From the records of the runs to results, contrasts and ranks; and which methods a race drops."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+import scipy
 
+from hybridopt.defaults import RANDOM
 from hybridopt.i18n import tr
 from hybridopt.space import Floats
 from hybridopt.studies import statistics
-from hybridopt.studies.comparison import (
+from hybridopt.studies.experiment import Experiment, Method, RunRecord
+from hybridopt.studies.results import (
+    ENOUGH_RUNS,
     NO_DIFFERENCE,
     TOO_FEW_PROBLEMS,
     TOO_FEW_ROWS,
@@ -18,39 +22,101 @@ from hybridopt.studies.comparison import (
     Ranking,
     Result,
 )
-from hybridopt.studies.experiment import RANDOM, Arm
-from hybridopt.studies.scoreboard import Scoreboard
-from hybridopt.studies.verdict import ENOUGH_RUNS, verdict_on
+from hybridopt.studies.statistics import ALPHA, Finding
 
-TARGET_STAGES = "quarter", "half", "full"
+_TARGET_STAGES = "quarter", "half", "full"
+_Tested = tuple[Contrast, Finding | None]  # before Holm's correction
 
-_Tested = tuple[Contrast, statistics.Finding | None]  # before Holm's correction
+
+@dataclass
+class Scoreboard:
+    """The records of the runs, as arrays of scores."""
+
+    experiment: Experiment
+    runs: int = 0  # that every method still in the race has done, on every benchmark
+    records: dict[tuple[int, str], list[RunRecord]] = field(default_factory=dict)  # by benchmark and method
+    dropped: set[str] = field(default_factory=set)
+
+    def scores(self, benchmark: int, label: str) -> Floats:
+        """One per run; NaN where it failed or was not made. Scores under the floor are raised to it."""
+        scores = np.full(self.runs, np.nan)
+        records = self.records[benchmark, label]
+        scores[: len(records)] = [np.nan if record.score is None else record.score for record in records]
+        return scores if self.experiment.floor is None else np.maximum(scores, self.experiment.floor)
+
+    def is_whole(self, benchmark: int, label: str) -> bool:
+        return label not in self.dropped and not np.isnan(self.scores(benchmark, label)).any()
+
+    def whole_methods(self) -> list[str]:
+        """The methods that have a score for every run on every judged benchmark."""
+        labels, benchmarks = (method.label for method in self.experiment.methods), self.experiment.judged
+        return [label for label in labels if all(self.is_whole(benchmark, label) for benchmark in benchmarks)]
+
+    def centre(self, benchmark: int, label: str) -> float:
+        """What a method is ranked by: its mean on data; on a function, where scores are skewed, its median."""
+        return float((np.mean if self.experiment.on_data else np.median)(self.scores(benchmark, label)))
+
+    def shared_runs(self, benchmark: int, a: str, b: str) -> np.ndarray:
+        return np.flatnonzero(~np.isnan(self.scores(benchmark, a) + self.scores(benchmark, b)))
+
+    def test(self, benchmark: int, a: str, b: str) -> tuple[str, Finding]:
+        """The test that suits the benchmark, by name, on the runs that both methods finished."""
+        runs = self.shared_runs(benchmark, a, b)
+        first, second = ([self.records[benchmark, label][run] for run in runs] for label in (a, b))
+        if first[0].jackknife is None:
+            return self._test_series(self.scores(benchmark, a)[runs], self.scores(benchmark, b)[runs])
+        tables = (np.array([[one.score, *(one.jackknife or ())] for one in own]) for own in (first, second))
+        return tr("t-test over seeds and test rows").id, statistics.one_split_test(*tables)
+
+    def _test_series(self, a: Floats, b: Floats) -> tuple[str, Finding]:
+        if (overlap := self.experiment.overlap) is None:
+            return tr("Wilcoxon rank-sum").id, statistics.rank_sum_test(a, b)
+        return tr("corrected t-test").id, statistics.corrected_t_test(a, b, overlap)
+
+    def clearly_beaten(self) -> set[str]:
+        """The methods that trail the leader by more than chance explains. The controls always go on."""
+        labels, benchmarks = self.whole_methods(), self.experiment.judged
+        if not labels:
+            return set()
+        if len(benchmarks) == 1:
+            leader = min(labels, key=lambda label: self.centre(benchmarks[0], label))
+            findings = {label: self.test(benchmarks[0], label, leader)[1] for label in labels}
+        else:
+            scores = [[self.scores(benchmark, label) for benchmark in benchmarks] for label in labels]
+            ranks = scipy.stats.rankdata(scores, axis=0).mean(axis=1)  # per method and run
+            best = ranks[ranks.mean(axis=1).argmin()]
+            findings = {
+                label: self._test_series(own, best)[1] for label, own in zip(labels, ranks, strict=True)
+            }
+        behind = {label: found.p for label, found in findings.items() if found.effect > 0}
+        beaten = {label for label, p in behind.items() if p is not None and p < ALPHA}
+        return beaten - {method.label for method in self.experiment.methods if method.is_control}
 
 
 def analyse(board: Scoreboard, notes: list[str]) -> Comparison:
     experiment = board.experiment
-    results = [_result(board, b, arm) for b in range(len(experiment.blocks)) for arm in experiment.arms]
+    results = [
+        _result(board, b, method) for b in range(len(experiment.benchmarks)) for method in experiment.methods
+    ]
     contrasts = [
         contrast
-        for block in experiment.judged
-        for contrast in _corrected([_within(board, block, a, b) for a, b in experiment.pairs])
+        for benchmark in experiment.judged
+        for contrast in _corrected([_within(board, benchmark, a, b) for a, b in experiment.pairs])
     ]
     mean_ranks, ranking = {}, None
-    if labels := board.whole_arms():
-        table = np.array([[board.centre(block, label) for label in labels] for block in experiment.judged])
-        ranks = statistics.mean_ranks(table).tolist()
+    if labels := board.whole_methods():
+        table = np.array(
+            [[board.centre(benchmark, label) for label in labels] for benchmark in experiment.judged]
+        )
+        ranks = scipy.stats.rankdata(table, axis=1).mean(axis=0).tolist()
         mean_ranks = dict(sorted(zip(labels, ranks, strict=True), key=lambda entry: entry[1]))
         if min(table.shape) > 1:
             ranking = _ranking(mean_ranks, table)
     if len(experiment.judged) > 1:
         contrasts += _corrected([_across(board, a, b) for a, b in experiment.pairs])
     winner = next(iter(mean_ranks), None)
-    comparison = Comparison(
-        experiment, board.runs, results, contrasts, ranking, winner, "", notes, _targets_reached(board)
-    )
-    comparison.verdict = verdict_on(comparison)
-    notes += _remarks(comparison)
-    return comparison
+    notes, targets = [*notes, *_diagnostics(board)], _targets_reached(board)
+    return Comparison(experiment, board.runs, results, contrasts, ranking, winner, notes, targets)
 
 
 def _ranking(mean_ranks: dict[str, float], table: Floats) -> Ranking:
@@ -59,97 +125,71 @@ def _ranking(mean_ranks: dict[str, float], table: Floats) -> Ranking:
     return Ranking(mean_ranks, p, gap, more, statistics.more_for_nemenyi(table))
 
 
-def _result(board: Scoreboard, block: int, arm: Arm) -> Result:
-    outcomes = board.outcomes[block, arm.label]
-    good = [outcome for outcome in outcomes if "error" not in outcome]
-    scores = np.array([outcome["score"] for outcome in good])
-    error = next((outcome["error"] for outcome in outcomes if "error" in outcome), None)
+def _result(board: Scoreboard, benchmark: int, method: Method) -> Result:
+    records = board.records[benchmark, method.label]
+    good = [record for record in records if record.score is not None]
+    scores = np.array([record.score for record in good])
+    error = next((record.error for record in records if record.score is None), None)
     rank = None
-    if board.is_whole(block, arm.label):
-        rivals = [rival.label for rival in board.experiment.arms if board.is_whole(block, rival.label)]
-        own = board.centre(block, arm.label)
-        rank = 1 + sum(board.centre(block, rival) < own for rival in rivals)
+    if board.is_whole(benchmark, method.label):
+        rivals = [rival.label for rival in board.experiment.methods if board.is_whole(benchmark, rival.label)]
+        own = board.centre(benchmark, method.label)
+        rank = 1 + sum(board.centre(benchmark, rival) < own for rival in rivals)
     return Result(
-        problem=board.experiment.blocks[block].name,
-        method=arm.label,
-        opt=arm.opt,
-        model=arm.model,
-        scores=[outcome.get("score") for outcome in outcomes],
+        problem=board.experiment.benchmarks[benchmark].name,
+        method=method.label,
+        opt=method.opt,
+        model=method.model,
+        scores=[record.score for record in records],
         mean=float(scores.mean()) if good else None,
         std=float(scores.std(ddof=1)) if len(good) > 1 else None,
         median=float(np.median(scores)) if good else None,
         best=float(scores.min()) if good else None,
         rank=rank,
-        seconds=float(np.median([outcome["seconds"] for outcome in good])) if good else None,
-        evaluations=max((outcome["evaluations"] for outcome in good), default=0),
+        seconds=float(np.median([record.seconds or 0 for record in good])) if good else None,
+        evaluations=max((record.evaluations or 0 for record in good), default=0),
         status="ok" if rank else "failed" if error is not None else "dropped",
         error=error,
-        outcomes=outcomes,
+        records=records,
     )
 
 
-def _untested(board: Scoreboard, a: str, b: str, problem: str | None) -> Contrast:
-    why = "dropped" if board.dropped & {a, b} else "failed"
-    return Contrast(a, b, problem, None, 0, None, None, None, None, None, None, False, why)
+def _contrast(board: Scoreboard, a: str, b: str, problem: str | None, found: Finding | None) -> Contrast:
+    """Before Holm's correction, which "better" or "worse" has yet to survive."""
+    if not found:
+        return Contrast(a, b, problem, finding="dropped" if board.dropped & {a, b} else "failed")
+    contrast = Contrast(a, b, problem, effect=found.effect, low=found.low, high=found.high, p_raw=found.p)
+    return replace(contrast, finding="better" if found.favours_a else "worse")
 
 
-def _within(board: Scoreboard, block: int, a: str, b: str) -> _Tested:
+def _within(board: Scoreboard, benchmark: int, a: str, b: str) -> _Tested:
     """A race has already looked at a dropped method's scores, so they are not tested again."""
-    blank, runs = _untested(board, a, b, board.experiment.blocks[block].name), board.shared_runs(block, a, b)
-    if blank.finding == "dropped" or not len(runs):
-        return blank, None
-    test, found = board.test(block, a, b)
-    reference = float(board.scores(block, b)[runs].mean())
-    contrast = replace(
-        blank,
-        test=test,
-        count=len(runs),
-        effect=found.effect,
-        low=found.low,
-        high=found.high,
-        relative=found.effect / reference if board.experiment.on_data else None,
-        p_raw=found.p,
-        finding=_direction(found),
-    )
-    return contrast, found
+    name, runs = board.experiment.benchmarks[benchmark].name, board.shared_runs(benchmark, a, b)
+    if board.dropped & {a, b} or not len(runs):
+        return _contrast(board, a, b, name, None), None
+    test, found = board.test(benchmark, a, b)
+    reference = float(board.scores(benchmark, b)[runs].mean())
+    relative = found.effect / reference if board.experiment.on_data else None
+    return replace(_contrast(board, a, b, name, found), test=test, count=len(runs), relative=relative), found
 
 
 def _across(board: Scoreboard, a: str, b: str) -> _Tested:
     """On the logarithms of ratios, since the problems have different units."""
-    blank = _untested(board, a, b, None)
-    blocks = [
-        block for block in board.experiment.judged if board.is_whole(block, a) & board.is_whole(block, b)
-    ]
-    if not blocks:
-        return blank, None
-    log_ratios = np.log([board.centre(k, a) / board.centre(k, b) for k in blocks])
-    found = statistics.signed_rank_test(log_ratios)
+    places = [one for one in board.experiment.judged if board.is_whole(one, a) and board.is_whole(one, b)]
+    if not places:
+        return _contrast(board, a, b, None, None), None
+    log_ratios = np.log([board.centre(place, a) / board.centre(place, b) for place in places])
+    found, test = statistics.signed_rank_test(log_ratios), tr("Wilcoxon signed-rank").id
     low, high = (None if end is None else math.exp(end) for end in (found.low, found.high))
-    ratio = math.exp(found.effect)
-    contrast = replace(
-        blank,
-        test="Wilcoxon signed-rank",
-        count=len(blocks),
-        ties=int((log_ratios == 0).sum()),
-        effect=ratio,
-        low=low,
-        high=high,
-        relative=ratio - 1,
-        p_raw=found.p,
-        finding=_direction(found),
-    )
-    return contrast, found
-
-
-def _direction(found: statistics.Finding) -> str:
-    """It stands only if it survives `_corrected`."""
-    return "better" if found.favours_a else "worse"
+    ratio, ties = math.exp(found.effect), int((log_ratios == 0).sum())
+    contrast = replace(_contrast(board, a, b, None, found), test=test, count=len(places), ties=ties)
+    return replace(contrast, effect=ratio, low=low, high=high, relative=ratio - 1), found
 
 
 def _corrected(family: list[_Tested]) -> list[Contrast]:
     judged, raw = [], [contrast.p_raw for contrast, _ in family]
     for place, ((contrast, found), p) in enumerate(zip(family, statistics.holm(raw), strict=True)):
-        contrast = replace(contrast, p=p, significant=p is not None and p < statistics.ALPHA)
+        contrast = replace(contrast, p=p, significant=p is not None and p < ALPHA)
         if found and not contrast.significant:
             contrast = _nothing_found(contrast, statistics.more_needed(found, raw, place))
         judged.append(contrast)
@@ -167,50 +207,39 @@ def _nothing_found(contrast: Contrast, more: int) -> Contrast:
 
 def _targets_reached(board: Scoreboard) -> dict[str, dict[str, float]]:
     """The mean share over functions and runs. A failed run has reached none."""
-    if not any("targets" in outcome for outcomes in board.outcomes.values() for outcome in outcomes):
+    if not any(record.targets for records in board.records.values() for record in records):
         return {}
     shares = {}
-    for arm in board.experiment.arms:
-        outcomes = [one for block in board.experiment.judged for one in board.outcomes[block, arm.label]]
-        means = np.mean([outcome.get("targets", [0, 0, 0]) for outcome in outcomes], axis=0).tolist()
-        shares[arm.label] = dict(zip(TARGET_STAGES, means, strict=True))
+    for method in board.experiment.methods:
+        records = [
+            one for benchmark in board.experiment.judged for one in board.records[benchmark, method.label]
+        ]
+        means = np.mean([record.targets or [0, 0, 0] for record in records], axis=0).tolist()
+        shares[method.label] = dict(zip(_TARGET_STAGES, means, strict=True))
     return shares
 
 
-def _remarks(comparison: Comparison) -> list[str]:
-    notes: list[str] = []
-    if comparison.stopped:
-        notes.append(
-            tr(t"Stopped early, after {comparison.runs} of {comparison.experiment.options.runs} runs.")
-        )
-    for arm in comparison.experiment.arms:
-        outcomes = [one for r in comparison.results if r.method == arm.label for one in r.outcomes]
-        if errors := [outcome["error"] for outcome in outcomes if "error" in outcome]:
-            notes.append(
-                tr(t"{arm.label} failed in {len(errors)} of {len(outcomes)} runs. The first: {errors[0]}")
-            )
-    if copies := _copies_of_random_search(comparison):
-        notes.append(
-            tr(
-                t"These scored exactly as random search did in every run: {', '.join(copies)}. The budget may be "
-                t"too small to improve on the first population, or there may be nothing to search."
-            )
-        )
-    dropped = {r.method: len(r.scores) for r in comparison.results if r.status == "dropped"}
+def _diagnostics(board: Scoreboard) -> list[str]:
+    experiment, notes = board.experiment, list[str]()
+    if (done := board.runs) < experiment.options.runs:
+        notes.append(tr(t"Stopped early, after {done} of {experiment.options.runs} runs."))
+    scores, dropped = {}, []
+    for method in experiment.methods:
+        label = method.label
+        runs = [one for place in range(len(experiment.benchmarks)) for one in board.records[place, label]]
+        scores[method.opt, method.model] = [record.score for record in runs]
+        if errors := [record.error for record in runs if record.score is None]:
+            error = errors[0]
+            notes.append(tr(t"{label} failed in {len(errors)} of {len(runs)} runs. The first: {error}"))
+        if label in board.dropped:
+            count = len(board.records[0, label])
+            dropped.append(tr(t"{label} (after {count} runs)"))
+    searched = [one for one in experiment.methods if not one.is_control and any(scores[one.opt, one.model])]
+    if copies := [
+        one.label for one in searched if scores[one.opt, one.model] == scores.get((RANDOM, one.model))
+    ]:
+        cause = tr("The budget may end within the first population, or there may be nothing to search.")
+        notes.append(tr(t"These scored exactly as random search did in every run: {copies:listed}. {cause}"))
     if dropped:
-        listing = ", ".join(f"{method} (after {runs} runs)" for method, runs in dropped.items())
-        notes.append(tr(t"The race dropped {listing}. No rank or p-value is claimed for a dropped method."))
+        notes.append(tr(t"The race dropped {dropped:listed}. A dropped method gets no rank or p-value."))
     return notes
-
-
-def _copies_of_random_search(comparison: Comparison) -> list[str]:
-    scores: dict[tuple[str, str | None], list[float | None]] = {}
-    for result in comparison.results:
-        scores.setdefault((result.opt, result.model), []).extend(result.scores)
-    return [
-        arm.label
-        for arm in comparison.experiment.arms
-        if not arm.is_control
-        and any(scores[arm.opt, arm.model])
-        and scores[arm.opt, arm.model] == scores[RANDOM, arm.model]
-    ]

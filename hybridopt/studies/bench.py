@@ -6,6 +6,7 @@ import pkgutil
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -14,16 +15,17 @@ from hybridopt.errors import InputError, describe_exception, unknown_name
 from hybridopt.files import PathLike, locked_folder
 from hybridopt.i18n import tr
 from hybridopt.space import Bounds, Space
-from hybridopt.studies import lineup, suites
-from hybridopt.studies.classic import CLASSIC
-from hybridopt.studies.comparison import Comparison
-from hybridopt.studies.conduct import conduct
-from hybridopt.studies.experiment import RANDOM, Arm, Block, Experiment, runs_in_words
+from hybridopt.studies import functions
+from hybridopt.studies.experiment import Experiment, runs_in_words
+from hybridopt.studies.functions import FunctionBenchmark
+from hybridopt.studies.methods import listed, methods_for_functions, planned_contrasts, stated_settings
 from hybridopt.studies.options import BenchOptions
-from hybridopt.studies.session import StudyProgress
+from hybridopt.studies.results import Comparison
+from hybridopt.studies.runner import Progress, run_study
 from hybridopt.tuning.versions import versions_in_use
 
 _EVALUATIONS_PER_VARIABLE = 500
+_Suite = tuple[list[FunctionBenchmark], dict[str, Any], str]  # with its settings, and a description
 
 
 def bench(
@@ -33,19 +35,33 @@ def bench(
     bounds: Bounds | None = None,
     settings: Mapping[str, Any] | None = None,
     out: PathLike | None = None,
-    progress: Callable[[StudyProgress], None] | None = None,
+    progress: Progress = None,
     stop: Event | None = None,
     **options: Any,
 ) -> Comparison:
-    """Compare optimizers, and random search, on "classic", "bbob", a function or its "module:function".
+    """Compare optimizers, and random search, on test functions.
 
-    `optimizer` holds names or objects: a list, or a dict by label. Your own function needs `bounds`, as
-    `minimize` takes them or as one (low, high) for `dim` variables. The other keywords are the CLI's options,
-    such as `dim`, `budget`, `runs` and `instances`. `settings`, `out`, `progress` and `stop` are `compare`'s.
+    Parameters
+    ----------
+    optimizer : str, object, list or dict, optional
+        Names or plugin objects. A dict gives them labels.
+    suite : str or callable, default "classic"
+        "classic", "bbob", your own function, or its "module:function".
+    bounds : optional
+        Of your own function: as for `minimize`, or one (low, high) for all `dim` variables.
+    settings, out, progress, stop : optional
+        As for `compare`.
+    **options
+        The fields of `BenchOptions`, such as `dim`, `budget`, `runs` and `instances`.
+
+    Returns
+    -------
+    Comparison
+        Its `results`, `contrasts`, `ranking` and `verdict`.
     """
     experiment = plan_bench(optimizer, suite, bounds, settings, **options)
     with locked_folder(out) if out else nullcontext() as folder:
-        return conduct(experiment, folder, progress, stop)
+        return run_study(experiment, folder, progress, stop)
 
 
 def plan_bench(
@@ -57,75 +73,57 @@ def plan_bench(
 ) -> Experiment:
     """Check every choice, before any run."""
     for name in "functions", "instances":
-        keywords[name] = ",".join(map(str, lineup.listed(keywords.get(name)))) or None
+        keywords[name] = ",".join(map(str, listed(keywords.get(name)))) or None
     options = BenchOptions(**{name: value for name, value in keywords.items() if value is not None})
     suite = suite.lower() if isinstance(suite, str) and ":" not in suite else suite
-    _refuse_misplaced(suite, bounds, options)
-    twins: dict[str, str] = {}
-    if suite == "classic":
-        blocks, identity, what = _classic(options, twins)
-    elif suite == "bbob":
-        options = _with_instances(options)
-        blocks, identity, what = _bbob(options)
+    own = suite not in ("classic", "bbob")
+    _refuse_misplaced(suite, own, bounds, options)
+    twins, notes = dict[str, str](), list[str]()
+    if own:
+        benchmarks, shared, what = _own(suite, bounds, options)
+    elif suite == "classic":
+        benchmarks, shared, what = _classic(options, twins)
     else:
-        blocks, identity, what = _own(suite, bounds, options)
-    dimension = identity.setdefault("dim", options.dim)
+        options, (benchmarks, shared, what) = _bbob(options)
+    stated, dimension = {"tune", *shared, *options.given()}, shared.setdefault("dim", options.dim)
     budget = options.budget or _EVALUATIONS_PER_VARIABLE * dimension
-    identity |= {"budget": budget, "seed": options.seed, "tune": options.tune}
+    shared |= {"budget": budget, "seed": options.seed, "tune": options.tune}
     if options.tune:
-        identity["functions"] = [block.name for block in blocks]
-    notes: list[str] = []
-    arms = _arms(optimizer, settings or {}, options, budget, notes)
-    known_minimum, runs = suite in ("classic", "bbob"), runs_in_words(options.runs)
+        shared["functions"] = [benchmark.name for benchmark in benchmarks]
+    methods = methods_for_functions(optimizer, settings or {}, options, budget, notes)
+    runs = runs_in_words(options.runs)
     return Experiment(
-        blocks=blocks,
-        arms=arms,
-        pairs=lineup.planned_contrasts(arms, options.baseline or arms[1].label),
+        benchmarks=benchmarks,
+        methods=methods,
+        pairs=planned_contrasts(methods, options.baseline or methods[1].label),
         options=options,
-        identity=identity,
-        measure="error" if known_minimum else "best value",
-        summary=f"{len(arms)} optimizers on {what}: {runs} each, of {budget:,} evaluations.",
-        versions=versions_in_use([arm.optimizer for arm in arms], *(["ioh"] if suite == "bbob" else [])),
-        floor=float(suites.TARGETS[-1]) if known_minimum else None,
+        settings=shared,
+        measure=tr("best value") if own else tr("error"),
+        summary=tr(t"{len(methods)} optimizers on {what}: {runs} each, of {budget:,} evaluations."),
+        versions=versions_in_use([one.optimizer for one in methods], *(["ioh"] if suite == "bbob" else [])),
+        floor=None if own else float(functions.TARGETS[-1]),
         twins=twins,
+        stated=stated | stated_settings(methods),
         notes=notes,
     )
 
 
-def _arms(
-    given: Any, settings: Mapping[str, Any], options: BenchOptions, budget: int, notes: list[str]
-) -> list[Arm]:
-    optimizers = lineup.optimizers_with_controls(given, options.baseline, notes)
-    if list(optimizers) == [RANDOM]:
-        raise InputError(
-            tr("Random search is always run. Name an optimizer to compare it with, as in @optimizer woa.")
-        )
-    shares = lineup.share_settings(settings, {"opt": optimizers})["opt"]
-    ready = {
-        label: lineup.with_population(one, options.population, shares[label])
-        for label, one in optimizers.items()
-    }
-    return [
-        Arm(label, one, budget, lineup.describe_plugin("optimizer", "opt", one))
-        for label, one in ready.items()
-    ]
-
-
-def _refuse_misplaced(suite: Any, bounds: Bounds | None, options: BenchOptions) -> None:
-    own = suite not in ("classic", "bbob")
+def _refuse_misplaced(suite: Any, own: bool, bounds: Bounds | None, options: BenchOptions) -> None:
     if own and isinstance(suite, str) and ":" not in suite:
-        raise unknown_name("suite", suite, ["classic", "bbob", "module:function"])
-    misplaced = {
-        "--instances is for --suite bbob": options.instances and suite != "bbob",
-        "--no-shift is for --suite classic": not options.shift and suite != "classic",
-        "--functions is for --suite classic or bbob": options.functions and own,
-        "--bounds is for a function of your own": bounds is not None and not own,
-        "A function of your own needs bounds, as in --bounds=-5,5": bounds is None and own,
-        "The test functions need a --dim of at least 2": options.dim < 2 and not own,
-    }
-    for message, wrong in misplaced.items():
+        raise unknown_name(tr("suite"), suite, ["classic", "bbob", "module:function"])
+    for wrong, message in [
+        (options.instances and suite != "bbob", tr("@instances is for @suite=bbob.")),
+        (not options.shift and suite != "classic", tr("@shift=false is for @suite=classic.")),
+        (options.functions and own, tr("@functions is for the classic and bbob suites.")),
+        (bounds is not None and not own, tr("@bounds is for a function of your own.")),
+        (
+            bounds is None and own,
+            tr("Your function needs @bounds with its variables' lowest and highest values."),
+        ),
+        (options.dim < 2 and not own, tr("The test functions need at least @dim=2.")),
+    ]:
         if wrong:
-            raise InputError(tr(t"{message}."))
+            raise InputError(message)
 
 
 def _numbers(what: str, text: str, most: int, names: Sequence[str] = ()) -> list[int]:
@@ -137,101 +135,88 @@ def _numbers(what: str, text: str, most: int, names: Sequence[str] = ()) -> list
         elif span := re.fullmatch(r"f?(\d+)(?:-f?(\d+))?", part):
             first, last = int(span[1]), int(span[2] or span[1])
             if not 1 <= first <= last <= most:
-                raise InputError(
-                    tr(t"The {what}s are numbered from 1 to {most:,}, so '{part}' cannot be used.")
-                )
+                raise InputError(tr(t"There is no {what} '{part}': the numbers go from 1 to {most:,}."))
             numbers += range(first, last + 1)
         else:
-            raise unknown_name(what, part, [*names, "numbers such as 1-5"])
+            raise unknown_name(what, part, [*names, tr("numbers such as 1-5")])
     return list(dict.fromkeys(numbers))
 
 
 def _chosen(options: BenchOptions, names: Sequence[str]) -> dict[int, str]:
-    numbers = _numbers("function", options.functions or f"1-{len(names)}", len(names), names)
+    numbers = _numbers(tr("function"), options.functions or f"1-{len(names)}", len(names), names)
     return {number: f"F{number} {names[number - 1]}" for number in numbers}
 
 
-_Suite = tuple[list[Block], dict[str, Any], str]  # the blocks, their part of the identity, and a description
-
-
 def _classic(options: BenchOptions, twins: dict[str, str]) -> _Suite:
-    chosen = _chosen(options, [classic.name for classic in CLASSIC])
-    blocks: list[Block] = []
+    chosen, benchmarks = _chosen(options, [classic.name for classic in functions.CLASSIC]), []
     for number, name in chosen.items():
-        if options.shift:
-            blocks.append(suites.ClassicBlock(name, options.seed, number, options.dim, True))
-            twins[name] = f"{name} (unshifted)"
-        blocks.append(suites.ClassicBlock(f"{name} (unshifted)", options.seed, number, options.dim, False))
-    how = "shifted" if options.shift else "unshifted"
-    return blocks, {"suite": "classic"}, f"{len(chosen)} of the classic functions ({how}, dim {options.dim})"
-
-
-def _instances(options: BenchOptions) -> tuple[int, ...]:
-    return tuple(
-        _numbers("instance", options.instances, suites.TUNING_INSTANCES) if options.instances else ()
+        for shifted in (True, False) if options.shift else (False,):
+            objective = partial(functions.classic_objective, number, options.dim, shifted, options.seed)
+            benchmarks.append(
+                FunctionBenchmark(name if shifted else f"{name} (unshifted)", options.seed, objective)
+            )
+        twins |= {name: benchmarks[-1].name} if options.shift else {}
+    count, how = len(chosen), tr("shifted") if options.shift else tr("unshifted")
+    return (
+        benchmarks,
+        {"suite": "classic"},
+        tr(t"{count} of the classic functions ({how}, dim {options.dim})"),
     )
 
 
-def _with_instances(options: BenchOptions) -> BenchOptions:
-    """One run per named instance, unless the runs are stated."""
-    count = len(_instances(options))
-    if count and "runs" not in options.given():
-        return options.replace(runs=count)
+def _bbob(options: BenchOptions) -> tuple[BenchOptions, _Suite]:
+    """Its options have one run per named instance, unless the runs are stated."""
+    try:
+        import ioh  # noqa: F401
+    except ImportError:
+        raise InputError(tr('The bbob suite needs ioh: run pip install ".[bbob]" in a clone.')) from None
+    text = options.instances
+    instances = tuple(_numbers(tr("instance"), text, functions.TUNING_INSTANCES) if text else ())
+    if (count := len(instances)) and "runs" not in options.given():
+        options = options.replace(runs=count)
     if options.runs < count:
         raise InputError(tr(t"{count} instances need at least {count} runs, since each run takes one."))
-    return options
-
-
-def _bbob(options: BenchOptions) -> _Suite:
-    suites.import_ioh()
-    instances, chosen = _instances(options), _chosen(options, suites.BBOB_NAMES)
-    blocks: list[Block] = [
-        suites.BbobBlock(name, options.seed, number, options.dim, instances)
-        for number, name in chosen.items()
+    benchmarks = [
+        FunctionBenchmark(
+            name, options.seed, partial(functions.bbob_objective, number, options.dim, instances)
+        )
+        for number, name in _chosen(options, functions.BBOB_NAMES).items()
     ]
-    used = options.instances or f"1-{options.runs}"
-    what = f"{len(blocks)} of the BBOB functions (dim {options.dim}, instances {used})"
-    return blocks, {"suite": "bbob", "instances": instances}, what
+    count, used = len(benchmarks), text or f"1-{options.runs}"
+    what = tr(t"{count} of the BBOB functions (dim {options.dim}, instances {used})")
+    return options, (benchmarks, {"suite": "bbob", "instances": instances}, what)
 
 
 def _own(suite: Any, bounds: Any, options: BenchOptions) -> _Suite:
     try:
         function = pkgutil.resolve_name(suite.replace(".py:", ":")) if isinstance(suite, str) else suite
     except Exception as error:
-        raise InputError(
-            tr(
-                t"Cannot load the function {suite} ({describe_exception(error)}). Write module:function, for a "
-                t"module that is installed or in the current folder."
-            )
-        ) from None
+        advice = tr("Write module:function, for a module that is installed or in the current folder.")
+        cause = describe_exception(error)
+        raise InputError(tr(t"Cannot load the function {suite} ({cause}). {advice}")) from None
     if not callable(function):
         raise InputError(tr(t"The suite must be classic, bbob or a function, and {suite!r} is none of them."))
-    if (
-        not isinstance(bounds, Mapping)
-        and len(bounds) == 2
-        and all(isinstance(b, int | float) for b in bounds)
-    ):
+    if not isinstance(bounds, Mapping) and [isinstance(end, int | float) for end in bounds] == [True, True]:
         bounds = [tuple(bounds)] * options.dim
-    variables = Space(bounds).variables
-    if not variables:
-        raise InputError(tr("bounds is empty: give one (low, high) pair per variable."))
-    name = getattr(function, "__name__", type(function).__name__)
-    block = suites.OwnBlock(name, options.seed, suites.Objective(function, bounds, None, options.vectorized))
-    identity = {
+    if not (variables := Space(bounds).variables):
+        raise InputError(tr("@bounds is empty: give one (low, high) pair per variable."))
+    name, dim = getattr(function, "__name__", type(function).__name__), len(variables)
+    objective = functions.Objective(function, bounds, None, options.vectorized)
+    shared = {
         "suite": name,
-        "the digest of its code": _code_digest(function, whole_module=isinstance(suite, str)),
+        "the digest of its code": _code_digest(function, of_module=isinstance(suite, str)),
         "bounds": [list(map(str, vars(variable).values())) for variable in variables.values()],
-        "dim": len(variables),
+        "dim": dim,
     }
-    return [block], identity, f"{name} (dim {len(variables)})"
+    return [FunctionBenchmark(name, options.seed, lambda _: objective)], shared, tr(t"{name} (dim {dim})")
 
 
-def _code_digest(function: Any, whole_module: bool) -> str | None:
+def _code_digest(function: Any, of_module: bool) -> str | None:
     """None for a function without source, such as a compiled one."""
     try:
         code = (
             Path(inspect.getfile(function)).read_bytes()
-            if whole_module
+            if of_module
             else inspect.getsource(function).encode()
         )
     except OSError, TypeError:

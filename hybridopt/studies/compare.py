@@ -1,42 +1,47 @@
-"""`compare`: optimizers and models on the same splits, seeds and budget, and a verdict on them."""
+"""`compare`: optimizers and models on the same splits, seeds and budget, and the winner's model."""
 
 import os
 import time
-from collections.abc import Callable, Mapping
-from contextlib import nullcontext
-from dataclasses import replace
+from collections.abc import Mapping
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from pathlib import Path
 from threading import Event
 from typing import Any, cast
 
 import numpy as np
 
-from hybridopt.errors import InputError
-from hybridopt.files import PathLike, locked_folder
-from hybridopt.i18n import tr
+from hybridopt.defaults import RECIPES, recipe_name
+from hybridopt.errors import InputError, SearchError, describe_exception
+from hybridopt.files import PathLike, locked_folder, not_ours, require_not_read_only
+from hybridopt.i18n import Message, tr
+from hybridopt.metrics import all_metrics, cost
 from hybridopt.options import DataOptions
+from hybridopt.protocols import Indices
+from hybridopt.search.resuming import changes
+from hybridopt.search.seeds import stream
 from hybridopt.settings import settings_of
-from hybridopt.studies.comparison import Comparison
-from hybridopt.studies.conduct import conduct
-from hybridopt.studies.datasets import DataBlock
-from hybridopt.studies.experiment import Arm, Experiment, Job, runs_in_words
-from hybridopt.studies.lineup import planned_contrasts
+from hybridopt.space import Floats
+from hybridopt.studies.experiment import Experiment, Job, Method, RunRecord, runs_in_words
+from hybridopt.studies.methods import listed, methods_for_tables, planned_contrasts, stated_settings
 from hybridopt.studies.options import NOT_FOR_COMPARE, CompareOptions
-from hybridopt.studies.pairing import Pairing, recipes_named
-from hybridopt.studies.provenance import OtherSplitsError
-from hybridopt.studies.session import StudyProgress
-from hybridopt.studies.winner import add_winner_models, require_room_for_winners
-from hybridopt.tables.roles import choose_roles
-from hybridopt.tuning.combine import require_fitting
-from hybridopt.tuning.dataset import Dataset, read_data, read_test, split_table
+from hybridopt.studies.results import Comparison
+from hybridopt.studies.runner import Progress, StudyProgress, run_study
+from hybridopt.tables.roles import Roles, choose_roles
+from hybridopt.tables.table import Table
+from hybridopt.trained.file import load, read_archive
+from hybridopt.trained.model import TrainedModel
+from hybridopt.tuning.combine import open_context, require_fitting
+from hybridopt.tuning.dataset import MIN_TRAINING_ROWS, Dataset, read_data, read_test, split_table
+from hybridopt.tuning.ensemble import Chosen, fit_chosen, fit_plan
+from hybridopt.tuning.monitor import Monitor
+from hybridopt.tuning.plan import Plan
 from hybridopt.tuning.versions import versions_in_use
 
-_ONE_SPLIT = "All runs share one split: other training rows, or another period, could give another result."
-_OTHER_SPLITS = (
-    "These runs were stored by an earlier release, which read or split the data in another way. Their scores "
-    "may be too good, and no run is added to them. Choose another --out to compare again."
-)
-_SEARCHED = {"hyper": "hyperparameters", "weights": "weights", "both": "hyperparameters and then weights"}
+_TUNING_SHARE, _TUNING_TEST_SHARE = 1 / 3, 0.25  # of all the rows, and of those
+_JACKKNIFE_PARTS = 8  # stretches of consecutive test rows, since neighbours in a series err alike
+_SHOWN = np.s_[:200, :4]  # rows and targets of the first run's predictions, which are kept for the figures
 
 
 def compare(
@@ -49,67 +54,39 @@ def compare(
     test: Any = None,
     settings: Mapping[str, Any] | None = None,
     out: PathLike | None = None,
-    progress: Callable[[StudyProgress], None] | None = None,
+    progress: Progress = None,
     stop: Event | None = None,
     **options: Any,
 ) -> Comparison:
     """Run every optimizer with every model on `data`, beside each model untuned and under random search.
 
-    `data` is what `combine` takes, or a list of such tables. `optimizer` and `model` hold names or objects:
-    a list, or a dict by label. `settings` are the CLI's `--set` values, and the other keywords its options,
-    such as `runs`, `budget` and `baseline`. With `out`, the study and the winner's model are kept in that
-    folder, and a second call does only the runs that it lacks. Setting the `stop` event ends the comparison
-    early, with the runs that every pair has finished.
+    Parameters
+    ----------
+    data, test, fitness : optional
+        As for `combine`. `data` may also be a list of tables.
+    optimizer, model : str, object, list or dict, optional
+        Names or plugin objects. A dict gives them labels.
+    recipe : str or list of str, optional
+        Articles' pipelines, each of which brings its optimizer and its model.
+    settings : dict, optional
+        Plugins' settings: "opt.population" is for every optimizer that has it, and "woa.greedy" for one.
+    out : path, optional
+        A folder for the study and the winner's model. A second call does only the runs that it lacks.
+    progress : callable, optional
+        Gets a record of `stage`, `done`, `total` and `method` after each run.
+    stop : threading.Event, optional
+        Setting it ends the comparison early, with the runs that every method has finished.
+    **options
+        The fields of `CompareOptions`, such as `runs`, `budget` and `baseline`.
+
+    Returns
+    -------
+    Comparison
+        Its `results`, `contrasts`, `verdict`, `winner` and the winner's `model`.
     """
     experiment = plan_comparison(data, optimizer, model, fitness, recipe, test, settings, **options)
     with locked_folder(out) if out else nullcontext() as folder:
         return run_comparison(experiment, folder, progress, stop)
-
-
-def run_comparison(
-    experiment: Experiment,
-    folder: Path | None = None,
-    progress: Callable[[StudyProgress], None] | None = None,
-    stop: Event | None = None,
-) -> Comparison:
-    """The caller holds the folder's lock."""
-    with_models = getattr(experiment.options, "winner_model", False)
-    if folder and with_models:
-        require_room_for_winners(experiment, folder)
-    try:
-        comparison = conduct(experiment, folder, progress, stop)
-    except OtherSplitsError as stored:
-        experiment, stop = _as_stored(experiment, stored), Event()
-        stop.set()  # so that no run on today's splits joins the stored ones
-        comparison = conduct(experiment, folder, progress, stop)
-    if comparison.winner and not comparison.stopped and with_models:
-        began = time.perf_counter()
-        add_winner_models(experiment, comparison, folder, progress, stop)
-        comparison.seconds["total"] += time.perf_counter() - began
-    return comparison
-
-
-def _as_stored(experiment: Experiment, stored: OtherSplitsError) -> Experiment:
-    """The experiment under the keys of its stored runs, if those were scored on these tables' targets."""
-    if len(stored.outcomes) != len(experiment.blocks):
-        raise stored
-    blocks, fixed = [], False
-    for block, (key, outcomes) in zip(
-        cast(list[DataBlock], experiment.blocks), stored.outcomes.items(), strict=True
-    ):
-        known = (block.test or block.table).frame.select_dtypes("number").to_numpy()
-        if not all(np.isin(one.get("actual", []), known).all() for one in outcomes):
-            raise stored
-        blocks.append(replace(block, key=key))
-        fixed |= any("jackknife" in one for one in outcomes)
-    return replace(
-        experiment,
-        blocks=blocks,
-        identity=experiment.identity | {"data": list(stored.outcomes)},
-        caveat=_ONE_SPLIT if fixed else "",
-        reading=(),
-        notes=[_OTHER_SPLITS],
-    )
 
 
 def plan_comparison(
@@ -124,52 +101,66 @@ def plan_comparison(
 ) -> Experiment:
     """Read the data and check every choice, before any run."""
     stated = {name: value for name, value in keywords.items() if value is not None}
-    if misplaced := [name for name in NOT_FOR_COMPARE if name in stated]:
-        raise InputError(
-            tr(t"A comparison gives every pair the same budget, so it cannot take {misplaced[0]}.")
-        )
-    recipes, notes = recipes_named(recipe), list[str]()
-    splits = {article.split for article in recipes.values()}
+    if name := next((name for name in NOT_FOR_COMPARE if name in stated), None):
+        raise InputError(tr(t"A comparison gives every method the same budget, so it cannot take @{name}."))
+    recipes, notes = {name: RECIPES[name] for name in map(recipe_name, listed(recipe))}, list[str]()
+    splits = {one.split for one in recipes.values()}
     options = CompareOptions(**{"split": splits.pop() if len(splits) == 1 else None, **stated})
-    arms = Pairing(fitness, recipes, options, notes).arms(optimizer, model, settings or {})
-    pairs = planned_contrasts(arms, options.baseline)
+    methods = methods_for_tables(optimizer, model, fitness, recipes, settings or {}, options, notes)
+    pairs = planned_contrasts(methods, options.baseline)
     data_options = DataOptions(**{name: getattr(options, name) for name in DataOptions.model_fields})
-    blocks = _blocks(data, test, data_options, bool(options.tune))
-    tasks = [block.dataset(Job(0, arms[0], 1)) for block in blocks]
-    for block, dataset in zip(blocks, tasks, strict=True):
-        notes += [note if len(blocks) == 1 else f"{block.name}: {note}" for note in dataset.notes]
-        for arm in arms:
-            require_fitting(dataset, arm.plan)
+    tables = _benchmarks(data, test, data_options, bool(options.tune))
+    datasets = {table: table.dataset(Job(0, methods[0], 1)) for table in tables}
+    for table, dataset in datasets.items():
+        notes += [note if len(tables) == 1 else tr(t"{table.name}: {note}") for note in dataset.notes]
+        for method in methods:
+            require_fitting(dataset, method.plan)
         if options.tune:
-            block.dataset(Job(0, arms[0], 1, for_tuning=True))  # refuses a table that is too small
-    if options.tune and not all(block.fixed_split for block in blocks):
-        notes.append(
-            tr("A third of the rows are kept for tuning. They can be trained on, but are never scored.")
-        )
-    if len({arm.budget for arm in arms if arm.budget}) > 1:
-        notes.append(
-            tr("These recipes search different things, so their budgets differ. @budget sets one for all.")
-        )
-    plugins = [one for arm in arms for one in (arm.optimizer, *arm.plan.models, arm.plan.fitness)]
-    single_target = all(len(dataset.schema.targets) == 1 for dataset in tasks)
+            table.dataset(Job(0, methods[0], 1, for_tuning=True))  # refuses a table that is too small
+    if options.tune and not all(table.fixed_split for table in tables):
+        notes.append(tr("A third of the rows are kept for tuning. They can be trained on, but are never scored."))
+    budgets = list(dict.fromkeys(_budget_in_words(method) for method in methods if method.budget))
+    if len({method.budget for method in methods} - {0}) > 1:
+        notes.append(tr("These recipes have different budgets. @budget sets one for all."))
+    where, runs = tables[0].name if len(tables) == 1 else tr(t"{len(tables)} tables"), runs_in_words(options.runs)
+    single_target = all(len(dataset.schema.targets) == 1 for dataset in datasets.values())
+    share = 0 if tables[0].test is not None else options.test_size
     return Experiment(
-        blocks=blocks,
-        arms=arms,
+        benchmarks=tables,
+        methods=methods,
         pairs=pairs,
         options=options,
-        identity={"data": [block.key for block in blocks], **settings_of(data_options), "tune": options.tune},
-        measure="test RMSE" if single_target else "relative test RMSE",
-        summary=_summary(arms, blocks, options.runs),
-        versions=versions_in_use(plugins),
-        overlap=max(_overlap(block, dataset) for block, dataset in zip(blocks, tasks, strict=True)),
+        settings={"data": [table.digest for table in tables], **settings_of(data_options), "tune": options.tune},
+        measure=tr("test RMSE") if single_target else tr("relative test RMSE"),
+        summary=tr(t"{len(methods)} methods on {where}: {runs} each, with {budgets:listed} per search."),
+        versions=versions_in_use(p for m in methods for p in (m.optimizer, *m.plan.models, m.plan.fitness)),
+        # Groups and small tables can make a test larger than was asked for.
+        overlap=max(share / (1 - share), *(len(one.test) / len(one.train) for one in datasets.values())),
         floor=float(np.finfo(float).tiny) ** 0.5,
-        caveat=_ONE_SPLIT if any(block.fixed_split for block in blocks) else "",
-        reading=[line for task in tasks for line in dataset.reading],
+        stated={"tune", *stated, *(["fitness"] if fitness else [])} | stated_settings(methods, recipes.values()),
+        reading=[line for dataset in datasets.values() for line in dataset.reading],
         notes=notes,
     )
 
 
-def _blocks(data: Any, test: Any, options: DataOptions, tuned: bool) -> list[DataBlock]:
+def run_comparison(
+    experiment: Experiment, folder: Path | None = None, progress: Progress = None, stop: Event | None = None
+) -> Comparison:
+    """The runs, and then the winner's models. The caller holds the folder's lock."""
+    with_models, count = cast(CompareOptions, experiment.options).winner_model, len(experiment.benchmarks)
+    names = ["winner"] if count == 1 else [f"winner-{place + 1}" for place in range(count)]
+    paths = [folder / f"{name}.hybridopt" if folder and with_models else None for name in names]
+    for path in filter(None, paths):
+        _require_room(path)
+    comparison = run_study(experiment, folder, progress, stop)
+    if comparison.winner and not comparison.stopped and with_models:
+        began = time.perf_counter()
+        _add_winner_models(comparison, experiment.versions, paths, progress, stop)
+        comparison.seconds["total"] += time.perf_counter() - began
+    return comparison
+
+
+def _benchmarks(data: Any, test: Any, options: DataOptions, tuned: bool) -> list[TableBenchmark]:
     several = isinstance(data, list | tuple) and all(
         isinstance(one, str | os.PathLike) or getattr(one, "ndim", 0) == 2 for one in data
     )
@@ -178,29 +169,182 @@ def _blocks(data: Any, test: Any, options: DataOptions, tuned: bool) -> list[Dat
     if test_table and len(tables) > 1:
         raise InputError(tr("@test goes with one table, not with several."))
     if not test_table and not options.test_size:
-        raise InputError(tr("A comparison is scored on test rows: use a @test_size above 0, or @test FILE."))
-    sources, blocks = [table.source for table in tables], list[DataBlock]()
+        raise InputError(tr("A comparison is scored on test rows: set @test_size above 0, or give @test."))
+    sources, found = [table.source for table in tables], dict[str, TableBenchmark]()
     for place, table in enumerate(tables, 1):
         name = f"{table.source} ({place})" if sources.count(table.source) > 1 else table.source
         roles = choose_roles(table, options)
         digest = split_table(table, roles, options.replace(test_size=0), test_table).digest
-        if twin := next((block for block in blocks if block.key == digest), None):
+        if twin := found.get(digest):
             raise InputError(tr(t"{twin.name} and {name} hold the same data, which must not count twice."))
-        blocks.append(DataBlock(name, digest, table, roles, test_table, options, tuned))
-    return blocks
+        found[digest] = TableBenchmark(name, digest, table, roles, test_table, options, tuned)
+    return list(found.values())
 
 
-def _overlap(block: DataBlock, dataset: Dataset) -> float:
-    """Groups and small tables can make a test larger than was asked for."""
-    share = 0 if block.test is not None else block.options.test_size
-    return max(share / (1 - share), len(dataset.test) / len(dataset.train))
+def _budget_in_words(method: Method) -> Message:
+    return {
+        "hyper": tr(t"{method.budget:,} evaluations of hyperparameters"),
+        "weights": tr(t"{method.budget:,} evaluations of weights"),
+        "both": tr(t"{method.budget:,} evaluations of hyperparameters and then weights"),
+    }[method.plan.options.search]
 
 
-def _summary(arms: list[Arm], blocks: list[DataBlock], runs: int) -> str:
-    budgets = dict.fromkeys(
-        f"{arm.budget:,} evaluations of {_SEARCHED[arm.plan.options.search]}" for arm in arms if arm.budget
+@dataclass(frozen=True, eq=False)
+class TableBenchmark:
+    """Each run splits the table anew, fits, and scores the test rows."""
+
+    name: str
+    digest: str
+    table: Table
+    roles: Roles
+    test: Table | None
+    options: DataOptions
+    tuned: bool  # some rows are kept for tuning
+
+    @cached_property
+    def fixed_split(self) -> bool:
+        return self.test is not None or _split(self, self.options.seed).rows.ordered
+
+    def split(self, test_size: float) -> Dataset:
+        """Of the table alone, without a separate test table."""
+        return split_table(self.table, self.roles, self.options.replace(test_size=test_size))
+
+    @cached_property
+    def _tuning_rows(self) -> Dataset:
+        """Its training rows are all that tuning sees. No run is ever scored on one of them."""
+        try:
+            return _split(self, self.options.seed) if self.fixed_split else self.split(1 - _TUNING_SHARE)
+        except InputError:
+            raise self._too_few_to_tune() from None
+
+    def _too_few_to_tune(self) -> InputError:
+        return InputError(tr(t"{self.name} has too few rows or groups to keep some for @tune."))
+
+    def dataset(self, job: Job) -> Dataset:
+        seed = job.seed(self.options.seed)
+        if job.for_tuning:
+            kept = self._tuning_rows
+            split = kept.rows.holdout(_TUNING_TEST_SHARE, stream(seed, "test rows"))
+            if len(split.train) < MIN_TRAINING_ROWS:
+                raise self._too_few_to_tune()
+            train, test = kept.train[split.train], kept.train[split.judged]
+            return replace(kept, train=train, test=test, rows=kept.rows.subset(split.train))
+        dataset = _split(self, seed)
+        if not self.tuned or self.fixed_split:
+            return dataset
+        unseen = np.flatnonzero(~np.isin(dataset.test.row_numbers, self._tuning_rows.train.row_numbers))
+        if not len(unseen):
+            raise self._too_few_to_tune()
+        return replace(dataset, test=dataset.test[unseen])
+
+    def run(self, job: Job, stop: Event | None) -> RunRecord:
+        dataset, seed, monitor = self.dataset(job), job.seed(self.options.seed), Monitor(stop=stop)
+        began = time.perf_counter()
+        model = _train(dataset, _plan_of(job, seed=seed, jobs=1), monitor, job.method.optimizer is None)
+        seconds, predicted = time.perf_counter() - began, model.predict_features(dataset.test.X)
+        if not np.isfinite(score := _score(dataset, predicted)):
+            raise SearchError(tr("The model predicted NaN or an infinite value for a test row."))
+        parts = (dataset.train.y, model.predict_features(dataset.train.X)), (dataset.test.y, predicted)
+        by_target = zip(model.targets, *(all_metrics(*part) for part in parts), strict=True)
+        metrics = {target: {"train": train, "test": test} for target, train, test in by_target}
+        record = RunRecord(score, monitor.done, seconds, seed, metrics=metrics)
+        if monitor.done:  # the last search alone: hyperparameters and weights are judged by different costs
+            of_weights = (history := monitor.history())["stage"] == "weights"
+            record.set_curve(np.fmin.accumulate(history["cost"][of_weights == of_weights.iloc[-1]].to_numpy(float)))
+        if self.fixed_split:
+            count = len(dataset.test)
+            stretches = np.array_split(np.arange(count), min(_JACKKNIFE_PARTS, count))
+            record.jackknife = [_score(dataset, predicted, rows) for rows in stretches if count > 1]
+        if job.run == 1 and not job.for_tuning:
+            record.actual, record.predicted = dataset.test.y[_SHOWN].T.tolist(), predicted[_SHOWN].T.tolist()
+        return record
+
+    def could_give(self, record: RunRecord) -> bool:
+        numbers = (self.test or self.table).frame.select_dtypes("number")
+        return not record.actual or bool(np.isin(record.actual, numbers.to_numpy()).all())
+
+
+@lru_cache(maxsize=1)  # the methods take their turns on one split before the next is needed
+def _split(benchmark: TableBenchmark, seed: int) -> Dataset:
+    return split_table(benchmark.table, benchmark.roles, benchmark.options.replace(seed=seed), benchmark.test)
+
+
+def _score(dataset: Dataset, predicted: Floats, left_out: Indices | slice = slice(0)) -> float:
+    """The test RMSE; for several targets, the mean of each one's relative to its spread."""
+    actual, predicted = np.delete(dataset.test.y, left_out, axis=0), np.delete(predicted, left_out, axis=0)
+    spread = dataset.train.y.std(axis=0) if dataset.train.y.shape[1] > 1 else np.ones(1)
+    spread[spread == 0] = 1
+    return float(cost("rmse", actual / spread, predicted / spread))
+
+
+def _plan_of(job: Job, **options: int | None) -> Plan:
+    plan: Plan = job.method.plan
+    optimizer = plan.optimizer if job.method.optimizer is None else job.optimizer()
+    return replace(plan, optimizer=optimizer, options=plan.options.replace(**options))
+
+
+def _train(dataset: Dataset, plan: Plan, monitor: Monitor, untuned: bool) -> TrainedModel:
+    """An untuned model is blended if the others are."""
+    with open_context(dataset, plan) as context:
+        if not untuned:
+            return fit_plan(context, plan, monitor).model
+        single = plan.options.ensemble == 1 or plan.options.search != "hyper"
+        chosen = Chosen(plan.models[0].configure({}, context.shape), 1.0, None)
+        return fit_chosen(context, [chosen], plan.options.level, single).model
+
+
+def _add_winner_models(
+    comparison: Comparison, versions: Any, paths: list[Path | None], progress: Progress, stop: Event | None
+) -> None:
+    """Search and train once more, on all the rows. A failure here costs only the model, and leaves a note."""
+    experiment = comparison.experiment
+    method = next(method for method in experiment.methods if method.label == comparison.winner)
+    tuned = next((tuning.settings for tuning in comparison.tuning if tuning.method == method.label), {})
+    note = tr(  # stored with the model, where it tells which method won: a rewording trains the model again
+        t"The winner's model is {method.label}, trained on all the rows. Its score was used to pick it, "
+        t"so that score is optimistic: check the model on new data."
     )
-    where = blocks[0].name if len(blocks) == 1 else f"{len(blocks)} tables"
-    return (
-        f"{len(arms)} methods on {where}: {runs_in_words(runs)} each, with {' or '.join(budgets)} per search."
-    )
+    for place, table in enumerate(cast(list[TableBenchmark], experiment.benchmarks)):
+        if progress:
+            progress(StudyProgress("winner", place, len(paths), method.label))
+        path, monitor, about = paths[place], Monitor(stop=stop), {"data": experiment.settings["data"][place], "note": note}
+        try:
+            if experiment.read_only:
+                if not (model := saved := _saved(path, about, {})):
+                    continue
+            else:
+                plan = _plan_of(Job(place, method, 0, tuned), jobs=experiment.options.jobs)
+                settings = plan.describe() | {"optimizer": method.opt, "test_size": 0}
+                saved = _saved(path, about, settings)
+                about |= {"settings": settings, "versions": versions}
+                model = saved or replace(_train(table.split(0), plan, monitor, method.optimizer is None), about=about)
+            if monitor.stopped_by:
+                comparison.notes.append(tr("Stopped before the winner's model was ready."))
+                return
+            comparison.models[table.name] = model
+            if path:
+                _require_room(path)  # the folder may have changed during the runs
+                comparison.model_files.append(path if saved else model.save(path))
+        except Exception as error:
+            cause = describe_exception(error)
+            comparison.notes.append(tr(t"The winner's model for {table.name} is not saved. {cause}"))
+    if comparison.models:
+        comparison.notes.append(note)
+
+
+def _saved(path: Path | None, about: dict[str, Any], settings: dict[str, Any]) -> TrainedModel | None:
+    """The model that an earlier call made for this winner, with whatever versions, if there is one."""
+    with suppress(InputError):
+        if path and about.items() <= (model := load(path)).about.items():
+            return None if changes(model.about["settings"], settings) else model
+    return None
+
+
+def _require_room(path: Path) -> None:
+    """A study that goes on replaces its own winners, but no other file of their names."""
+    is_winner = False
+    with suppress(Exception):  # another kind of file can fail anywhere
+        is_winner = {"data", "note"} <= read_archive(path)[0]["about"].keys()
+    if path.exists(follow_symlinks=False) and not is_winner:
+        raise not_ours(path, tr("is not the winner of a comparison"))
+    require_not_read_only(path)

@@ -1,31 +1,31 @@
-"""What a comparison is made of: arms (the methods), blocks (the problems) and the runs that join them."""
+"""What a comparison is made of: methods, benchmarks (tables or functions), and the runs that join them."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from threading import Event
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
 
-from hybridopt.errors import InputError, describe_exception
+from hybridopt.defaults import RANDOM
+from hybridopt.i18n import Message, tr
 from hybridopt.protocols import Optimizer
 from hybridopt.registry import resolve
-from hybridopt.search.blas import ONE_BLAS_THREAD
 from hybridopt.search.seeds import stream
 from hybridopt.space import Floats
 from hybridopt.studies.options import StudyOptions
 
-UNTUNED, RANDOM = "untuned", "random"
-
-# What is kept of a run, as JSON values: `score` (lower is better), `evaluations`, `curve`, `seconds` and
-# whatever its block adds; or else `error`. The ledger adds `versions`.
-Outcome = dict[str, Any]
+UNTUNED = "untuned"
+_STORED_KEYS = (
+    *("score", "evaluations", "seconds", "seed", "curve", "curve_length", "targets", "metrics", "jackknife"),
+    *("actual", "predicted", "error", "wrong_input", "versions"),
+)
 
 
 @dataclass(frozen=True, eq=False)
-class Arm:
-    """One method: an optimizer or, on data, an optimizer with a model."""
+class Method:
+    """An optimizer or, on data, an optimizer with a model."""
 
     opt: str
     optimizer: Optimizer | None  # None for an untuned model
@@ -45,53 +45,85 @@ class Arm:
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """One run of one arm on one block."""
+    """One run of one method on one benchmark."""
 
-    block: int
-    arm: Arm
+    benchmark: int  # its place in the experiment
+    method: Method
     run: int  # from 1
     tuned: dict[str, Any] = field(default_factory=dict)  # settings that replace the optimizer's own
     for_tuning: bool = False
 
     def optimizer(self) -> Optimizer:
-        return resolve("optimizer", self.arm.optimizer, **self.tuned)
+        return resolve("optimizer", self.method.optimizer, **self.tuned)
 
     def seed(self, base: int) -> int:
-        """The same for every arm, and unrelated between tuning and scoring."""
+        """The same for every method, and unrelated between tuning and scoring."""
         return int(stream(base, "tuning run" if self.for_tuning else "run", self.run).integers(2**31))
 
 
-class Block(Protocol):
+@dataclass
+class RunRecord:
+    """All that is kept of one run. A failed run has an `error` and no `score`."""
+
+    score: float | None = None  # lower is better
+    evaluations: int | None = None
+    seconds: float | None = None
+    seed: int | None = None
+    curve: list[float | None] | None = None  # the best cost so far, at the `checkpoints` of `curve_length`
+    curve_length: int | None = None
+    targets: list[float] | None = None  # the shares reached after a quarter, a half and all of the budget
+    metrics: dict[str, dict[str, Any]] | None = None  # [target]["train" | "test"][metric]
+    jackknife: list[float] | None = None  # on one split: the score without each part of the test rows
+    actual: list[list[float]] | None = None  # [target][test row], in the first run only
+    predicted: list[list[float]] | None = None
+    error: str | None = None
+    wrong_input: bool | None = None  # the error was an `InputError`
+    versions: dict[str, str] = field(default_factory=dict)
+
+    def to_json(self) -> dict[str, Any]:
+        return {key: value for key in _STORED_KEYS if (value := getattr(self, key)) is not None}
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(**{key: stored[key] for key in _STORED_KEYS if key in stored})
+
+    def set_curve(self, best: Floats) -> None:
+        """`best` is the best cost after each evaluation. None is kept while every evaluation has failed."""
+        self.curve = [float(cost) if np.isfinite(cost) else None for cost in best[checkpoints(len(best)) - 1]]
+        self.curve_length = len(best)
+
+
+class Benchmark(Protocol):
     """A table or a test function."""
 
     @property
     def name(self) -> str: ...
 
-    @property
-    def key(self) -> str:
-        """Names it in the stored study."""
+    def run(self, job: Job, stop: Event | None) -> RunRecord: ...
 
-    def run(self, job: Job, stop: Event | None) -> Outcome: ...
+    def could_give(self, record: RunRecord) -> bool:
+        """False if a stored run was plainly scored on other data."""
 
 
 @dataclass(frozen=True, eq=False)
 class Experiment:
     """A comparison that has been checked and is ready to run."""
 
-    blocks: Sequence[Block]
-    arms: Sequence[Arm]
-    pairs: Sequence[tuple[str, str]]  # the planned contrasts: an arm's label, and its reference's
+    benchmarks: Sequence[Benchmark]
+    methods: Sequence[Method]
+    pairs: Sequence[tuple[str, str]]  # the planned contrasts: a method's label, and its reference's
     options: StudyOptions
-    identity: dict[str, Any]  # all that the arms share and that can change their results
-    measure: str  # what a score is
+    settings: dict[str, Any]  # all that the methods share and that can change their results
+    measure: Message  # what a score is
     summary: str  # the whole set-up in a sentence
     versions: dict[str, str]
     overlap: float | None = None  # on data: test rows / training rows
     floor: float | None = None  # scores below this count as equal; None if scores can be negative
-    twins: dict[str, str] = field(default_factory=dict)  # blocks that are only shown beside another one
-    caveat: str = ""  # belongs to the verdict
+    twins: dict[str, str] = field(default_factory=dict)  # benchmarks that are only shown beside another one
+    stated: Collection[str] = ()  # the settings, shared or a method's, that come from the user
     reading: Sequence[str] = ()  # how the tables were read and split
     notes: Sequence[str] = ()
+    read_only: bool = False  # another release's study, which is reported but takes no new run
 
     @property
     def on_data(self) -> bool:
@@ -99,20 +131,14 @@ class Experiment:
 
     @property
     def judged(self) -> list[int]:
-        """The places of the blocks that ranks and verdicts rest on."""
-        return [place for place, block in enumerate(self.blocks) if block.name not in self.twins.values()]
+        """The places of the benchmarks that ranks and verdicts rest on."""
+        return [place for place, one in enumerate(self.benchmarks) if one.name not in self.twins.values()]
 
     def key(self, job: Job) -> str:
-        return json.dumps([self.blocks[job.block].key, job.arm.label, job.run, job.tuned], sort_keys=True)
-
-
-def execute(blocks: Sequence[Block], job: Job, stop: Event | None = None) -> Outcome:
-    """Do one run. Whatever goes wrong in it costs only this run."""
-    try:
-        with ONE_BLAS_THREAD:
-            return blocks[job.block].run(job, stop)
-    except (Exception, SystemExit) as error:
-        return {"error": describe_exception(error), "wrong_input": isinstance(error, InputError)}
+        """Names a run in the stored study. A table goes by its digest, and a function by its name."""
+        place = job.benchmark
+        benchmark = self.settings["data"][place] if self.on_data else self.benchmarks[place].name
+        return json.dumps([benchmark, job.method.label, job.run, job.tuned], sort_keys=True)
 
 
 def checkpoints(evaluations: int) -> np.ndarray:
@@ -120,10 +146,5 @@ def checkpoints(evaluations: int) -> np.ndarray:
     return np.unique(np.maximum(1, np.arange(101) * evaluations // 100))
 
 
-def thin_curve(best: Floats) -> list[float | None]:
-    """The best cost so far at each checkpoint; None while every evaluation has failed."""
-    return [float(cost) if np.isfinite(cost) else None for cost in best[checkpoints(len(best)) - 1]]
-
-
-def runs_in_words(count: int) -> str:
-    return "1 run" if count == 1 else f"{count} runs"
+def runs_in_words(count: int) -> Message:
+    return tr("1 run") if count == 1 else tr(t"{count} runs")

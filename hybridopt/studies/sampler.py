@@ -1,6 +1,7 @@
 """Any optimizer as an Optuna sampler. All its state is in the study, and is rebuilt by replay."""
 
 import hashlib
+import json
 import math
 import threading
 from collections import defaultdict
@@ -35,14 +36,22 @@ class _Limits(Settings):
 
 
 class MetaheuristicSampler(BaseSampler):
-    """An Optuna sampler for one objective, driven by `optimizer`: a name or an object.
-
-    The optimizer plans for `budget` trials, so give it the study's `n_trials`; after that it begins again
-    from the best trial. Other keywords, such as `population`, are its settings.
+    """An Optuna sampler for one objective, driven by one of the optimizers.
 
     It searches the parameters that all completed trials share. The others are drawn at random, as are the
     first trial and any trial that is asked for while the optimizer waits for running ones. A failed or
     pruned trial counts as a failed evaluation, and one that breaks a constraint ranks behind all others.
+
+    Parameters
+    ----------
+    optimizer : str or Optimizer
+        A name or an object.
+    budget : int, default 100
+        The trials that the optimizer plans for, so give it `n_trials`. Then it begins again from the best.
+    seed : int, optional
+        A resumed study goes on with the seed that it began with.
+    **settings
+        The optimizer's settings, such as `population`.
     """
 
     def __init__(
@@ -78,6 +87,7 @@ class MetaheuristicSampler(BaseSampler):
                 search = self._search = _Search(study, box, self._optimizer, self._budget, self._seed)
             if proposal := search.propose():
                 ticket, params = proposal
+                # Optuna's own samplers write this way. It has no public one that works with every pruner.
                 study._storage.set_trial_system_attr(trial._trial_id, _TICKET, ticket)
                 return params
         return {name: self.sample_independent(study, trial, name, d) for name, d in search_space.items()}
@@ -97,8 +107,9 @@ class _Search:
     def __init__(self, study: Study, box: _Box, optimizer: Optimizer, budget: int, seed: int) -> None:
         self.study, self.box = study, box
         self._optimizer, self._budget, self._seed = optimizer, budget, seed
-        described = name_of("optimizer", optimizer), settings_of(optimizer), budget, box.distributions
-        self._name = hashlib.sha256(repr(described).encode()).hexdigest()[:12]
+        ranges = {name: vars(kind) for name, kind in box.distributions.items()}
+        described = name_of("optimizer", optimizer), settings_of(optimizer), budget, ranges
+        self._name = hashlib.sha256(json.dumps(described, default=str).encode()).hexdigest()[:12]
         self._round = -1
         self._batch: list[dict[str, Any]] = []
         self._begin_round(study.get_trials(deepcopy=False))
@@ -110,11 +121,9 @@ class _Search:
         while True:
             costs = []
             for slot, params in enumerate(self._batch, len(self._driver.costs)):
+                start = [self._start] if self._start and not slot else []
                 # The user may have fixed a parameter, in which case the trial says nothing of this point.
-                mine = [t for t in holders[slot] if _same(t.params, params)]
-                mine += (
-                    [self._start] if self._start and not slot and _same(self._start.params, params) else []
-                )
+                mine = [t for t in holders[slot] + start if _same(t.params, params)]
                 if finished := [t for t in mine if t.state.is_finished()]:
                     costs.append(self._cost(finished[0]))
                 elif all(_is_lost(t, trials) for t in mine):

@@ -4,15 +4,15 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
-import scipy  # its submodules load on first use, and a comparison on one table never needs scipy.stats
+import scipy  # its submodules load on first use
 
 from hybridopt.space import Floats
-from hybridopt.studies.exact_ranks import rank_sum_p
 
 ALPHA = 0.05
-# Beyond these many runs or blocks, a test uses its large-sample approximation.
+# Beyond these many runs or benchmarks, a test uses its large-sample approximation.
 _EXACT_UP_TO = 50
 _PERMUTED_UP_TO = 15
 
@@ -26,7 +26,7 @@ class Finding:
     high: float | None = None
     p: float | None = None
     lean: float = 0  # a rank test's own sign, which ties cannot bring to 0 as they can the effect
-    # The p-value of the clearest result possible, given that many more runs or blocks. A t-test's is 0.
+    # The p-value of the clearest result possible, given that many more runs or benchmarks. A t-test's is 0.
     least_p: Callable[[int], float] = lambda more: 0.0
 
     @property
@@ -82,7 +82,7 @@ def rank_sum_test(a: Floats, b: Floats) -> Finding:
         p = None
     elif max(m, n) <= _EXACT_UP_TO:
         ranks = scipy.stats.rankdata([*a, *b])
-        p = rank_sum_p(ranks, ranks[:m].sum(), m)
+        p = _rank_sum_p(ranks, ranks[:m].sum(), m)
     else:
         p = float(scipy.stats.mannwhitneyu(a, b, method="asymptotic").pvalue) if np.ptp([*a, *b]) else 1.0
     gaps = np.subtract.outer(a, b).ravel()
@@ -91,26 +91,26 @@ def rank_sum_test(a: Floats, b: Floats) -> Finding:
 
 
 def signed_rank_test(differences: Floats) -> Finding:
-    """Wilcoxon's signed-rank test, for independent blocks. The effect is the Hodges-Lehmann median."""
+    """Wilcoxon's signed-rank test, for independent benchmarks. The effect is the Hodges-Lehmann median."""
     n, untied = len(differences), differences[differences != 0]
     averages = np.add.outer(differences, differences)[np.triu_indices(n)] / 2
     ranks = scipy.stats.rankdata(abs(untied))
     if len(untied) <= _EXACT_UP_TO:
-        p = rank_sum_p(ranks, ranks[untied > 0].sum())
+        p = _rank_sum_p(ranks, ranks[untied > 0].sum())
     else:
         p = float(scipy.stats.wilcoxon(untied).pvalue)
     found = _median_with_interval(averages, n * (n + 1) * (2 * n + 1) / 24, p, np.sign(untied) @ ranks)
-    return replace(found, least_p=lambda more: _least_p_of_blocks(2, _counted(n, len(untied)) + more))
+    return replace(found, least_p=lambda more: _least_p_of_benchmarks(2, _counted(n, len(untied)) + more))
 
 
-def _least_p_of_blocks(methods: int, blocks: int) -> float:
-    """The chance that every block puts the methods in the same order: no rank test can give less."""
-    return 1 / math.factorial(methods) ** (blocks - 1)
+def _least_p_of_benchmarks(methods: int, benchmarks: int) -> float:
+    """The chance that every benchmark puts the methods in the same order: no rank test can give less."""
+    return 1 / math.factorial(methods) ** (benchmarks - 1)
 
 
-def _counted(blocks: int, untied: int) -> int:
-    """The tests leave out blocks that tie. But to tie on all of many is a finding, not a lack of blocks."""
-    return untied or blocks
+def _counted(benchmarks: int, untied: int) -> int:
+    """The tests leave out benchmarks that tie. But to tie on all of many is a finding, not a lack of benchmarks."""
+    return untied or benchmarks
 
 
 def _median_with_interval(values: Floats, variance: float, p: float | None, lean: float) -> Finding:
@@ -120,6 +120,24 @@ def _median_with_interval(values: Floats, variance: float, p: float | None, lean
     if outside < 0:
         return Finding(median, p=p, lean=lean)
     return Finding(median, float(values[outside]), float(values[-1 - outside]), p, lean)
+
+
+def _rank_sum_p(ranks: Floats, total: float, size: int | None = None) -> float:
+    """The two-sided p-value of `total` among the sums of the subsets of `ranks`: all, or those of `size`."""
+    # SciPy's exact tests ignore ties. Tied ranks can end in a half, so all are doubled.
+    ways, place = _ways_to_sum(tuple(sorted(round(2 * rank) for rank in ranks)), size), round(2 * total)
+    return min(1.0, float(2 * min(ways[: place + 1].sum(), ways[place:].sum()) / ways.sum()))
+
+
+@lru_cache(maxsize=64)
+def _ways_to_sum(numbers: tuple[int, ...], size: int | None) -> Floats:
+    """How many subsets of the sorted `numbers` have each sum."""
+    largest = size or len(numbers)
+    ways = np.zeros((largest + 1, sum(numbers[-largest:]) + 1))  # by the subset's size and its sum
+    ways[0, 0] = 1
+    for number in numbers:
+        ways[1:, number:] += ways[:-1, :-number]
+    return ways[size].copy() if size else ways.sum(axis=0)
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:
@@ -133,7 +151,7 @@ def holm(p_values: Sequence[float | None]) -> list[float | None]:
 def more_needed(found: Finding, family: Sequence[float | None], place: int) -> int:
     """0 if the clearest result possible would pass Holm's correction, at its `place` among these p-values.
 
-    Otherwise, how many more runs or blocks would let it pass, whatever the other tests then find.
+    Otherwise, how many more runs or benchmarks would let it pass, whatever the other tests then find.
     """
     more = _fewest(lambda more: found.least_p(more) * len(family) < ALPHA)
     if more and (holm([*family[:place], found.least_p(0), *family[place + 1 :]])[place] or 0) < ALPHA:
@@ -143,11 +161,6 @@ def more_needed(found: Finding, family: Sequence[float | None], place: int) -> i
 
 def _fewest(will_do: Callable[[int], bool]) -> int:
     return next(filter(will_do, itertools.count()))
-
-
-def mean_ranks(table: Floats) -> Floats:
-    """Each column's mean rank within the rows, from 1 for the lowest; ties share their mean."""
-    return (np.sign(table[:, :, None] - table[:, None]).sum(axis=2).mean(axis=0) + table.shape[1] + 1) / 2
 
 
 def friedman_test(table: Floats) -> float | None:
@@ -173,22 +186,22 @@ def friedman_test(table: Floats) -> float | None:
 def more_for_friedman(table: Floats) -> int:
     """How many more rows it takes before the columns' ranks can differ by more than chance explains."""
     counted = _counted(len(table), len(_untied_rows(table)))
-    return _fewest(lambda more: _least_p_of_blocks(table.shape[1], counted + more) < ALPHA)
+    return _fewest(lambda more: _least_p_of_benchmarks(table.shape[1], counted + more) < ALPHA)
 
 
 def _untied_rows(table: Floats) -> Floats:
     return table[np.ptp(table, axis=1) > 0]
 
 
-def critical_difference(methods: int, blocks: int) -> float:
+def critical_difference(methods: int, benchmarks: int) -> float:
     """Nemenyi's least significant gap in mean rank (Demšar, 2006, JMLR 7, 1-30)."""
     quantile = float(scipy.stats.studentized_range.ppf(1 - ALPHA, methods, np.inf))
-    return quantile * math.sqrt(methods * (methods + 1) / (12 * blocks))
+    return quantile * math.sqrt(methods * (methods + 1) / (12 * benchmarks))
 
 
 def more_for_nemenyi(table: Floats) -> int:
     """How many more rows it takes before the first column can be told from the last."""
-    blocks, methods = table.shape
-    more = _fewest(lambda more: critical_difference(methods, blocks + more) <= methods - 1)
+    benchmarks, methods = table.shape
+    more = _fewest(lambda more: critical_difference(methods, benchmarks + more) <= methods - 1)
     # The critical difference is an approximation: alone, it would tell two methods apart on four rows.
     return max(more, more_for_friedman(table))

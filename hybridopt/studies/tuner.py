@@ -1,70 +1,53 @@
-"""Optuna tunes each optimizer's own settings, with the same effort for each, before anything is scored."""
+"""Optuna tunes an optimizer's own settings before anything is scored."""
 
+import math
 import warnings
-from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.trial import TrialState, create_trial
 
 from hybridopt.errors import describe_exception
 from hybridopt.i18n import tr
+from hybridopt.protocols import Tunable
 from hybridopt.search.seeds import stream
 from hybridopt.settings import settings_of
 from hybridopt.space import Choice, Integer, Variable
-from hybridopt.studies.experiment import Arm, Job
-from hybridopt.studies.session import Session
-from hybridopt.studies.store import create_study
+from hybridopt.studies.experiment import Experiment, Method
+from hybridopt.studies.results import Tuning
+from hybridopt.studies.storage import create_study
 
-_RUNS_PER_TRIAL = 3  # at least; shared out over the blocks
 _TRIALS_FOR_IMPORTANCE = 5
 
 
-@dataclass
-class Tuning:
-    """What tuning found for one arm."""
-
-    method: str
-    settings: dict[str, Any] = field(default_factory=dict)  # empty if no trial beat the defaults
-    importance: dict[str, float | None] = field(default_factory=dict)  # of each tuned setting; sums to 1
-
-
-class _Tuner:
+class Tuner:
     """The sampler lives in memory and is told every result again, so a resumed tuning asks the same."""
 
-    def __init__(self, arm: Arm, ranges: dict[str, BaseDistribution], session: Session) -> None:
-        self.arm, self.ranges = arm, ranges
-        tried = session.ledger.settings_tried(arm.label)
-        self._stored = self._waiting = [settings for settings in tried if settings.keys() == ranges.keys()]
-        trials, seed = session.experiment.options.tune, session.experiment.identity["seed"]
-        sampler = optuna.samplers.TPESampler(
-            n_startup_trials=min(10, max(3, trials // 3)), seed=int(stream(seed, "tuner").integers(2**31))
-        )
-        self._study = create_study(sampler=sampler)
-        self._trial: optuna.Trial | None = None  # None stands for the defaults, which are tried first
-        self._best: tuple[float, dict[str, Any]] = np.inf, {}
+    def __init__(self, method: Method, ranges: dict[str, BaseDistribution], experiment: Experiment) -> None:
+        self.method, self.ranges = method, ranges
+        seed = int(stream(experiment.settings["seed"], "tuner").integers(2**31))
+        startup = min(10, max(3, experiment.options.tune // 3))
+        self._study = create_study(sampler=optuna.samplers.TPESampler(n_startup_trials=startup, seed=seed))
+        self._trial: optuna.Trial | None = None
+        self._best: tuple[float, dict[str, Any]] = math.inf, {}
 
-    @property
-    def settings(self) -> dict[str, Any]:
-        return self._trial.params if self._trial else {}
-
-    def ask(self) -> None:
-        """Another Optuna, or another processor, may ask otherwise. The stored settings then go first."""
+    def ask(self) -> dict[str, Any]:
         self._trial = self._study.ask(self.ranges)
-        if self._waiting and self.settings not in self._stored:
-            self._study.tell(self._trial, state=optuna.trial.TrialState.FAIL)
-            self._study.enqueue_trial(self._waiting[0])
-            self._trial = self._study.ask(self.ranges)
-        self._waiting = [settings for settings in self._waiting if settings != self.settings]
+        return self._trial.params
 
-    def tell(self, loss: float) -> None:
+    def tell(self, settings: dict[str, Any], loss: float) -> None:
+        """Of the last `ask`, of a stored trial, or of the defaults, whose `settings` are empty."""
         if loss < self._best[0]:
-            self._best = loss, self.settings
-        if self._trial and np.isfinite(loss):
-            self._study.tell(self._trial, loss)
-        elif self._trial:
-            self._study.tell(self._trial, state=optuna.trial.TrialState.FAIL)
+            self._best = loss, settings
+        value, state = (loss, TrialState.COMPLETE) if math.isfinite(loss) else (None, TrialState.FAIL)
+        if self._trial:
+            self._study.tell(self._trial, value, state)
+        elif settings:
+            ranges = {name: self.ranges[name] for name in settings}
+            self._study.add_trial(
+                create_trial(state=state, value=value, params=settings, distributions=ranges)
+            )
 
     def result(self) -> Tuning:
         importance: dict[str, float | None] = dict.fromkeys(self.ranges)
@@ -74,45 +57,20 @@ class _Tuner:
                 evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=0.3)
             shares = optuna.importance.get_param_importances(self._study, evaluator=evaluator)
             importance = {name: float(share) for name, share in shares.items()}
-        return Tuning(self.arm.label, self._best[1], importance)
+        return Tuning(self.method.label, self._best[1], importance)
 
 
-def tune_optimizers(session: Session, notes: list[str]) -> list[Tuning]:
-    """The result for each arm that has settings to tune; nothing, if the session was stopped."""
-    experiment = session.experiment
-    trials, blocks = experiment.options.tune, experiment.judged
-    tuners = [
-        _Tuner(arm, ranges, session)
-        for arm in experiment.arms
-        if not arm.is_control and (ranges := _ranges(arm, notes))
-    ]
-    runs = [(block, run + 1) for run in range(-(-_RUNS_PER_TRIAL // len(blocks))) for block in blocks]
-    session.begin("tuning", len(tuners) * (trials + 1) * len(runs))
-    for number in range(trials + 1):
-        for tuner in tuners if number else ():
-            tuner.ask()
-        jobs = [[Job(block, one.arm, run, one.settings, True) for block, run in runs] for one in tuners]
-        ranges_by_arm = {tuner.arm.label: tuner.ranges for tuner in tuners}
-        if not session.complete([job for own in jobs for job in own], ranges_by_arm):
-            return []
-        for tuner, own in zip(tuners, jobs, strict=True):
-            scores = np.array([(session.ledger.outcome(job) or {}).get("score", np.inf) for job in own])
-            losses = scores if experiment.floor is None else np.log(np.maximum(scores, experiment.floor))
-            tuner.tell(float(losses.mean()))
-    return [tuner.result() for tuner in tuners]
-
-
-def _ranges(arm: Arm, notes: list[str]) -> dict[str, BaseDistribution]:
+def tunable_ranges(method: Method, notes: list[str]) -> dict[str, BaseDistribution]:
     """What the optimizer offers through `tunable(budget)`, less the settings that the user has stated."""
-    stated = settings_of(arm.optimizer, given_only=True)
+    optimizer, stated = method.optimizer, settings_of(method.optimizer, given_only=True)
     try:
-        offered: dict[str, Variable] = getattr(arm.optimizer, "tunable", lambda budget: {})(arm.budget)
+        offered = optimizer.tunable(method.budget) if isinstance(optimizer, Tunable) else {}
         ranges = {name: _distribution(variable) for name, variable in offered.items() if name not in stated}
     except Exception as error:
-        notes.append(tr(t"{arm.label} is not tuned. {describe_exception(error)}"))
+        notes.append(tr(t"{method.label} is not tuned. {describe_exception(error)}"))
         return {}
     if not ranges:
-        notes.append(tr(t"{arm.label} has no settings left to tune, and runs as it is."))
+        notes.append(tr(t"{method.label} has no settings left to tune, and runs as it is."))
     return ranges
 
 

@@ -37,7 +37,7 @@ KEPT = "*.csv", "*.json", "*.hybridopt", "study.db*", "journal.sqlite*"  # nothi
 def run_until(left, arguments):
     from hybridopt.cli import main
     from hybridopt.search.journal import Journal
-    from hybridopt.studies.ledger import Ledger
+    from hybridopt.studies.storage import Ledger
 
     def counted(store):
         def store_or_die(*given):

@@ -24,7 +24,7 @@ def release(request, tmp_path, monkeypatch):
     with zipfile.ZipFile(request.param) as archive:
         archive.extractall(tmp_path)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("hybridopt.reports.comparison_figures.comparison_figures", lambda _: [])
+    monkeypatch.setattr("hybridopt.reports.comparison.figures.comparison_figures", lambda _: [])
     monkeypatch.setattr("hybridopt.reports.run_folder._write_report", lambda *_: [])
     return request.param.stem
 

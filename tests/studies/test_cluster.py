@@ -11,7 +11,7 @@ from distributed import Client
 
 import hybridopt
 from hybridopt.studies.bench import plan_bench
-from hybridopt.studies.conduct import conduct
+from hybridopt.studies.runner import conduct
 
 PATIENCE = 600
 PRIVATE = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"

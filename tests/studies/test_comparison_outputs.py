@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 import hybridopt
 from hybridopt.cli import main
-from hybridopt.reports.comparison_figures import cliques
+from hybridopt.reports.comparison.figures import cliques
 from hybridopt.reports.html import Grid
 from hybridopt.reports.latex import escape, latex_tables
 

@@ -8,7 +8,7 @@ from optuna.distributions import CategoricalDistribution, FloatDistribution, Int
 from optuna.trial import TrialState
 
 from hybridopt.errors import HybridoptError
-from hybridopt.studies.store import open_store
+from hybridopt.studies.storage import open_store
 
 RANGES = {"a": FloatDistribution(0.1, 2, log=True), "b": IntDistribution(4, 9)}
 RANGES["c"] = CategoricalDistribution((True, False))

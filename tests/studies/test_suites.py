@@ -8,9 +8,8 @@ import pandas as pd
 import pytest
 from scipy import optimize
 
-from hybridopt.studies.classic import CLASSIC
 from hybridopt.studies.experiment import Arm, Job
-from hybridopt.studies.suites import BbobBlock, ClassicBlock
+from hybridopt.studies.functions import CLASSIC, BbobBlock, ClassicBlock
 
 VALUES = pd.read_csv(Path(__file__).with_name("classic_values.csv"))
 NEAR_OPTIMUM = {5: 1, 8: 420.9687, 12: -1, 13: 1, 14: -32, 21: 4, 22: 4, 23: 4} | {

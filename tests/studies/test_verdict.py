@@ -8,12 +8,11 @@ import pytest
 
 import hybridopt
 from hybridopt.reports import comparison_tables
-from hybridopt.reports.comparison_figures import comparison_figures
-from hybridopt.studies.analysis import analyse
+from hybridopt.reports.comparison.figures import comparison_figures
+from hybridopt.studies.analysis import Scoreboard, analyse
 from hybridopt.studies.experiment import Arm, Experiment
-from hybridopt.studies.lineup import planned_contrasts
+from hybridopt.studies.methods import planned_contrasts
 from hybridopt.studies.options import StudyOptions
-from hybridopt.studies.scoreboard import Scoreboard
 
 FOUR = {"random": 5, "pso": 1, "woa": 4, "dbo": 2, "nrbo": 3}
 

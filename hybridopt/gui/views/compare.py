@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from hybridopt.defaults import RECIPES
+from hybridopt.defaults import COMPARED_OPTIMIZERS, DEFAULT_NETWORK, RECIPES
 from hybridopt.errors import InputError
 from hybridopt.gui.commands import repeating_command
 from hybridopt.gui.dataset import data_keywords, file_of_test, table_of
@@ -17,18 +17,16 @@ from hybridopt.gui.tabs import Tab
 from hybridopt.gui.views.optimize import about_the_data, summaries
 from hybridopt.i18n import tr
 from hybridopt.registry import Kind
-from hybridopt.reports import comparison_tables
-from hybridopt.reports.comparison_figures import comparison_figures
-from hybridopt.reports.comparison_folder import write_comparison
+from hybridopt.reports.comparison.figures import comparison_figures
+from hybridopt.reports.comparison.folder import write_comparison
+from hybridopt.reports.comparison.tables import headline_tables, metric_tables
 from hybridopt.studies.compare import plan_comparison, run_comparison
-from hybridopt.studies.comparison import Comparison
-from hybridopt.studies.lineup import DEFAULT_OPTIMIZERS
 from hybridopt.studies.options import CompareOptions
-from hybridopt.studies.pairing import DEFAULT_MODEL
+from hybridopt.studies.results import Comparison
 
-_LINEUP: list[tuple[Kind, str, Sequence[str]]] = [
-    ("optimizer", "Optimizers", DEFAULT_OPTIMIZERS),
-    ("model", "Models", [DEFAULT_MODEL]),
+_PLUGINS: list[tuple[Kind, str, Sequence[str]]] = [
+    ("optimizer", tr("Optimizers"), COMPARED_OPTIMIZERS),
+    ("model", tr("Models"), [DEFAULT_NETWORK]),
 ]
 _PLAIN = "search", "runs", "budget"
 _FOLDED = "effort", "population", "folds", "ensemble", "baseline", "tune", "race", "winner_model", "jobs"
@@ -38,8 +36,8 @@ class Compared(Scratch):
     def __init__(self, root: Path, comparison: Comparison, command: str, names: list[str]) -> None:
         super().__init__(root)
         self.comparison, self.command = comparison, command
-        self.tables = comparison_tables.headline_tables(comparison)
-        self.metrics = comparison_tables.metric_tables(comparison, comparison.problems[0])
+        self.tables = headline_tables(comparison)
+        self.metrics = list(metric_tables(comparison, comparison.problems[0]))
         self.gallery = Gallery(lambda: comparison_figures(comparison), names)
         self.files: list[Path] = []
 
@@ -48,10 +46,10 @@ def show(tab: Tab, form: Form) -> dict[str, Any]:
     by_recipe = bool(form.entries.get("recipe"))
     lineup = [
         form.add(kind, label, () if by_recipe else usual, kind="checks", choices=summaries(kind), cues=[])
-        for kind, label, usual in _LINEUP
+        for kind, label, usual in _PLUGINS
     ]
-    about = "Each article's pipeline, beside its baselines."
-    recipes = form.add("recipe", "Recipes", kind="checks", choices=dict.fromkeys(RECIPES, ""), help=about)
+    about = tr("Each article's pipeline, beside its baselines.")
+    recipes = form.add("recipe", tr("Recipes"), kind="checks", choices=dict.fromkeys(RECIPES, ""), help=about)
     shown = {
         "lineup": [*lineup, recipes],
         "main": form.settings(CompareOptions, _PLAIN),
@@ -69,12 +67,9 @@ def _start(tab: Tab, _: str) -> None:
     entries = tab.entries["compare"]
     if not entries.get("recipe") and [] in (entries.get("optimizer"), entries.get("model")):
         raise InputError(tr("Tick at least one optimizer and one model, or a recipe."))
-    keywords: dict[str, Any] = {
-        name: ",".join(entries.get(name, ())) for name in ("optimizer", "model", "recipe")
-    }
-    keywords = {
-        name: text for name, text in {**keywords, "fitness": typed(entries, "fitness")}.items() if text
-    }
+    names = {name: ",".join(entries.get(name, ())) for name in ("optimizer", "model", "recipe")}
+    names["fitness"] = typed(entries, "fitness")
+    keywords: dict[str, Any] = {name: text for name, text in names.items() if text}
     keywords |= stated(entries, CompareOptions, (*_PLAIN, *_FOLDED)) | data_keywords(tab)
     table = table_of(tab)
     experiment = plan_comparison(table, test=file_of_test(tab), **keywords)

@@ -4,33 +4,51 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hybridopt.files import PathLike, write_text
-from hybridopt.reports import comparison_tables as tables
+from hybridopt.i18n import tr
+from hybridopt.reports.comparison import tables
 from hybridopt.reports.folders import Layout, ResultFolder, figure_files
 from hybridopt.reports.html import Block, Code, Notes, Picture, Section, write_page
 from hybridopt.reports.latex import latex_tables
-from hybridopt.studies.comparison import Comparison
+from hybridopt.studies.results import Comparison
 from hybridopt.tables.io.write import write_workbook
 
 REPORT, WORKBOOK, LATEX, RECORD = (f"comparison.{ending}" for ending in ("html", "xlsx", "tex", "json"))
 _FIGURE = "figures/comparison_"
 _DRAWN = "box_plots", "convergence", "critical_difference", "predictions"
 LAYOUT = Layout(
-    "a comparison",
+    tr("a comparison"),
     RECORD,
     usual=(REPORT, WORKBOOK, LATEX, *figure_files(*(_FIGURE + name for name in _DRAWN))),
     rare=rf"{_FIGURE}({'|'.join(_DRAWN)})(_\d+)?(_target_\d+)?\.(png|svg)",
     listless_records=True,
 )
-_READING_CONTRASTS = (
+_READING_CONTRASTS = tr(
     "A negative difference, or a ratio under 1, favours the method. The p-values allow for the number of "
-    "contrasts in their table; the intervals do not, so one can exclude zero although the finding is unclear."
+    "contrasts in their table. The intervals do not, so one can exclude zero although the finding is unclear."
 )
 
 
 def write_comparison(
     comparison: Comparison, folder: PathLike, command: str | None = None, *, overwrite: bool = False
 ) -> list[Path]:
-    """Write comparison.html, .xlsx, .tex and .json, which are returned, and figures/comparison_*."""
+    """Write a comparison's report, workbook, LaTeX tables, JSON record and figures.
+
+    Parameters
+    ----------
+    comparison : Comparison
+        What `compare` or `bench` returned.
+    folder : path
+        It is made if need be.
+    command : str, optional
+        The command that repeats the comparison, which the report shows.
+    overwrite : bool, default False
+        Replace an earlier comparison's files.
+
+    Returns
+    -------
+    list of Path
+        comparison.html, .xlsx, .tex and .json. The figures are figures/comparison_*.
+    """
     results = ResultFolder(Path(folder), LAYOUT)
     results.require_room(overwrite)
     with results.draft() as draft:
@@ -40,7 +58,7 @@ def write_comparison(
 
 
 def _write_files(comparison: Comparison, command: str | None, folder: Path) -> None:
-    from hybridopt.reports.comparison_figures import comparison_figures
+    from hybridopt.reports.comparison.figures import comparison_figures
     from hybridopt.reports.figures import save_figure
 
     write_workbook(tables.workbook_sheets(comparison), folder / WORKBOOK)
@@ -51,7 +69,7 @@ def _write_files(comparison: Comparison, command: str | None, folder: Path) -> N
         for one in comparison_figures(comparison)
     ]
     sections = _sections(comparison, metrics, pictures, command)
-    title = "Comparison" if comparison.experiment.on_data else "Benchmark"
+    title = tr("Comparison") if comparison.experiment.on_data else tr("Benchmark")
     write_page(folder / REPORT, title, sections, comparison.experiment.summary)
 
 
@@ -69,10 +87,10 @@ def _sections(
     ]
     record: list[Block] = [*comparison.experiment.reading, *([Code(command)] if command else ())]
     return [
-        Section("Verdict", [comparison.verdict, Notes(comparison.notes)]),
-        Section("Scores and contrasts", [*tables.headline_tables(comparison), _READING_CONTRASTS]),
-        Section("Figures", pictures),
-        Section("Training and test metrics", metrics),
+        Section(tr("Verdict"), [comparison.verdict, Notes(comparison.notes)]),
+        Section(tr("Scores and contrasts"), [*tables.headline_tables(comparison), _READING_CONTRASTS]),
+        Section(tr("Figures"), pictures),
+        Section(tr("Training and test metrics"), metrics),
         *details,
-        Section("Data and settings", [*record, tables.settings_table(comparison)], folded=True),
+        Section(tr("Data and settings"), [*record, tables.settings_table(comparison)], folded=True),
     ]

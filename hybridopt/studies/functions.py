@@ -1,15 +1,100 @@
-"""The 23 functions of Yao, Liu and Lin (1999), IEEE Transactions on Evolutionary Computation 3, 82-102.
+"""Test functions as benchmarks: BBOB, the user's own, and the 23 classic ones.
 
-Each takes (points, variables). docs/bench.md lists where the widely copied MATLAB versions differ.
+Those are from Yao, Liu and Lin (1999), IEEE Transactions on Evolutionary Computation 3, 82-102. Each formula
+takes (points, variables). docs/bench.md lists where the widely copied MATLAB versions differ.
 """
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from threading import Event
+from typing import Any
 
 import numpy as np
 
+from hybridopt.search.minimize import minimize
+from hybridopt.search.seeds import stream
 from hybridopt.space import Floats
+from hybridopt.studies.experiment import Job, RunRecord
+from hybridopt.studies.methods import listed
+
+TARGETS = np.logspace(2, -8, 51)
+TUNING_INSTANCES = 10_000  # BBOB instances above this are kept for tuning
+BBOB_NAMES = listed(
+    "sphere ellipsoid rastrigin bueche-rastrigin linear-slope attractive-sector step-ellipsoid rosenbrock "
+    "rosenbrock-rotated ellipsoid-rotated discus bent-cigar sharp-ridge different-powers rastrigin-rotated "
+    "weierstrass schaffers-10 schaffers-1000 griewank-rosenbrock schwefel gallagher-101 gallagher-21 "
+    "katsuura lunacek"
+)
+
+
+@dataclass(frozen=True)
+class Objective:
+    function: Callable[[Any], Any]
+    bounds: Any
+    minimum: float | None
+    vectorized: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class FunctionBenchmark:
+    """A run's score is the lowest value that it found, less the minimum if that is known."""
+
+    name: str
+    seed: int
+    objective: Callable[[Job], Objective]
+
+    def run(self, job: Job, stop: Event | None) -> RunRecord:
+        objective, budget, seed = self.objective(job), job.method.budget, job.seed(self.seed)
+        began = time.perf_counter()
+        found = minimize(
+            objective.function,
+            objective.bounds,
+            job.optimizer(),
+            budget=budget,
+            seed=int(stream(seed, self.name).integers(2**63)),  # so that the functions' runs are independent
+            vectorized=objective.vectorized,
+        )
+        best, reached = found.history, None
+        if objective.minimum is not None:
+            best = np.maximum(best - objective.minimum, 0)
+            stages = best[[max(1, budget // 4) - 1, max(1, budget // 2) - 1, -1]]
+            reached = (stages[:, None] <= TARGETS).mean(axis=1).tolist()
+        record = RunRecord(float(best[-1]), found.nfev, time.perf_counter() - began, seed, targets=reached)
+        record.set_curve(best)
+        return record
+
+    def could_give(self, record: RunRecord) -> bool:
+        return True
+
+
+def bbob_objective(number: int, dimension: int, instances: tuple[int, ...], job: Job) -> Objective:
+    """Without `instances`, run 1 takes instance 1, and so on."""
+    import ioh
+
+    instance = instances[(job.run - 1) % len(instances)] if instances else job.run
+    if job.for_tuning:
+        instance = TUNING_INSTANCES + job.run
+    problem = ioh.get_problem(number, instance, dimension, ioh.ProblemClass.BBOB)
+    return Objective(lambda x: problem(x.tolist()), [(-5, 5)] * dimension, problem.optimum.y)
+
+
+def classic_objective(number: int, dimension: int, shifted: bool, seed: int, job: Job) -> Objective:
+    """Each run has a shift of its own. A function whose optimum is off-centre moves with its box."""
+    classic = CLASSIC[number - 1]
+    size = classic.dimension or dimension
+    low, high = np.broadcast_to(classic.low, size), np.broadcast_to(classic.high, size)
+    rng = stream(job.seed(seed), "shift", number)
+    shift = shifted * rng.uniform(0.1, 0.3, size) * rng.choice([-1, 1], size) * (high - low)
+
+    def function(x: Floats) -> Floats:
+        values = classic.formula(x - shift)
+        return values + rng.random(len(x)) if classic.noisy else values
+
+    # With a minimum of 0, the optimum is at or next to the middle, and nothing lower lies outside the box.
+    bounds = np.column_stack([low, high]) + (shift[:, None] if classic.minimum else 0)
+    return Objective(function, bounds, classic.minimum * (1 if classic.dimension else size))
 
 
 @dataclass(frozen=True)
@@ -21,11 +106,6 @@ class Classic:
     dimension: int | None = None  # None: any
     minimum: float = 0.0  # per variable, if the dimension is open
     noisy: bool = False  # a uniform draw from [0, 1) is added to each value
-
-    @property
-    def centred(self) -> bool:
-        """Its optimum is at or next to the middle of the box, and nothing lower lies outside the box."""
-        return self.minimum == 0
 
 
 def _places(x: Floats) -> Floats:

@@ -9,10 +9,12 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from hybridopt.reports.comparison_tables import too_few_problems
+from hybridopt.defaults import RANDOM
+from hybridopt.i18n import tr
+from hybridopt.reports.comparison.tables import too_few_problems
 from hybridopt.reports.figures import BLACK, COLOURS, GREY, NamedFigure, canvas, shortened
-from hybridopt.studies.comparison import Comparison, Ranking, Result
-from hybridopt.studies.experiment import RANDOM, UNTUNED, checkpoints
+from hybridopt.studies.experiment import UNTUNED, RunRecord, checkpoints
+from hybridopt.studies.results import Comparison, Ranking, Result
 
 _DASHES = "-", "--", "-.", ":"
 _SMALL_PANEL = 2.9, 2.1
@@ -22,17 +24,17 @@ _Panels = dict[str, list[Result]]  # by title
 
 def comparison_figures(comparison: Comparison) -> Iterator[NamedFigure]:
     experiment, problems = comparison.experiment, comparison.problems
-    if comparison.ranking:
-        caption = "Mean ranks. Methods joined by a bar are not told apart by Nemenyi's test at the 5% level."
-        if more := comparison.ranking.more_for_nemenyi:
-            caption = f"Mean ranks. For Nemenyi's test, {too_few_problems(comparison, more)}."
-        yield NamedFigure("critical_difference", caption, critical_difference(comparison.ranking))
+    if ranking := comparison.ranking:
+        note = too_few_problems(comparison, ranking.more_for_nemenyi)
+        note = note or tr("Methods joined by a bar are not told apart at the 5% level.")
+        caption = tr(t"Mean ranks, with Nemenyi's test. {note}")
+        yield NamedFigure("critical_difference", caption, critical_difference(ranking))
     by_problem = {problem: comparison.results_on(problem) for problem in problems}
-    caption = (
-        f"The {experiment.measure} of every run. A box spans the middle half, and its line is the median."
+    caption = tr(
+        t"The {experiment.measure} of every run. A box spans the middle half; its line is the median."
     )
     yield NamedFigure("box_plots", caption, box_plots(comparison, by_problem))
-    caption = "The best cost so far: the median of the runs, and a band over their middle half."
+    caption = tr("The best cost so far: the median of the runs, and a band over their middle half.")
     if not experiment.on_data:
         yield NamedFigure("convergence", caption, convergence(comparison, by_problem))
         return
@@ -41,26 +43,24 @@ def comparison_figures(comparison: Comparison) -> Iterator[NamedFigure]:
         by_model: _Panels = {}
         for result in by_problem[problem]:
             by_model.setdefault(result.model or "", []).append(result)
-        about = f"{problem}. {caption} This is the search's own cost, not the test error."
+        about = tr(t"{problem}. {caption} This is the search's own cost, not the test error.")
         yield NamedFigure(f"convergence{number}", about, convergence(comparison, by_model))
-        shown = next((r.outcomes[0] for r in by_problem[problem] if "actual" in r.outcomes[0]), None)
-        for column, target in enumerate(list(shown["metrics"])[: len(shown["actual"])] if shown else ()):
-            about = (
-                f"{problem}. Predictions and errors for {target} on the first run's test rows (200 at most)."
+        first = next((one.records[0] for one in by_problem[problem] if one.records[0].actual), RunRecord())
+        for column, target in enumerate(list(first.metrics or ())[: len(first.actual or ())]):
+            about = tr(
+                t"{problem}. Predictions and errors for {target} on the first run's test rows (200 at most)."
             )
-            figure = predictions(comparison, by_model, target, column)
-            yield NamedFigure(
-                f"predictions{number}{f'_target_{column + 1}' if column else ''}", about, figure
-            )
+            name = f"predictions{number}{f'_target_{column + 1}' if column else ''}"
+            yield NamedFigure(name, about, predictions(comparison, by_model, target, column))
 
 
 def _styles(comparison: Comparison) -> dict[str, dict[str, Any]]:
     styles: dict[str, dict[str, Any]] = {
-        UNTUNED: {"color": BLACK, "linestyle": ":"},
+        tr("untuned"): {"color": BLACK, "linestyle": ":"},
         RANDOM: {"color": GREY, "linestyle": "--"},
     }
     palette = [colour for colour in COLOURS if colour not in (BLACK, GREY)]
-    opts = dict.fromkeys(arm.opt for arm in comparison.experiment.arms if not arm.is_control)
+    opts = dict.fromkeys(method.opt for method in comparison.experiment.methods if not method.is_control)
     for place, opt in enumerate(opts):
         lap, colour = divmod(place, len(palette))
         styles[opt] = {"color": palette[colour], "linestyle": _DASHES[lap % len(_DASHES)]}
@@ -69,7 +69,7 @@ def _styles(comparison: Comparison) -> dict[str, dict[str, Any]]:
 
 def _legend(figure: Figure, styles: dict[str, dict[str, Any]]) -> None:
     handles = [Line2D([], [], **style) for style in styles.values()]
-    names = [shortened(name, 20) for name in styles]
+    names = [shortened(str(name), 20) for name in styles]
     columns = min(len(names), max(3, int(figure.get_figwidth() / 1.1)))
     figure.legend(handles, names, loc="outside upper center", ncols=columns)
 
@@ -96,7 +96,7 @@ def _use_decades(axes: Axes, direction: str, values: Sequence[np.ndarray]) -> No
 
 
 def box_plots(comparison: Comparison, panels: _Panels) -> Figure:
-    styles, height = _styles(comparison), max(2.4, 0.9 + 0.26 * len(comparison.experiment.arms))
+    styles, height = _styles(comparison), max(2.4, 0.9 + 0.26 * len(comparison.experiment.methods))
     with canvas(len(panels), **_layout(panels, height)) as (figure, all_axes):
         for axes, (title, results) in zip(all_axes, panels.items(), strict=True):
             scores = [_clipped(comparison, [s for s in r.scores if s is not None]) for r in results]
@@ -117,7 +117,7 @@ def box_plots(comparison: Comparison, panels: _Panels) -> Figure:
             axes.plot(np.concatenate(scores), places, ".", color=BLACK, markersize=2.5)
             _use_decades(axes, "x", scores)
             axes.invert_yaxis()
-            axes.set(title=shortened(title), xlabel=comparison.experiment.measure)
+            axes.set(title=shortened(title), xlabel=str(comparison.experiment.measure))
             axes.grid(axis="x")
     return figure
 
@@ -129,9 +129,9 @@ def convergence(comparison: Comparison, panels: _Panels) -> Figure:
         for axes, (title, results) in zip(all_axes, panels.items(), strict=True):
             medians = []
             for result in results:
-                if traced := [outcome for outcome in result.outcomes if "curve" in outcome]:
-                    length = max(outcome["curve_length"] for outcome in traced)
-                    curves = _clipped(comparison, [o["curve"] for o in traced if o["curve_length"] == length])
+                if traced := [record for record in result.records if record.curve]:
+                    length = max(record.curve_length or 0 for record in traced)
+                    curves = _clipped(comparison, [one.curve for one in traced if one.curve_length == length])
                     low, median, high = np.quantile(curves, [0.25, 0.5, 0.75], axis=0)
                     steps, style = checkpoints(length), styles[result.opt]
                     axes.fill_between(steps, low, high, color=style["color"], alpha=0.13, linewidth=0)
@@ -139,8 +139,8 @@ def convergence(comparison: Comparison, panels: _Panels) -> Figure:
                     medians.append(median)
             _use_decades(axes, "y", medians)
             axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-            cost = "search cost" if experiment.on_data else experiment.measure
-            axes.set(title=shortened(title), xlabel="evaluations", ylabel=cost)
+            cost = tr("search cost") if experiment.on_data else experiment.measure
+            axes.set(title=shortened(title), xlabel=str(tr("evaluations")), ylabel=str(cost))
         _legend(figure, styles)
     return figure
 
@@ -152,19 +152,19 @@ def predictions(comparison: Comparison, panels: _Panels, target: str, column: in
     with canvas(2 * len(panels), size=(5.0, 2.6)) as (figure, all_axes):
         for place, (title, results) in enumerate(panels.items()):
             curves, errors = all_axes[2 * place : 2 * place + 2]
-            firsts = [(r.opt, r.outcomes[0]) for r in results if "actual" in r.outcomes[0]]
-            for number, (opt, outcome) in enumerate(firsts):
-                actual, predicted = (np.array(outcome[key][column]) for key in ("actual", "predicted"))
+            firsts = [(r.opt, r.records[0]) for r in results if r.records[0].actual]
+            for number, (opt, record) in enumerate(firsts):
+                actual, predicted = np.array([record.actual, record.predicted])[:, column]
                 samples = np.arange(len(actual)) + 1
                 if not number:
                     curves.plot(samples, actual, zorder=3, **actual_style)
                 curves.plot(samples, predicted, linewidth=0.9, **styles[opt])
                 errors.plot(samples, predicted - actual, linewidth=0.9, **styles[opt])
             errors.axhline(0, color=BLACK, linewidth=0.6)
-            for axes, label in (curves, name), (errors, "predicted - actual"):
-                axes.set(title=shortened(title), xlabel="test sample", ylabel=label)
+            for axes, label in (curves, name), (errors, tr("predicted - actual")):
+                axes.set(title=shortened(title), xlabel=str(tr("test sample")), ylabel=str(label))
                 axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        _legend(figure, {"actual": actual_style, **styles})
+        _legend(figure, {tr("actual"): actual_style, **styles})
     return figure
 
 
@@ -198,8 +198,8 @@ def critical_difference(ranking: Ranking) -> Figure:
         for level, (first, last) in enumerate(bars, 1):
             axes.plot([ranks[first], ranks[last]], [0.5 * level] * 2, color=BLACK, linewidth=3, clip_on=False)
         axes.set(xlim=(1, count), ylim=(top + half - 0.5, 0), yticks=[])
-        about = "too few problems to tell" if ranking.more_for_nemenyi else f"critical difference {gap:.2f}"
-        axes.set_xlabel(f"mean rank ({about})")
+        about = tr("too few problems") if ranking.more_for_nemenyi else tr(t"critical difference {gap:.2f}")
+        axes.set_xlabel(str(tr(t"mean rank ({about})")))
         axes.xaxis.set(label_position="top", ticks_position="top", major_locator=MaxNLocator(integer=True))
         axes.spines[["left", "bottom"]].set_visible(False)
         axes.spines["top"].set_visible(True)

@@ -1,0 +1,210 @@
+"""A comparison's tables, for the terminal, the page, LaTeX and the workbook."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+import pandas as pd
+
+from hybridopt.i18n import Message, shown, tr
+from hybridopt.metrics import HEADLINE, LABELS
+from hybridopt.reports.cells import format_cell
+from hybridopt.reports.html import Grid
+from hybridopt.reports.run_tables import score_cells
+from hybridopt.settings import format_value
+from hybridopt.studies.experiment import runs_in_words
+from hybridopt.studies.results import NO_DIFFERENCE, Comparison, Contrast, Result
+
+_METHOD, _PROBLEM, _TARGET, _ROWS, _RUN = tr("Method"), tr("Problem"), tr("Target"), tr("Rows"), tr("Run")
+_WORDS = {NO_DIFFERENCE: tr("unclear")} | {  # for the values that stay English in the data
+    word.id: word
+    for word in (
+        *(tr("better"), tr("worse"), tr("dropped"), tr("failed"), tr("train"), tr("test")),
+        *(tr("too few runs"), tr("too few problems"), tr("too few test rows")),
+    )
+}
+
+
+def _grid(rows: list[dict[Any, Any]], caption: str, bold: list[int] | None = None) -> Grid:
+    """Without the columns that would be empty. Messages stay messages, in the headings too."""
+    names = dict.fromkeys(name for row in rows for name, value in row.items() if value is not None)
+    return Grid(pd.DataFrame(rows, columns=pd.Index(names, dtype=object), dtype=object), caption, bold or [])
+
+
+def _status(result: Result) -> str | None:
+    failed, runs = result.scores.count(None), len(result.scores)
+    if result.status == "failed":
+        return tr(t"{failed} of {runs} runs failed")
+    return tr(t"dropped after {runs} runs") if result.status == "dropped" else None
+
+
+def scores_table(comparison: Comparison, problem: str) -> Grid:
+    results, experiment = comparison.results_on(problem), comparison.experiment
+    twins = {one.method: one.median for one in comparison.results_on(experiment.twins.get(problem, ""))}
+    rows = [
+        {
+            _METHOD: result.method,
+            tr("Mean"): result.mean,
+            tr("SD"): result.std,
+            tr("Median"): result.median,
+            tr("Median, unshifted"): twins.get(result.method),
+            tr("Best"): result.best,
+            tr("Rank"): result.rank,
+            tr("Seconds"): None if result.seconds is None else float(f"{result.seconds:.3g}"),
+            tr("Status"): _status(result),
+        }
+        for result in results
+    ]
+    runs = runs_in_words(comparison.runs)
+    caption = tr(t"The {experiment.measure} on {problem}, over {runs} (lower is better)")
+    return _grid(rows, caption, [place for place, result in enumerate(results) if result.rank == 1])
+
+
+def overview_table(comparison: Comparison) -> Grid:
+    """One row per problem, and under a shifted function its unshifted twin."""
+    experiment, runs = comparison.experiment, runs_in_words(comparison.runs)
+    rows = [
+        [tr("  (unshifted)") if name in experiment.twins.values() else name]
+        + [one.mean if experiment.on_data else one.median for one in comparison.results_on(name)]
+        for name in (benchmark.name for benchmark in experiment.benchmarks)
+    ]
+    names = pd.Index([_PROBLEM, *(method.label for method in experiment.methods)], dtype=object)
+    mean = tr(t"Mean {experiment.measure} over {runs} (lower is better)")
+    median = tr(t"Median {experiment.measure} over {runs} (lower is better)")
+    return Grid(pd.DataFrame(rows, columns=names, dtype=object), mean if experiment.on_data else median)
+
+
+def _interval(contrast: Contrast) -> str | None:
+    low, high = format_cell(contrast.low), format_cell(contrast.high)
+    return tr(t"{low} to {high}") if low else None
+
+
+def _tally(comparison: Comparison, across: Contrast) -> str:
+    own = [c for c in comparison.contrasts if c.problem and c.count and (c.a, c.b) == (across.a, across.b)]
+    better, worse = (sum(one.finding == finding for one in own) for finding in ("better", "worse"))
+    return f"{better}/{len(own) - better - worse}/{worse}"
+
+
+def contrasts_table(comparison: Comparison, problem: str | None) -> Grid:
+    """On one problem or, for None, across them all."""
+    contrasts = [contrast for contrast in comparison.contrasts if contrast.problem == problem]
+    rows = [
+        {
+            _METHOD: contrast.a,
+            tr("Against"): contrast.b,
+            tr("Difference") if problem else tr("Ratio"): contrast.effect,
+            tr("95% interval"): _interval(contrast),
+            "p": contrast.p,
+            "+/=/-": None if problem else _tally(comparison, contrast),
+            tr("Finding"): _WORDS[contrast.finding],
+        }
+        for contrast in contrasts
+    ]
+    title = tr(t"Contrasts on {problem}") if problem else tr("Contrasts across the problems")
+    if test := next((Message(contrast.test) for contrast in contrasts if contrast.test), None):
+        title = tr(t"{title} ({test}, with Holm's correction)")
+    return _grid(rows, title, [place for place, contrast in enumerate(contrasts) if contrast.significant])
+
+
+def too_few_problems(comparison: Comparison, more: int) -> str:
+    enough = len(comparison.problems) + more
+    return tr(t"The problems are too few to tell: use at least {enough}.") if more else ""
+
+
+def ranks_table(comparison: Comparison) -> Grid | None:
+    """Mean ranks, and on functions the shares of the targets that were reached."""
+    ranking, rows = comparison.ranking, []
+    ranks, budget = ranking.mean_ranks if ranking else {}, comparison.experiment.settings.get("budget", 0)
+    headings = [tr(t"Targets at {count:,}") for count in (max(1, budget // part) for part in (4, 2, 1))]
+    for label in dict.fromkeys([*ranks, *comparison.targets]):
+        reached = dict(zip(headings, comparison.targets.get(label, {}).values(), strict=False))
+        rows.append({_METHOD: label, tr("Mean rank"): ranks.get(label), **reached})
+    parts: list[str] = [tr("Mean ranks.")] if ranks else []
+    if ranking and (p := format_cell(ranking.friedman_p)):
+        parts += [tr(t"Friedman's p = {p}."), too_few_problems(comparison, ranking.more_for_friedman)]
+    if comparison.targets:
+        parts.append(tr("Share of 51 targets reached, by evaluations."))
+    return _grid(rows, tr(t"{parts:sentences}")) if rows else None
+
+
+def tuning_table(comparison: Comparison) -> Grid | None:
+    rows = [
+        {
+            _METHOD: tuning.method,
+            tr("Setting"): name,
+            tr("Chosen"): format_value(tuning.settings[name]) if name in tuning.settings else tr("default"),
+            tr("Importance"): share,
+        }
+        for tuning in comparison.tuning
+        for name, share in tuning.importance.items()
+    ]
+    trials = comparison.experiment.options.tune
+    return _grid(rows, tr(t"Optimizer settings after {trials} trials each")) if rows else None
+
+
+def headline_tables(comparison: Comparison) -> list[Grid]:
+    """What the terminal shows, and the page begins with."""
+    problems = comparison.problems
+    if len(problems) == 1:
+        grids = [scores_table(comparison, problems[0]), contrasts_table(comparison, problems[0])]
+    else:
+        grids = [overview_table(comparison), contrasts_table(comparison, None)]
+    return list(filter(None, [tuning_table(comparison), *grids, ranks_table(comparison)]))
+
+
+def _metric_rows(results: list[Result], names: tuple[str, ...]) -> Iterator[dict[str, Any]]:
+    for result in results:
+        for run, record in enumerate(result.records, 1):
+            for target, parts in (record.metrics or {}).items():
+                for part, scores in parts.items():
+                    about = {_PROBLEM: result.problem, _TARGET: target, _METHOD: result.method, _ROWS: part}
+                    yield {**about, _RUN: run, **score_cells(scores, names)}
+
+
+def _averaged(by_run: pd.DataFrame) -> pd.DataFrame:
+    """A metric that is undefined in some run has no mean."""
+    groups = by_run.drop(columns=_RUN).groupby([_PROBLEM, _TARGET, _METHOD, _ROWS], sort=False)
+    return groups.mean(skipna=False).reset_index()
+
+
+def metric_tables(comparison: Comparison, problem: str) -> Iterator[Grid]:
+    """The papers' table of training and test metrics, per target. None on a function."""
+    by_run = pd.DataFrame(_metric_rows(comparison.results_on(problem), HEADLINE))
+    for target, own in _averaged(by_run).groupby(_TARGET, sort=False) if len(by_run) else ():
+        means = own.drop(columns=[_PROBLEM, _TARGET]).to_dict("records")
+        rows = [{_METHOD: None, _ROWS: None} | row | {_ROWS: _WORDS[row[_ROWS]]} for row in means]
+        yield _grid(rows, tr(t"Training and test metrics for {target} in {problem}: means over the runs"))
+
+
+def settings_table(comparison: Comparison) -> Grid:
+    experiment = comparison.experiment
+    groups = [(tr("all"), experiment.settings), (tr("version"), experiment.versions)]
+    rows = [
+        {tr("Of"): owner, tr("Setting"): name, tr("Value"): format_value(value)}
+        for owner, settings in [*groups, *((method.label, method.settings) for method in experiment.methods)]
+        for name, value in settings.items()
+        if value not in (None, [], ())
+    ]
+    return _grid(rows, "")
+
+
+def workbook_sheets(comparison: Comparison) -> dict[str, pd.DataFrame]:
+    experiment, results = comparison.experiment, comparison.results
+    words = [experiment.summary, tr(t"The score is the {experiment.measure}."), comparison.verdict]
+    runs = [
+        {"problem": result.problem, "method": result.method, "run": run}
+        | {name: getattr(record, name) for name in ("seed", "score", "evaluations", "seconds", "error")}
+        for result in results
+        for run, record in enumerate(result.records, 1)
+    ]
+    by_run = pd.DataFrame(_metric_rows(results, tuple(LABELS)))
+    optional = {"ranks": ranks_table(comparison), "tuning": tuning_table(comparison)}
+    return {
+        "results": pd.DataFrame(comparison.summary()["results"]).drop(columns="scores"),
+        "contrasts": pd.DataFrame(map(asdict, comparison.contrasts)),
+        "verdict": pd.DataFrame({"verdict": shown([*words, *comparison.notes])}),
+        **{name: grid.frame for name, grid in optional.items() if grid},
+        **({"metrics": _averaged(by_run), "metrics by run": by_run} if len(by_run) else {}),
+        "runs": pd.DataFrame(shown(runs)),
+        "settings": settings_table(comparison).frame,
+    }

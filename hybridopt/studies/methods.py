@@ -1,0 +1,237 @@
+"""From what the user names to a comparison's methods: labels, settings and the planned contrasts."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from hybridopt.defaults import AUTO, COMPARED_OPTIMIZERS, DEFAULT_NETWORK, RANDOM, Recipe
+from hybridopt.errors import InputError, PluginError, unknown_name
+from hybridopt.i18n import tr
+from hybridopt.options import DataOptions, RunOptions
+from hybridopt.predictors.member import PlainModel
+from hybridopt.registry import PREFIXES, Kind, installed, name_of, registered_as, resolve
+from hybridopt.settings import Settings, settings_of
+from hybridopt.studies.experiment import UNTUNED, Method
+from hybridopt.studies.options import BenchOptions, CompareOptions
+from hybridopt.tuning.plan import Plan, make_plan
+
+# Lower than `combine`'s, since a comparison makes hundreds of searches. The same for a table of any size.
+_BUDGETS = {"hyper": 40, "weights": 1500, "both": 1540}
+_EFFORTS = {"quick": 0.5, "normal": 1, "thorough": 2.5}
+_DESCRIBED_ELSEWHERE = {"optimizer", "recipe", *DataOptions.model_fields}
+
+
+def methods_for_functions(
+    optimizer: Any, settings: Mapping[str, Any], options: BenchOptions, budget: int, notes: list[str]
+) -> list[Method]:
+    optimizers = _optimizers(optimizer, options.baseline, notes)
+    if list(optimizers) == [RANDOM]:
+        raise InputError(tr("Random search is always run. Name another optimizer in @optimizer."))
+    shares = _share_settings(settings, {"opt": optimizers})["opt"]
+    ready = {label: _configured(one, options.population, shares[label]) for label, one in optimizers.items()}
+    return [Method(label, one, budget, _describe_plugin("optimizer", one)) for label, one in ready.items()]
+
+
+def methods_for_tables(
+    optimizer: Any,
+    model: Any,
+    fitness: Any,
+    recipes: Mapping[str, Recipe],
+    settings: Mapping[str, Any],
+    options: CompareOptions,
+    notes: list[str],
+) -> list[Method]:
+    """Each model untuned and with every optimizer. A recipe adds its optimizer, and its model if none is."""
+    given = _optimizers(optimizer or (() if recipes else None), options.baseline, notes)
+    optimizers = {
+        one.optimizer[0]: resolve("optimizer", one.optimizer[0]) for one in recipes.values()
+    } | given
+    models = _models(model or [one.model[0] for one in recipes.values()] or DEFAULT_NETWORK, notes)
+    of_fitness = {key: value for key, value in settings.items() if key.startswith("fitness.")}
+    others = {key: value for key, value in settings.items() if key not in of_fitness}
+    shares = _share_settings(others, {"opt": optimizers, "model": models})
+    groups: dict[str, dict[str, Method]] = {}  # by the labels of the model and of the optimizer
+    for name in recipes or [""]:
+        recipe = recipes.get(name)
+        published = dict([recipe.optimizer]) if recipe else {}
+        population = options.population or (recipe.population if recipe else None)
+        for label in [recipe.model[0]] if recipe and not model else models:
+            own = {f"model.{key}": value for key, value in shares["model"][label].items()}
+            plan = _plan(models[label], fitness, name, recipes, own | of_fitness, options)
+            setup = _describe_plan(plan)
+            if label in groups and groups[label][UNTUNED].settings != setup:
+                label = f"{label} ({name})"  # an earlier recipe set this model up differently
+            group = groups.setdefault(label, {UNTUNED: Method(UNTUNED, None, 0, setup, label, plan)})
+            # Where recipes share a model, each one's own optimizer keeps its published settings.
+            for opt in dict.fromkeys([*(opt for opt in given if opt not in group), *published]):
+                ready = _configured(optimizers[opt], population, published.get(opt, {}) | shares["opt"][opt])
+                described = setup | _describe_plugin("optimizer", ready)
+                group[opt] = Method(opt, ready, plan.options.budget or 0, described, label, plan)
+    return [method for group in groups.values() for method in group.values()]
+
+
+def planned_contrasts(methods: Sequence[Method], baseline: str | None) -> list[tuple[str, str]]:
+    """Each method against its model untuned, its model under random search, and `baseline`."""
+    labels = {(one.opt, one.model): one.label for one in methods}
+    if len(set(labels.values())) < len(methods):
+        raise InputError(tr("Two methods have the same name. Give the optimizers or models other labels."))
+    wanted = [(one.label, labels.get((opt, one.model))) for opt in (UNTUNED, RANDOM) for one in methods]
+    if baseline:
+        names = [name for one in methods for name in (one.opt, one.model, one.label) if name]
+        name = baseline if baseline in names else baseline.lower()
+        if name not in names:
+            raise unknown_name(tr("baseline"), baseline, dict.fromkeys(names))
+        for one in methods:
+            reference = labels.get((name, one.model)) or labels.get((one.opt, name))
+            wanted.append((one.label, name if name in labels.values() else reference))
+    pairs: dict[frozenset[str], tuple[str, str]] = {}
+    for label, reference in wanted:
+        if reference and reference != label:
+            pairs.setdefault(frozenset((label, reference)), (label, reference))
+    return list(pairs.values())
+
+
+def stated_settings(methods: Iterable[Method], recipes: Iterable[Recipe] = ()) -> set[str]:
+    """The keys of the methods' settings that come from the user, and not from a default or a recipe."""
+    keys = {"optimizer", "model"}
+    for method in methods:
+        of_plan = (
+            {"model": method.plan.models[0], "fitness": method.plan.first_fitness} if method.plan else {}
+        )
+        for prefix, plugin in {"opt": method.optimizer, **of_plan}.items():
+            keys |= {f"{prefix}.{name}" for name in settings_of(plugin, given_only=True)}
+    for recipe in recipes:
+        published = (
+            f"{prefix}.{name}" for kind, prefix in PREFIXES.items() for name in getattr(recipe, kind)[1]
+        )
+        keys -= {"opt.population", *published}
+    return keys
+
+
+def listed(given: Any) -> list[Any]:
+    """One value or several as a list. Text is split at commas, Chinese ones too, and at spaces."""
+    if isinstance(given, str):
+        return [name for name in re.split(r"[\s,，、]+", given) if name]
+    if isinstance(given, list | tuple | range):
+        return [one for entry in given for one in listed(entry)]
+    return [] if given is None else [given]
+
+
+def _labelled(kind: Kind, given: Any) -> dict[str, Any]:
+    """Names or objects by label. A mapping brings its own labels."""
+    if isinstance(given, Mapping):
+        return {str(label): _unwrapped(plugin) for label, plugin in given.items()}
+    found: dict[str, Any] = {}
+    for entry in map(_unwrapped, listed(given)):
+        plugin = entry.lower() if isinstance(entry, str) else resolve(kind, entry)
+        label = plugin if isinstance(plugin, str) else name_of(kind, plugin)
+        if found.setdefault(label, plugin) != plugin:
+            raise InputError(tr(t"Two plugins are both called {label}. Give each a label, in a dict."))
+    return found
+
+
+def _unwrapped(plugin: Any) -> Any:
+    return plugin.plugin if isinstance(plugin, PlainModel) else plugin
+
+
+def _loaded(kind: Kind, plugins: Mapping[str, Any], notes: list[str]) -> dict[str, Any]:
+    """The plugin objects. One that fails to load is left out with a note, unless that leaves none."""
+    objects, failures = {}, []
+    for label, plugin in plugins.items():
+        try:
+            objects[label] = AUTO if (kind, plugin) == ("model", AUTO) else resolve(kind, plugin)
+        except PluginError as error:
+            failures.append(error)
+    if failures and not objects:
+        raise failures[0]
+    notes += [tr(t"Left out of the comparison: {error}") for error in failures]
+    return objects
+
+
+def _optimizers(given: Any, baseline: str | None, notes: list[str]) -> dict[str, Any]:
+    """The optimizer objects by label: random search, those given, and a baseline that is not among them."""
+    wanted = _labelled("optimizer", COMPARED_OPTIMIZERS if given is None else given)
+    wanted.pop(UNTUNED, None)
+    if baseline and ("optimizer", baseline.lower()) in installed().offers and baseline not in wanted:
+        wanted.setdefault(baseline.lower(), baseline)
+    return {RANDOM: resolve("optimizer", RANDOM), **_loaded("optimizer", wanted, notes)}
+
+
+def _models(given: Any, notes: list[str]) -> dict[str, Any]:
+    if not (wanted := _labelled("model", given)):
+        raise InputError(tr(t"Name at least one model, as in @model={DEFAULT_NETWORK}."))
+    return _loaded("model", wanted, notes)
+
+
+def _declares(plugin: object, setting: str) -> bool:
+    return isinstance(plugin, Settings) and setting in type(plugin).model_fields
+
+
+def _share_settings(
+    settings: Mapping[str, Any], plugins: Mapping[str, Mapping[str, Any]]
+) -> dict[str, dict[str, dict[str, Any]]]:
+    """The `settings` as [prefix][label][setting], given the `plugins` as [prefix][label].
+
+    opt.NAME goes to every optimizer that has such a setting; LABEL.NAME goes to one, and wins.
+    """
+    shares = {prefix: {label: dict[str, Any]() for label in group} for prefix, group in plugins.items()}
+    everyone = [(prefix, label, one) for prefix, group in plugins.items() for label, one in group.items()]
+    for key in sorted(settings, key=lambda key: key.rpartition(".")[0] not in plugins):
+        owner, _, name = key.rpartition(".")
+        name = name.replace("-", "_")
+        meant = [entry for entry in everyone if owner in entry[:2]]
+        if not meant:
+            prefixes = [f"{one}." for one in [*plugins, *(label for _, label, _ in everyone)]]
+            raise InputError(tr(t"The setting '{key}' must start with one of: {prefixes:listed}"))
+        takers = [(prefix, label) for prefix, label, plugin in meant if _declares(plugin, name)]
+        if not takers:
+            valid = dict.fromkeys(known for *_, plugin in meant for known in settings_of(plugin))
+            raise unknown_name(tr(t"{owner} setting"), name, valid)
+        for prefix, label in takers:
+            shares[prefix][label][name] = settings[key]
+    return shares
+
+
+def _configured(optimizer: Any, population: int | None, settings: Mapping[str, Any]) -> Any:
+    """The optimizer with `settings` applied, and with the population if it has one."""
+    shared = {"population": population} if population and _declares(optimizer, "population") else {}
+    return resolve("optimizer", optimizer, **{**shared, **settings})
+
+
+def _plan(
+    model: Any,
+    fitness: Any,
+    recipe: str,
+    recipes: Mapping[str, Recipe],
+    settings: Any,
+    options: CompareOptions,
+) -> Plan:
+    """Recipes that search the same thing share the largest of their budgets."""
+    if recipe and model != AUTO and not settings_of(model, given_only=True) and registered_as("model", model):
+        model = name_of("model", model)  # by name, it takes the recipe's settings
+    stated = {name: value for name, value in options.given().items() if name in RunOptions.model_fields}
+    search = stated.get("search", recipes[recipe].search if recipe else options.search)
+    published = [one.budget for one in recipes.values() if one.search == search]
+    budget = options.budget or max(published, default=round(_BUDGETS[search] * _EFFORTS[options.effort]))
+    stated |= {name: getattr(options, name) for name in ("ensemble", "warm_start", "cut")}
+    stated |= {"search": search, "budget": budget, "population": None, "jobs": None}
+    return make_plan(RANDOM, model, fitness, recipe or None, settings, **stated)
+
+
+def _describe_plugin(kind: Kind, plugin: object) -> dict[str, Any]:
+    """What it is, which release it came from, and its settings."""
+    record = registered_as(kind, plugin)
+    origin = f" of {installed().origin(record)}" if record else ""
+    settings = {f"{PREFIXES[kind]}.{name}": value for name, value in settings_of(plugin).items()}
+    return {kind: name_of(kind, plugin) + origin, **settings}
+
+
+def _describe_plan(plan: Plan) -> dict[str, Any]:
+    """All that can change the results of one model's methods, apart from their optimizers and the data."""
+    described = plan.describe()
+    own = [name for name in described if name not in _DESCRIBED_ELSEWHERE and not name.startswith("opt.")]
+    return {
+        **{name: described[name] for name in own},
+        **({} if plan.portfolio else _describe_plugin("model", plan.models[0])),
+        "stated model settings": sorted(settings_of(plan.models[0], given_only=True)),
+    }

@@ -1,0 +1,269 @@
+"""The result of `compare` and `bench`, and its verdict: plain words that claim no more than the tests do."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hybridopt.defaults import RANDOM
+from hybridopt.i18n import Message, shown, tr
+from hybridopt.studies.experiment import Experiment, RunRecord
+from hybridopt.studies.statistics import ALPHA
+
+if TYPE_CHECKING:
+    from hybridopt.trained.model import TrainedModel
+
+COMPARISON_FORMAT_VERSION = 1
+NO_DIFFERENCE = "no difference found"
+TOO_FEW_RUNS, TOO_FEW_PROBLEMS, TOO_FEW_ROWS = "too few runs", "too few problems", "too few test rows"
+ENOUGH_RUNS, ENOUGH_PROBLEMS = 5, 6  # with fewer than these, finding nothing says nothing
+
+
+@dataclass(frozen=True)
+class Result:
+    """One method on one problem. The figures are over the runs that have a score."""
+
+    problem: str
+    method: str
+    opt: str
+    model: str | None
+    scores: list[float | None]  # one per run, lower is better; None where it failed
+    mean: float | None
+    std: float | None
+    median: float | None
+    best: float | None
+    rank: int | None  # among the methods whose status is "ok"
+    seconds: float | None  # the median run
+    evaluations: int  # per run
+    status: str  # "ok", "dropped" (by the race) or "failed" (in at least one run)
+    error: str | None
+    records: list[RunRecord] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """Method `a` against `b`. Within a problem the effect is a - b; across problems it is a / b."""
+
+    a: str
+    b: str
+    problem: str | None  # None: across all the problems
+    test: str | None = None  # None if none could be made
+    count: int = 0  # of runs, or of problems
+    effect: float | None = None
+    low: float | None = None  # of the effect's 95% interval, not widened for the number of contrasts
+    high: float | None = None
+    relative: float | None = None  # the effect as a change of b's score: -0.1 is 10% lower
+    p_raw: float | None = None
+    p: float | None = None  # after Holm's correction
+    significant: bool = False
+    finding: str = "failed"  # "better", "worse", NO_DIFFERENCE, one of the TOO_FEW, or "dropped"
+    ties: int = 0  # across problems: those where both score the same, which the test leaves out
+    more_needed: int = 0  # runs or problems, if they are too few to tell
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The methods that finished every run, across several problems."""
+
+    mean_ranks: dict[str, float]  # best first
+    friedman_p: float | None
+    critical_difference: float
+    more_for_friedman: int = 0  # problems, if they are too few for that test to tell
+    more_for_nemenyi: int = 0
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """What tuning found for one method."""
+
+    method: str
+    settings: dict[str, Any]  # empty if no trial beat the defaults
+    importance: dict[str, float | None]  # of each tuned setting; sums to 1
+
+
+@dataclass(eq=False, repr=False)
+class Comparison:
+    experiment: Experiment
+    runs: int
+    results: list[Result]
+    contrasts: list[Contrast]
+    ranking: Ranking | None
+    winner: str | None  # the best on average; the verdict says whether that means anything
+    notes: list[str]
+    targets: dict[str, dict[str, float]]  # on functions: [method]["quarter" | "half" | "full"] of the budget
+    tuning: list[Tuning] = field(default_factory=list)
+    models: dict[str, TrainedModel] = field(default_factory=dict)  # the winner's, by table
+    model_files: list[Path] = field(default_factory=list)
+    fresh_runs: int = 0  # made by this call; the others were stored already
+    seconds: dict[str, float] = field(default_factory=dict)  # total, storage and statistics
+
+    def __repr__(self) -> str:
+        return f"<Comparison of {len(self.experiment.methods)} methods. {self.verdict}>"
+
+    @property
+    def verdict(self) -> Message:
+        return _sentences(*_findings(self), _leader(self), _caveat(self))
+
+    @property
+    def stopped(self) -> bool:
+        return self.runs < self.experiment.options.runs
+
+    @property
+    def problems(self) -> list[str]:
+        """The names of the tables or functions that the verdict rests on."""
+        return [self.experiment.benchmarks[place].name for place in self.experiment.judged]
+
+    @property
+    def model(self) -> TrainedModel | None:
+        """The winner's model for the first table."""
+        return next(iter(self.models.values()), None)
+
+    def results_on(self, problem: str) -> list[Result]:
+        return [result for result in self.results if result.problem == problem]
+
+    def summary(self) -> dict[str, Any]:
+        """The comparison as JSON values."""
+        experiment = self.experiment
+        results = [
+            {key: value for key, value in vars(one).items() if key != "records"} for one in self.results
+        ]
+        return {
+            "format_version": COMPARISON_FORMAT_VERSION,
+            "measure": experiment.measure.id,
+            "runs": self.runs,
+            "results": shown(results),
+            "contrasts": list(map(asdict, self.contrasts)),
+            "ranking": asdict(self.ranking) if self.ranking else None,
+            "targets": self.targets,
+            "tuning": list(map(asdict, self.tuning)),
+            "winner": self.winner,
+            "verdict": str(self.verdict),
+            "notes": shown(self.notes),
+            "settings": experiment.settings,
+            "methods": {method.label: method.settings for method in experiment.methods},
+            "versions": experiment.versions,
+            "fresh_runs": self.fresh_runs,
+            "seconds": self.seconds,
+        }
+
+
+def _sentences(*parts: str) -> Message:
+    return tr(t"{parts:sentences}")
+
+
+def _listing(names: Sequence[str]) -> str:
+    others, last = names[:-1], names[-1]
+    return tr(t"{others:listed} and {last}") if others else last
+
+
+def _findings(comparison: Comparison) -> list[str]:
+    """With many problems, the single ones are only counted."""
+    problems = comparison.problems
+
+    def on(problem: str | None) -> Message:
+        return _judge(comparison, [one for one in comparison.contrasts if one.problem == problem])
+
+    if len(problems) == 1:
+        return [on(problems[0])]
+    found = on(None)
+    across = tr(t"[Across {len(problems)} problems] {found}")
+    if len(problems) < ENOUGH_PROBLEMS:
+        return [*(tr(t"[{problem}] {found}") for problem in problems for found in [on(problem)]), across]
+    within = [contrast for contrast in comparison.contrasts if contrast.problem]
+    too_few, total = _too_few(comparison, within), len(within)
+    if count := sum(contrast.significant for contrast in within):
+        return [across, tr(t"On single problems, {count} of {total} contrasts show a difference."), *too_few]
+    return [across, tr(t"[On single problems] {too_few:sentences}") if too_few else ""]
+
+
+def _judge(comparison: Comparison, family: Sequence[Contrast]) -> Message:
+    made = [contrast for contrast in family if contrast.count]
+    findings = {contrast.finding for contrast in made}
+    if not made:
+        return tr("No contrast could be tested.")
+    if findings == {NO_DIFFERENCE}:
+        return tr(
+            "No difference found: chance explains every tested gap, which does not show that there is none."
+        )
+    sentences = [
+        _ranked_against(reference, finding == "better", own)
+        for reference in dict.fromkeys(contrast.b for contrast in made)
+        for finding in ("better", "worse")
+        if (own := [_named(one) for one in made if (one.b, one.finding) == (reference, finding)])
+    ] + _too_few(comparison, family)
+    at_random = {method.label for method in comparison.experiment.methods if method.opt == RANDOM}
+    against_random = {contrast.finding for contrast in made if contrast.b in at_random}
+    if findings & {"better", "worse", NO_DIFFERENCE} and against_random and "better" not in against_random:
+        sentences.append(tr("No optimizer was shown to beat random search."))
+    elif NO_DIFFERENCE in findings:
+        sentences.append(tr("The other contrasts show no difference."))
+    return _sentences(*sentences)
+
+
+def _named(contrast: Contrast) -> str:
+    method, change = contrast.a, contrast.relative
+    return tr(t"{method} ({change:+.0%} error)") if contrast.problem and change is not None else method
+
+
+def _ranked_against(other: str, better: bool, methods: list[str]) -> Message:
+    names = _listing(methods)
+    if len(methods) == 1:
+        return tr(t"{names} is better than {other}.") if better else tr(t"{names} is worse than {other}.")
+    return tr(t"{names} are better than {other}.") if better else tr(t"{names} are worse than {other}.")
+
+
+def _too_few(comparison: Comparison, family: Sequence[Contrast]) -> list[Message]:
+    """For the contrasts that could not have shown a difference: what they lack, and how much would do."""
+    sentences, total = [], len(family)
+    for finding, opening in {
+        TOO_FEW_RUNS: tr("Too few runs to tell."),
+        TOO_FEW_PROBLEMS: tr("The problems are too few to tell."),
+        TOO_FEW_ROWS: tr("The test rows are too few to tell."),
+    }.items():
+        if not (short := [contrast for contrast in family if contrast.finding == finding]):
+            continue
+        sentences.append(opening)
+        if (count := len(short)) < sum(contrast.count > 0 for contrast in family):
+            sentences.append(tr(t"This applies to {count} of the {total} contrasts."))
+        more = min(contrast.more_needed for contrast in short)
+        hopeless = tr(t"Even the clearest win cannot reach p < {ALPHA} after Holm's correction.")
+        if finding == TOO_FEW_ROWS:
+            sentences.append(tr("A test needs at least 2, and better many more."))
+        elif finding == TOO_FEW_PROBLEMS:
+            enough = len(comparison.problems) + more
+            sentences += [hopeless, tr(t"Use at least {enough} problems ({more} more).")]
+            if any(contrast.ties for contrast in short):
+                sentences.append(tr("A problem on which two methods tie does not count."))
+        elif all(contrast.count < ENOUGH_RUNS for contrast in short):
+            enough = max(contrast.count + contrast.more_needed for contrast in short)
+            sentences.append(tr(t"Use at least {enough}, and better 10 or more."))
+        else:
+            enough = comparison.runs + more
+            sentences += [hopeless, tr(t"Use at least {enough} runs ({more} more).")]
+    return sentences
+
+
+def _leader(comparison: Comparison) -> str:
+    if comparison.ranking:
+        best = min((ranks := comparison.ranking.mean_ranks).values())
+        names = _listing([name for name, rank in ranks.items() if rank == best])
+        return tr(t"Best mean rank: {names} ({best:.2f}).")
+    if len(comparison.problems) > 1 or not comparison.winner:
+        return ""
+    leaders = [result for result in comparison.results_on(comparison.problems[0]) if result.rank == 1]
+    names, measure, first = (
+        _listing([one.method for one in leaders]),
+        comparison.experiment.measure,
+        leaders[0],
+    )
+    if comparison.experiment.on_data:
+        return tr(t"Lowest mean {measure}: {names} ({first.mean:.4g}).")
+    return tr(t"Lowest median {measure}: {names} ({first.median:.4g}).")
+
+
+def _caveat(comparison: Comparison) -> str:
+    if any(record.jackknife is not None for result in comparison.results for record in result.records):
+        return tr(
+            "All runs share one split: other training rows, or another period, could give another result."
+        )
+    return ""
