@@ -53,7 +53,7 @@ class Scoreboard:
         return [label for label in labels if all(self.is_whole(benchmark, label) for benchmark in benchmarks)]
 
     def centre(self, benchmark: int, label: str) -> float:
-        """What a method is ranked by: its mean on data; on a function, where scores are skewed, its median."""
+        """What a method is ranked by: its mean on data; its median on a function, where scores skew."""
         return float((np.mean if self.experiment.on_data else np.median)(self.scores(benchmark, label)))
 
     def shared_runs(self, benchmark: int, a: str, b: str) -> np.ndarray:

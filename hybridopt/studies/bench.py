@@ -85,7 +85,7 @@ def plan_bench(
         benchmarks, shared, what = _classic(options, twins)
     else:
         options, (benchmarks, shared, what) = _bbob(options)
-    stated, dimension = {"tune", *shared, *options.given()}, shared.setdefault("dim", options.dim)
+    stated, dimension = {*shared, *options.given()}, shared.setdefault("dim", options.dim)
     budget = options.budget or _EVALUATIONS_PER_VARIABLE * dimension
     shared |= {"budget": budget, "seed": options.seed, "tune": options.tune}
     if options.tune:

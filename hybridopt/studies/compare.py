@@ -118,26 +118,26 @@ def plan_comparison(
         if options.tune:
             table.dataset(Job(0, methods[0], 1, for_tuning=True))  # refuses a table that is too small
     if options.tune and not all(table.fixed_split for table in tables):
-        notes.append(tr("A third of the rows are kept for tuning. They can be trained on, but are never scored."))
+        notes.append(tr("A third of the rows are kept for tuning: they can train, but are never scored."))
     budgets = list(dict.fromkeys(_budget_in_words(method) for method in methods if method.budget))
     if len({method.budget for method in methods} - {0}) > 1:
         notes.append(tr("These recipes have different budgets. @budget sets one for all."))
-    where, runs = tables[0].name if len(tables) == 1 else tr(t"{len(tables)} tables"), runs_in_words(options.runs)
+    where = tables[0].name if len(tables) == 1 else tr(t"{len(tables)} tables")
     single_target = all(len(dataset.schema.targets) == 1 for dataset in datasets.values())
-    share = 0 if tables[0].test is not None else options.test_size
+    runs, share = runs_in_words(options.runs), 0 if tables[0].test is not None else options.test_size
     return Experiment(
         benchmarks=tables,
         methods=methods,
         pairs=pairs,
         options=options,
-        settings={"data": [table.digest for table in tables], **settings_of(data_options), "tune": options.tune},
+        settings={"data": [one.digest for one in tables], **settings_of(data_options), "tune": options.tune},
         measure=tr("test RMSE") if single_target else tr("relative test RMSE"),
         summary=tr(t"{len(methods)} methods on {where}: {runs} each, with {budgets:listed} per search."),
         versions=versions_in_use(p for m in methods for p in (m.optimizer, *m.plan.models, m.plan.fitness)),
         # Groups and small tables can make a test larger than was asked for.
         overlap=max(share / (1 - share), *(len(one.test) / len(one.train) for one in datasets.values())),
         floor=float(np.finfo(float).tiny) ** 0.5,
-        stated={"tune", *stated, *(["fitness"] if fitness else [])} | stated_settings(methods, recipes.values()),
+        stated={*stated, *(["fitness"] if fitness else []), *stated_settings(methods, recipes.values())},
         reading=[line for dataset in datasets.values() for line in dataset.reading],
         notes=notes,
     )
@@ -240,7 +240,7 @@ class TableBenchmark:
     def run(self, job: Job, stop: Event | None) -> RunRecord:
         dataset, seed, monitor = self.dataset(job), job.seed(self.options.seed), Monitor(stop=stop)
         began = time.perf_counter()
-        model = _train(dataset, _plan_of(job, seed=seed, jobs=1), monitor, job.method.optimizer is None)
+        model = _train(dataset, job, monitor, seed=seed, jobs=1)
         seconds, predicted = time.perf_counter() - began, model.predict_features(dataset.test.X)
         if not np.isfinite(score := _score(dataset, predicted)):
             raise SearchError(tr("The model predicted NaN or an infinite value for a test row."))
@@ -250,7 +250,8 @@ class TableBenchmark:
         record = RunRecord(score, monitor.done, seconds, seed, metrics=metrics)
         if monitor.done:  # the last search alone: hyperparameters and weights are judged by different costs
             of_weights = (history := monitor.history())["stage"] == "weights"
-            record.set_curve(np.fmin.accumulate(history["cost"][of_weights == of_weights.iloc[-1]].to_numpy(float)))
+            costs = history["cost"][of_weights == of_weights.iloc[-1]]
+            record.set_curve(np.fmin.accumulate(costs.to_numpy(dtype=float)))
         if self.fixed_split:
             count = len(dataset.test)
             stretches = np.array_split(np.arange(count), min(_JACKKNIFE_PARTS, count))
@@ -283,10 +284,11 @@ def _plan_of(job: Job, **options: int | None) -> Plan:
     return replace(plan, optimizer=optimizer, options=plan.options.replace(**options))
 
 
-def _train(dataset: Dataset, plan: Plan, monitor: Monitor, untuned: bool) -> TrainedModel:
+def _train(dataset: Dataset, job: Job, monitor: Monitor, **options: int | None) -> TrainedModel:
     """An untuned model is blended if the others are."""
+    plan = _plan_of(job, **options)
     with open_context(dataset, plan) as context:
-        if not untuned:
+        if job.method.optimizer is not None:
             return fit_plan(context, plan, monitor).model
         single = plan.options.ensemble == 1 or plan.options.search != "hyper"
         chosen = Chosen(plan.models[0].configure({}, context.shape), 1.0, None)
@@ -297,7 +299,7 @@ def _add_winner_models(
     comparison: Comparison, versions: Any, paths: list[Path | None], progress: Progress, stop: Event | None
 ) -> None:
     """Search and train once more, on all the rows. A failure here costs only the model, and leaves a note."""
-    experiment = comparison.experiment
+    experiment, jobs = comparison.experiment, comparison.experiment.options.jobs
     method = next(method for method in experiment.methods if method.label == comparison.winner)
     tuned = next((tuning.settings for tuning in comparison.tuning if tuning.method == method.label), {})
     note = tr(  # stored with the model, where it tells which method won: a rewording trains the model again
@@ -307,17 +309,14 @@ def _add_winner_models(
     for place, table in enumerate(cast(list[TableBenchmark], experiment.benchmarks)):
         if progress:
             progress(StudyProgress("winner", place, len(paths), method.label))
-        path, monitor, about = paths[place], Monitor(stop=stop), {"data": experiment.settings["data"][place], "note": note}
+        job, path, monitor = Job(place, method, 0, tuned), paths[place], Monitor(stop=stop)
+        about = {"data": experiment.settings["data"][place], "note": note, "versions": versions}
+        if not experiment.read_only:
+            about["settings"] = _plan_of(job).describe() | {"optimizer": method.opt, "test_size": 0}
         try:
-            if experiment.read_only:
-                if not (model := saved := _saved(path, about, {})):
-                    continue
-            else:
-                plan = _plan_of(Job(place, method, 0, tuned), jobs=experiment.options.jobs)
-                settings = plan.describe() | {"optimizer": method.opt, "test_size": 0}
-                saved = _saved(path, about, settings)
-                about |= {"settings": settings, "versions": versions}
-                model = saved or replace(_train(table.split(0), plan, monitor, method.optimizer is None), about=about)
+            if not (saved := _saved(path, about)) and experiment.read_only:
+                continue
+            model = saved or replace(_train(table.split(0), job, monitor, jobs=jobs), about=about)
             if monitor.stopped_by:
                 comparison.notes.append(tr("Stopped before the winner's model was ready."))
                 return
@@ -332,11 +331,12 @@ def _add_winner_models(
         comparison.notes.append(note)
 
 
-def _saved(path: Path | None, about: dict[str, Any], settings: dict[str, Any]) -> TrainedModel | None:
+def _saved(path: Path | None, about: dict[str, Any]) -> TrainedModel | None:
     """The model that an earlier call made for this winner, with whatever versions, if there is one."""
     with suppress(InputError):
-        if path and about.items() <= (model := load(path)).about.items():
-            return None if changes(model.about["settings"], settings) else model
+        model = load(path) if path else None
+        if model and all(model.about.get(key) == about[key] for key in ("data", "note")):
+            return None if changes(model.about["settings"], about.get("settings", {})) else model
     return None
 
 

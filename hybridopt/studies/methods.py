@@ -92,7 +92,7 @@ def planned_contrasts(methods: Sequence[Method], baseline: str | None) -> list[t
 
 
 def stated_settings(methods: Iterable[Method], recipes: Iterable[Recipe] = ()) -> set[str]:
-    """The keys of the methods' settings that come from the user, and not from a default or a recipe."""
+    """The keys of the plugins' settings that the user gave, and not a default or a recipe."""
     keys = {"optimizer", "model"}
     for method in methods:
         of_plan = (

@@ -109,7 +109,7 @@ def _least_p_of_benchmarks(methods: int, benchmarks: int) -> float:
 
 
 def _counted(benchmarks: int, untied: int) -> int:
-    """The tests leave out benchmarks that tie. But to tie on all of many is a finding, not a lack of benchmarks."""
+    """The tests leave out benchmarks that tie. But to tie on all of many is a finding."""
     return untied or benchmarks
 
 

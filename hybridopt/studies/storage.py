@@ -73,7 +73,7 @@ class RunStore:
             if one.label in begun
         ]
         for earlier, now, place in parts:
-            fixed = now if same_release else {name: now[name] for name in now if name in experiment.stated}
+            fixed = {name: now[name] for name in now if same_release or name in (*experiment.stated, "tune")}
             require_same({name: earlier.get(name) for name in fixed}, fixed, place)
         found = list(dict.fromkeys(change for earlier, now, _ in parts for change in changes(earlier, now)))
         self.experiment = replace(
@@ -202,7 +202,7 @@ def open_store(experiment: Experiment, folder: Path | None) -> Iterator[RunStore
             cleanup.callback(storage.remove_session)
             studies = {kind: create_study(storage=storage, study_name=names[kind]) for kind in names}
             store = RunStore(experiment, studies, tr(t"The study '{name}' at @storage") if url else folder)
-        except (*_database_errors(), ImportError, RuntimeError) as error:
+        except _database_errors(ImportError, RuntimeError) as error:
             raise InputError(
                 tr(t"Cannot open the study at @storage (a URL such as sqlite:///study.db): {_cause(error)}.")
                 if url
@@ -224,11 +224,11 @@ def create_study(**details: Any) -> Study:
         optuna.logging.set_verbosity(verbosity)
 
 
-def _database_errors() -> tuple[type[Exception], ...]:
+def _database_errors(*others: type[Exception]) -> tuple[type[Exception], ...]:
     from optuna.exceptions import StorageInternalError
     from sqlalchemy.exc import SQLAlchemyError
 
-    return SQLAlchemyError, sqlite3.Error, StorageInternalError
+    return SQLAlchemyError, sqlite3.Error, StorageInternalError, *others
 
 
 def _cause(error: BaseException) -> str:

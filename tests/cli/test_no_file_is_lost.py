@@ -21,7 +21,7 @@ import hybridopt
 from hybridopt.cli import main
 from hybridopt.reports import figures, run_folder, run_workbook
 from hybridopt.reports.folders import ResultFolder, Swap
-from hybridopt.studies.storage import Ledger
+from hybridopt.studies.storage import RunStore
 
 RUN = "combine data.csv --model ridge --budget 4 --jobs 1 --out o"
 COMPARE = "compare data.csv --opt pso --model ridge --budget 3 --effort quick --jobs 1 --out o --runs"
@@ -111,7 +111,7 @@ def forbid_work(monkeypatch):
     def forbid():
         for name in "reports.run_folder.run_plan", "uses.design.design", "uses.explain.explain":
             monkeypatch.setattr(f"hybridopt.{name}", lambda *_, **__: pytest.fail("The work began."))
-        monkeypatch.setattr(Ledger, "record", lambda *_: pytest.fail("The work began."))
+        monkeypatch.setattr(RunStore, "add", lambda *_: pytest.fail("The work began."))
 
     return forbid
 
@@ -417,7 +417,7 @@ def test_our_own_database_that_was_killed_as_it_began_is_used(line, name, script
     Path("o").mkdir()
     if script is None:
         with monkeypatch.context() as patch:
-            patch.setattr("hybridopt.studies.storage.Store.set_header", no_space)
+            patch.setattr("hybridopt.studies.storage.RunStore.set_header", no_space)
             invoke(line, 1)
     else:
         database(script)(Path("o", name))

@@ -37,7 +37,7 @@ KEPT = "*.csv", "*.json", "*.hybridopt", "study.db*", "journal.sqlite*"  # nothi
 def run_until(left, arguments):
     from hybridopt.cli import main
     from hybridopt.search.journal import Journal
-    from hybridopt.studies.storage import Ledger
+    from hybridopt.studies.storage import RunStore
 
     def counted(store):
         def store_or_die(*given):
@@ -48,7 +48,7 @@ def run_until(left, arguments):
 
         return store_or_die
 
-    Journal.append, Ledger.record = counted(Journal.append), counted(Ledger.record)
+    Journal.append, RunStore.add = counted(Journal.append), counted(RunStore.add)
     main(arguments)
 
 

@@ -73,10 +73,12 @@ def test_a_finished_study_reports_what_it_did(release, case, monkeypatch):
     assert now["fresh_runs"] == 0 and names_the_release(now["notes"], release)
     assert now["versions"]["hybridopt-toolkit"] == release
     # How many runs would do is advice, and not a result.
-    verdicts = [re.sub(r"at least \d+", "", one["verdict"]) for one in (now, stored)]
+    verdicts = [re.sub(r". [Uu]se at least \d+", "", one["verdict"]) for one in (now, stored)]
     assert now["winner"] == stored["winner"] and verdicts[0] == verdicts[1]
     for part, key in ("results", "scores"), ("contrasts", "finding"), ("tuning", "settings"):
         assert [one[key] for one in now[part]] == [one[key] for one in stored[part]]
+    for new, old in zip(now["tuning"], stored["tuning"], strict=True):
+        assert new["importance"] == pytest.approx(old["importance"])
     assert all(now["methods"][label].items() >= own.items() for label, own in stored["methods"].items())
     assert now["model"] == next(map(str, models), None)
     assert all(path.read_bytes() == content for path, content in models.items())
@@ -94,27 +96,61 @@ def test_a_killed_study_goes_on_and_says_what_began_it(release, case, kept, runs
 @pytest.mark.parametrize(
     ("case", "change", "message"),
     [
-        ("run-killed", "--budget=17", "differently: budget was 16 and is now 17."),
-        ("run-killed", "--set=model.epochs=7", "differently: model.epochs was None and is now 7."),
-        ("compare-killed", "--set=model.epochs=7", "and is now 7"),
-        ("compare-killed", "--ignore=b", "the data has changed"),
-        ("bench-killed", "--set=woa.greedy=true", "differently: opt.greedy was False and is now True."),
+        ("compare-killed", "--budget=4", "other settings: budget 3, now 4."),
+        ("compare-killed", "--set=model.epochs=7", ", now 7."),
+        ("compare-killed", "--ignore=b", "other settings: ignore"),
+        ("bench-killed", "--set=woa.greedy=true", "other settings: opt.greedy"),
+        ("compare-killed", "--outliers=keep", "other settings: outliers"),
     ],
 )
-def test_a_change_is_still_refused_and_costs_nothing(release, case, change, message):
+def test_a_stated_change_is_still_refused_and_costs_nothing(release, case, change, message):
     refused = again(case, change)
     assert refused.exit_code == 2 and message in refused.output
     assert names_the_release(answer(case)["notes"], release)
 
 
-def test_a_study_outlives_a_change_to_a_models_defaults_or_to_autos_models(release):
-    study = optuna.load_study(study_name="comparison", storage="sqlite:///compare-finished/study.db")
-    record = study.user_attrs["hybridopt"]
-    record["methods"]["pso-bp"]["model.epochs"] = 7
-    record["methods"]["pso-auto"]["portfolio"] = "bp,ridge"
-    study.set_user_attr("hybridopt", record)
-    now = answer("compare-finished")
-    assert now["fresh_runs"] == 0 and now["methods"]["pso-bp"]["model.epochs"] == 7
+def as_if_stored_with(case, changes):
+    """As if the release had had other defaults. `changes` are by method, and under None the shared ones."""
+    study = optuna.load_study(study_name="comparison", storage=f"sqlite:///{case}/study.db")
+    header = study.user_attrs["hybridopt"]
+    for label, settings in changes.items():
+        (header["methods"][label] if label else header["settings"]).update(settings)
+    study.set_user_attr("hybridopt", header)
+    return study
+
+
+def test_a_finished_study_outlives_changes_to_the_defaults(release):
+    stored, model = read("compare-finished/comparison.json"), Path("compare-finished/winner.hybridopt")
+    content = model.read_bytes()
+    changes = {
+        "pso-bp": {"model.epochs": 7, "opt.inertia": 0.5, "fitness.folds": 9},
+        "pso-auto": {"portfolio": "bp,ridge"},
+        None: {"test_size": 0.3},
+    }
+    study = as_if_stored_with("compare-finished", changes)
+    header, now = study.user_attrs, answer("compare-finished")
+    assert [one["scores"] for one in now["results"]] == [one["scores"] for one in stored["results"]]
+    assert now["fresh_runs"] == 0 and "no run is added" in now["notes"][0]
+    assert now["methods"]["pso-bp"]["model.epochs"] == 7 and now["settings"]["test_size"] == 0.3
+    assert Path(now["model"]).read_bytes() == content and study.user_attrs == header
+
+
+def test_a_study_with_other_defaults_takes_no_new_run_or_method(release):
+    as_if_stored_with("bench-killed", {"woa": {"opt.spiral": 2.0}})
+    now = json.loads(again("bench-killed", "--opt=dbo").stdout)
+    assert now["fresh_runs"] == 0 and "opt.spiral" in now["notes"][0]
+    assert [(one["method"], len(one["scores"])) for one in now["results"]] == [("random", 1), ("woa", 1)]
+    refused = again("bench-killed", "--functions=ackley")
+    assert refused.exit_code == 2 and "lacks these runs" in refused.output
+
+
+def test_a_failed_run_is_reported_if_it_cannot_be_tried_again(release):
+    study = as_if_stored_with("bench-killed", {"woa": {"opt.spiral": 2.0}})
+    key = json.dumps(["F1 sphere (unshifted)", "woa", 2, {}])
+    attributes = {"method": "woa", "key": key, "outcome": {"error": "Out of memory."}}
+    study.add_trial(optuna.trial.create_trial(state=optuna.trial.TrialState.FAIL, user_attrs=attributes))
+    now = answer("bench-killed")
+    assert now["runs"] == 2 and now["results"][1]["error"] == "Out of memory."
 
 
 @pytest.mark.parametrize("release", ARCHIVES[1:], indirect=True, ids=lambda path: path.stem)

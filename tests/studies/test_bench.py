@@ -151,7 +151,7 @@ def test_a_stop_keeps_the_runs_that_every_method_has_finished():
         ({"suite": "clasic"}, "Did you mean 'classic'"),
         ({"functions": "24"}, "from 1 to 23"),
         ({"functions": "spere"}, "Did you mean 'sphere'"),
-        ({"instances": "1-5"}, "for --suite bbob"),
+        ({"instances": "1-5"}, "instances= is for suite='bbob'"),
         ({"suite": "bbob", "instances": "1-5", "runs": 2}, "at least 5 runs"),
         ({"suite": "math:sin"}, "needs bounds"),
         ({"suite": "math:nothing", "bounds": (0, 1)}, "Cannot load"),

@@ -11,7 +11,7 @@ from distributed import Client
 
 import hybridopt
 from hybridopt.studies.bench import plan_bench
-from hybridopt.studies.runner import conduct
+from hybridopt.studies.runner import run_study
 
 PATIENCE = 600
 PRIVATE = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
@@ -62,7 +62,7 @@ def test_workers_with_another_plugin_version_are_refused(cluster):
     experiment = plan_bench("woa", functions="sphere", runs=1, scheduler=cluster[0])
     experiment = replace(experiment, versions=experiment.versions | {"optimizer woa": "whales 9.9"})
     with pytest.raises(hybridopt.InputError, match=r"another optimizer woa: .* whales 9\.9 here"):
-        conduct(experiment)
+        run_study(experiment)
 
 
 def test_losing_the_scheduler_ends_with_a_message_and_keeps_the_finished_runs(cluster, tmp_path):

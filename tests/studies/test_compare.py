@@ -22,20 +22,20 @@ def test_every_pair_gets_the_same_budget_splits_and_seeds_and_the_controls_are_a
         ("woa", 12),
         ("dbo", 12),
     ]
-    seeds = {tuple(outcome["seed"] for outcome in result.outcomes) for result in small.results}
+    seeds = {tuple(record.seed for record in result.records) for result in small.results}
     assert len(seeds) == 1 and len(set(seeds.pop())) == 3
-    assert all(r.outcomes[0]["actual"] == small.results[0].outcomes[0]["actual"] for r in small.results)
+    assert all(r.records[0].actual == small.results[0].records[0].actual for r in small.results)
     assert len(small.contrasts) == 5 and {c.b for c in small.contrasts} == {"untuned-bp", "random-bp"}
     assert small.verdict.startswith("Too few runs to tell")
     json.dumps(small.summary(), allow_nan=False)
 
 
 def test_a_run_is_what_combine_gives_with_its_seed(small, curved, quick):
-    outcome = small.results[2].outcomes[1]
+    record = small.results[2].records[1]
     unaided = {"ensemble": 1, "warm_start": False, "cut": False}
-    run = hybridopt.combine(curved, "woa", "bp", seed=outcome["seed"], **quick, **unaided)
-    assert outcome["score"] == run.metrics["y"]["test"]["rmse"]
-    assert outcome["metrics"]["y"]["train"] == pytest.approx(run.metrics["y"]["train"])
+    run = hybridopt.combine(curved, "woa", "bp", seed=record.seed, **quick, **unaided)
+    assert record.score == run.metrics["y"]["test"]["rmse"]
+    assert record.metrics["y"]["train"] == pytest.approx(run.metrics["y"]["train"])
 
 
 def test_the_winner_has_the_lowest_mean_and_a_model_that_says_how_it_was_picked(small, curved):
@@ -83,7 +83,7 @@ def test_a_failing_plugin_costs_only_its_own_rows(small, curved, quick):
 def test_a_plugin_that_cannot_load_is_left_out_with_a_note(curved, monkeypatch):
     monkeypatch.setitem(installed().failures, "torn", "ImportError: no such library")
     experiment = plan_comparison(curved, "torn,woa", "bp,torn")
-    assert [arm.label for arm in experiment.arms] == ["untuned-bp", "random-bp", "woa-bp"]
+    assert [method.label for method in experiment.methods] == ["untuned-bp", "random-bp", "woa-bp"]
     assert "no such library" in experiment.notes[0]
     with pytest.raises(hybridopt.PluginError, match="no such library"):
         plan_comparison(curved, "torn")
@@ -99,33 +99,40 @@ def test_several_tables_are_ranked_and_each_gets_a_model(curved, quick):
 @pytest.mark.parametrize("split", ["random", "ordered"])
 def test_tuning_sees_no_row_or_seed_that_is_scored(curved, split):
     experiment = plan_comparison(curved, "woa", tune=3, split=split)
-    block, arm = experiment.blocks[0], experiment.arms[-1]
-    scoring, tuning = ([Job(0, arm, run, for_tuning=kind) for run in range(1, 9)] for kind in (False, True))
-    scored = {row for job in scoring for row in block.dataset(job).test.row_numbers}
-    tasks = list(map(block.dataset, tuning))
-    seen = {row for dataset in tasks for row in (*dataset.train.row_numbers, *dataset.test.row_numbers)}
+    benchmark, method = experiment.benchmarks[0], experiment.methods[-1]
+    scoring, tuning = (
+        [Job(0, method, run, for_tuning=kind) for run in range(1, 9)] for kind in (False, True)
+    )
+    scored = {row for job in scoring for row in benchmark.dataset(job).test.row_numbers}
+    datasets = list(map(benchmark.dataset, tuning))
+    seen = {row for dataset in datasets for row in (*dataset.train.row_numbers, *dataset.test.row_numbers)}
     assert len(seen) >= 20 and len(scored) >= 12 and not seen & scored
     assert not {job.seed(0) for job in scoring} & {job.seed(0) for job in tuning}
-    assert ("one split" in experiment.caveat) == (split == "ordered")
+    assert benchmark.fixed_split == (split == "ordered")
 
 
 def test_recipes_keep_their_settings_and_share_a_budget(curved):
-    arms = {arm.label: arm for arm in plan_comparison(curved, recipe="dbo-bp,idbo-bp,ga-bp").arms}
-    assert list(arms) == [
+    methods = {
+        method.label: method for method in plan_comparison(curved, recipe="dbo-bp,idbo-bp,ga-bp").methods
+    }
+    assert list(methods) == [
         *("untuned-bp", "random-bp", "dbo-bp", "idbo-bp"),
         *("untuned-bp (ga-bp)", "random-bp (ga-bp)", "ga-bp (ga-bp)"),
     ]
-    assert {arm.budget for arm in arms.values() if arm.optimizer} == {1530}
-    assert arms["ga-bp (ga-bp)"].optimizer.crossover == 0.2
-    assert arms["untuned-bp (ga-bp)"].plan.models[0].hidden == (9,)
+    assert {method.budget for method in methods.values() if method.optimizer} == {1530}
+    assert methods["ga-bp (ga-bp)"].optimizer.crossover == 0.2
+    assert methods["untuned-bp (ga-bp)"].plan.models[0].hidden == (9,)
 
 
 def test_settings_go_to_those_that_have_them(curved):
     settings = {"woa.population": 5, "opt.population": 8, "opt.greedy": True, "wnn.hidden": "3"}
-    arms = {arm.label: arm for arm in plan_comparison(curved, "woa,dbo", "bp,wnn", settings=settings).arms}
-    assert (arms["woa-bp"].optimizer.population, arms["woa-bp"].optimizer.greedy) == (5, True)
-    assert arms["dbo-wnn"].optimizer.population == 8
-    assert [arms[f"untuned-{model}"].plan.models[0].hidden for model in ("bp", "wnn")] == [(10,), (3,)]
+    methods = {
+        method.label: method
+        for method in plan_comparison(curved, "woa,dbo", "bp,wnn", settings=settings).methods
+    }
+    assert (methods["woa-bp"].optimizer.population, methods["woa-bp"].optimizer.greedy) == (5, True)
+    assert methods["dbo-wnn"].optimizer.population == 8
+    assert [methods[f"untuned-{model}"].plan.models[0].hidden for model in ("bp", "wnn")] == [(10,), (3,)]
 
 
 @pytest.mark.parametrize(

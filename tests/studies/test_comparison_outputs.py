@@ -43,7 +43,7 @@ def test_compare_prints_json_and_writes_every_file_with_names_as_text(curved, tm
     assert r"5\%\_\textbackslash{}input\{x\}" in (tmp_path / "out/comparison.tex").read_text(encoding="utf-8")
 
     changed = invoke(f"compare data.csv --opt woa {QUICK} --out out --seed 4")
-    assert changed.exit_code == 2 and "seed was 0 and is now 4" in changed.stderr
+    assert changed.exit_code == 2 and "seed 0, now 4" in changed.stderr
 
 
 def test_bench_shows_targets_and_draws_the_critical_difference(tmp_path, monkeypatch):
@@ -61,7 +61,7 @@ def test_bench_takes_a_function_from_the_current_folder_and_notices_its_change(t
     line += " --jobs 1 --out o"
     assert json.loads(invoke(f"{line} --json").stdout)["results"][1]["best"] == pytest.approx(-2, abs=0.1)
     (tmp_path / "my_cost.py").write_text("def cost(x):\n    return x[0]\n")
-    assert "the digest of its code was" in invoke(line).stderr
+    assert "other settings: the digest of its code" in invoke(line).stderr
 
 
 def test_latex_worked_by_hand():

@@ -114,10 +114,10 @@ def test_changes_are_refused_by_name(curved, quick, tmp_path):
     options = {**quick, "runs": 1, "out": tmp_path, "winner_model": False}
     hybridopt.compare(curved, "woa", **options)
     changes = {
-        "seed was 0 and is now 1": {"seed": 1},
-        "budget was 12 and is now 13": {"budget": 13},
-        r"opt\.greedy was False and is now True": {"settings": quick["settings"] | {"opt.greedy": True}},
-        r"model\.epochs was 10 and is now 11": {"settings": quick["settings"] | {"model.epochs": 11}},
+        "seed 0, now 1": {"seed": 1},
+        "budget 12, now 13": {"budget": 13},
+        r"opt\.greedy (?i:false, now true)": {"settings": quick["settings"] | {"opt.greedy": True}},
+        r"model\.epochs 10, now 11": {"settings": quick["settings"] | {"model.epochs": 11}},
     }
     for message, change in changes.items():
         with pytest.raises(InputError, match=message):

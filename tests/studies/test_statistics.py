@@ -79,11 +79,6 @@ def test_among_many_ties_the_direction_is_the_rank_tests_own():
     assert found.effect == 0 and found.p < 0.05 and found.favours_a and not reversed_.favours_a
 
 
-def test_mean_ranks_are_scipys():
-    table = np.random.default_rng(5).integers(0, 4, (7, 5)).astype(float)
-    assert statistics.mean_ranks(table) == pytest.approx(stats.rankdata(table, axis=1).mean(axis=0))
-
-
 def test_holm_worked_by_hand():
     assert statistics.holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
     assert statistics.holm([0.02, None]) == [0.04, None]

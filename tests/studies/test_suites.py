@@ -1,5 +1,6 @@
 """classic_values.csv holds values at random points, computed by the program that each row names."""
 
+from functools import partial
 from pathlib import Path
 
 import ioh
@@ -8,8 +9,8 @@ import pandas as pd
 import pytest
 from scipy import optimize
 
-from hybridopt.studies.experiment import Arm, Job
-from hybridopt.studies.functions import CLASSIC, BbobBlock, ClassicBlock
+from hybridopt.studies.experiment import Job, Method
+from hybridopt.studies.functions import CLASSIC, bbob_objective, classic_objective
 
 VALUES = pd.read_csv(Path(__file__).with_name("classic_values.csv"))
 NEAR_OPTIMUM = {5: 1, 8: 420.9687, 12: -1, 13: 1, 14: -32, 21: 4, 22: 4, 23: 4} | {
@@ -23,7 +24,7 @@ NEAR_OPTIMUM = {5: 1, 8: 420.9687, 12: -1, 13: 1, 14: -32, 21: 4, 22: 4, 23: 4} 
 
 
 def job(run=1, for_tuning=False):
-    return Job(0, Arm("any", None, 1, {}), run, for_tuning=for_tuning)
+    return Job(0, Method("any", None, 1, {}), run, for_tuning=for_tuning)
 
 
 @pytest.mark.parametrize("number", range(1, 24))
@@ -38,7 +39,7 @@ def test_values_away_from_the_optimum(number):
 
 @pytest.mark.parametrize("number", range(1, 24))
 def test_the_stated_minimum_is_where_a_local_search_ends(number):
-    classic, objective = CLASSIC[number - 1], ClassicBlock("f", 0, number, 3, False).objective(job())
+    classic, objective = CLASSIC[number - 1], classic_objective(number, 3, False, 0, job())
     start = np.broadcast_to(NEAR_OPTIMUM.get(number, 0), len(objective.bounds))
     limits = {"xatol": 1e-7, "fatol": 1e-13}
     found = optimize.minimize(
@@ -48,7 +49,7 @@ def test_the_stated_minimum_is_where_a_local_search_ends(number):
 
 
 def test_a_shift_moves_the_optimum_off_the_origin_but_not_out_of_the_box():
-    objectives = [ClassicBlock("f", 0, 1, 4, True).objective(job(run)) for run in (1, 1, 2)]
+    objectives = [classic_objective(1, 4, True, 0, job(run)) for run in (1, 1, 2)]
     # For |x - s|², f(0) - f(e) = 2s - 1 along each axis e.
     first, again, second = (
         (o.function(np.zeros((1, 4))) - o.function(np.eye(4)) + 1) / 2 for o in objectives
@@ -59,13 +60,13 @@ def test_a_shift_moves_the_optimum_off_the_origin_but_not_out_of_the_box():
 
 
 def test_an_off_centre_function_moves_with_its_box():
-    objective = ClassicBlock("f", 0, 8, 2, True).objective(job())
+    objective = classic_objective(8, 2, True, 0, job())
     assert abs(objective.bounds.mean(axis=1)).min() >= 100
     assert objective.function(objective.bounds[None, :, 0] + 920.968746) == pytest.approx(objective.minimum)
 
 
 def test_bbob_runs_take_their_instances_and_tuning_takes_others():
-    block, point = BbobBlock("f", 0, 8, 3, (6, 9)), np.array([[0.5, -1.0, 2.0]])
+    objective, point = partial(bbob_objective, 8, 3, (6, 9)), np.array([[0.5, -1.0, 2.0]])
     expected = [ioh.get_problem(8, instance, 3)(point[0]) for instance in (6, 9, 6)]
-    assert [block.objective(job(run)).function(point)[0] for run in (1, 2, 3)] == expected
-    assert block.objective(job(for_tuning=True)).function(point)[0] not in expected
+    assert [objective(job(run)).function(point)[0] for run in (1, 2, 3)] == expected
+    assert objective(job(for_tuning=True)).function(point)[0] not in expected

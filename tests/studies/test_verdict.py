@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 
 import hybridopt
-from hybridopt.reports import comparison_tables
+from hybridopt.i18n import tr
+from hybridopt.reports.comparison import tables
 from hybridopt.reports.comparison.figures import comparison_figures
 from hybridopt.studies.analysis import Scoreboard, analyse
-from hybridopt.studies.experiment import Arm, Experiment
+from hybridopt.studies.experiment import Experiment, Method, RunRecord
 from hybridopt.studies.methods import planned_contrasts
 from hybridopt.studies.options import StudyOptions
 
@@ -19,16 +20,18 @@ FOUR = {"random": 5, "pso": 1, "woa": 4, "dbo": 2, "nrbo": 3}
 
 def judged(levels, problems=1, runs=10, overlap=None):
     """`levels` holds each method's score, or one per problem. Its runs lie just above that."""
-    arms = [Arm(name, None, 1, {}) for name in levels]
-    blocks = [SimpleNamespace(name=f"F{place}") for place in range(problems)]
-    pairs = planned_contrasts(arms, "pso")
-    experiment = Experiment(blocks, arms, pairs, StudyOptions(runs=runs), {}, "error", "", {}, overlap)
-    outcomes = {
-        (block, name): [{"score": level + run / 100, "seconds": 1, "evaluations": 1} for run in range(runs)]
+    methods = [Method(name, None, 1, {}) for name in levels]
+    benchmarks = [SimpleNamespace(name=f"F{place}") for place in range(problems)]
+    pairs = planned_contrasts(methods, "pso")
+    experiment = Experiment(
+        benchmarks, methods, pairs, StudyOptions(runs=runs), {}, tr("error"), "", {}, overlap
+    )
+    records = {
+        (benchmark, name): [RunRecord(level + run / 100, 1, 1) for run in range(runs)]
         for name, own in levels.items()
-        for block, level in enumerate(np.broadcast_to(own, problems).tolist())
+        for benchmark, level in enumerate(np.broadcast_to(own, problems).tolist())
     }
-    return analyse(Scoreboard(experiment, runs, outcomes), [])
+    return analyse(Scoreboard(experiment, runs, records), [])
 
 
 def found(comparison, problem=None):
@@ -39,11 +42,11 @@ def test_eight_wins_of_eight_are_too_few_for_seven_contrasts_and_nine_will_do():
     comparison = judged(FOUR, problems=8)  # 7 x 2 / 2^8 = 0.055
     assert found(comparison) == {("too few problems", 1)}
     assert comparison.verdict == (
-        "[Across 8 problems] The problems are too few to tell: even the clearest win cannot reach p < 0.05 "
+        "[Across 8 problems] The problems are too few to tell. Even the clearest win cannot reach p < 0.05 "
         "after Holm's correction. Use at least 9 problems (1 more). "
         "On single problems, 56 of 56 contrasts show a difference. Best mean rank: pso (1.00)."
     )
-    assert set(comparison_tables.contrasts_table(comparison, None).frame["Finding"]) == {"too few problems"}
+    assert set(tables.contrasts_table(comparison, None).frame["Finding"]) == {"too few problems"}
     json.dumps(comparison.summary(), allow_nan=False)
     assert found(judged(FOUR, problems=9)) == {("better", 0), ("worse", 0)}
 
@@ -51,8 +54,8 @@ def test_eight_wins_of_eight_are_too_few_for_seven_contrasts_and_nine_will_do():
 def test_five_runs_are_too_few_for_seven_contrasts_and_six_will_do():
     comparison = judged(FOUR, runs=5)  # 7 x 2 / 252 = 0.056
     assert found(comparison, "F0") == {("too few runs", 1)}
-    assert "too few to tell" in comparison.verdict and "at least 6 runs (1 more)" in comparison.verdict
-    assert judged(FOUR, runs=3).verdict.startswith("Too few runs to tell: use at least 6, and better 10")
+    assert "few runs to tell" in comparison.verdict and "at least 6 runs (1 more)" in comparison.verdict
+    assert judged(FOUR, runs=3).verdict.startswith("Too few runs to tell. Use at least 6, and better 10")
     assert found(judged(FOUR, runs=6), "F0") == {("better", 0), ("worse", 0)}
 
 
@@ -68,7 +71,7 @@ def test_with_enough_runs_and_problems_no_difference_is_still_said():
     for levels in [1, 2] * 5, 1.5:  # wins and losses in turn; and ties throughout
         comparison = judged({"random": 1.5, "pso": levels}, problems=10)
         assert found(comparison) == {("no difference found", 0)}
-        assert "chance explains" in comparison.verdict and "too few" not in comparison.verdict
+        assert "chance explains" in comparison.verdict and "too few" not in comparison.verdict.lower()
 
 
 def test_problems_that_tie_do_not_count():
@@ -84,12 +87,12 @@ def test_what_a_contrast_can_reach_depends_on_its_step_of_holms_correction():
     assert found(mixed) == {("better", 0), ("no difference found", 0)}
     comparison = judged(levels | {"random": [9, 0.1] * 6}, problems=12)
     assert found(comparison) == {("no difference found", 0), ("too few problems", 1)}
-    assert "For 1 of the 3 contrasts, the problems are too few to tell" in comparison.verdict
+    assert "The problems are too few to tell. This applies to 1 of the 3 contrasts." in comparison.verdict
 
 
 def test_too_few_runs_are_named_beside_a_difference():
     verdict = judged({"random": 2, "pso": 1, "woa": 1}, runs=3, overlap=0.25).verdict
-    assert "better than random. For 1 of the 3 contrasts, the runs are too few to tell: use at" in verdict
+    assert "better than random. Too few runs to tell. This applies to 1 of the 3 contrasts. Use at" in verdict
     assert "[On single problems] Too few runs to tell" in judged(FOUR, problems=9, runs=3).verdict
 
 
@@ -106,5 +109,5 @@ def test_one_test_row_is_too_few(curved, quick):
 def test_the_tests_of_mean_ranks_say_when_the_problems_are_too_few(methods, problems, friedman, nemenyi):
     comparison = judged(dict(list(FOUR.items())[:methods]), problems)
     assert (comparison.ranking.more_for_friedman, comparison.ranking.more_for_nemenyi) == (friedman, nemenyi)
-    assert ("too few to tell" in comparison_tables.ranks_table(comparison).caption) == bool(friedman)
+    assert ("too few to tell" in tables.ranks_table(comparison).caption) == bool(friedman)
     assert ("too few to tell" in next(comparison_figures(comparison)).caption) == bool(nemenyi)

@@ -152,7 +152,7 @@ def headline_tables(comparison: Comparison) -> list[Grid]:
     return list(filter(None, [tuning_table(comparison), *grids, ranks_table(comparison)]))
 
 
-def _metric_rows(results: list[Result], names: tuple[str, ...]) -> Iterator[dict[str, Any]]:
+def _metric_rows(results: list[Result], names: tuple[str, ...]) -> Iterator[dict[Any, Any]]:
     for result in results:
         for run, record in enumerate(result.records, 1):
             for target, parts in (record.metrics or {}).items():
