@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import hybridopt
-from hybridopt.i18n import tr
+from hybridopt.i18n import Message, tr
 from hybridopt.reports.comparison import tables
 from hybridopt.reports.comparison.figures import comparison_figures
 from hybridopt.studies.analysis import Scoreboard, analyse
@@ -111,3 +111,12 @@ def test_the_tests_of_mean_ranks_say_when_the_problems_are_too_few(methods, prob
     assert (comparison.ranking.more_for_friedman, comparison.ranking.more_for_nemenyi) == (friedman, nemenyi)
     assert ("too few to tell" in tables.ranks_table(comparison).caption) == bool(friedman)
     assert ("too few to tell" in next(comparison_figures(comparison)).caption) == bool(nemenyi)
+
+
+def test_the_verdict_and_tables_are_messages_but_the_values_for_programs_are_not():
+    comparison = judged(FOUR, problems=2)
+    grids = tables.headline_tables(comparison)
+    texts = [comparison.verdict, *(grid.caption for grid in grids), *grids[1].frame["Finding"]]
+    assert all(isinstance(text, Message) for text in [*texts, *(grid.frame.columns[0] for grid in grids)])
+    summary = comparison.summary()
+    assert {type(summary["measure"]), *map(type, summary["contrasts"][0].values())}.isdisjoint([Message])

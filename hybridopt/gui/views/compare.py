@@ -39,7 +39,7 @@ class Compared(Scratch):
         self.tables = headline_tables(comparison)
         self.metrics = list(metric_tables(comparison, comparison.problems[0]))
         self.gallery = Gallery(lambda: comparison_figures(comparison), names)
-        self.files: list[Path] = []
+        self.files: dict[str, list[Path]] = {}  # by language
 
 
 def show(tab: Tab, form: Form) -> dict[str, Any]:
@@ -89,9 +89,10 @@ def _start(tab: Tab, _: str) -> None:
 
 def _download(tab: Tab, ending: str) -> Path:
     answer = tab.answers["compare"]
-    folder = answer.folder / "comparison"
-    answer.files = answer.files or write_comparison(answer.comparison, folder, answer.command)
-    return next((file for file in answer.files if file.suffix == f".{ending}"), None) or zipped(folder)
+    folder = answer.folder / tab.language / "comparison"
+    files = answer.files.get(tab.language) or write_comparison(answer.comparison, folder, answer.command)
+    answer.files[tab.language] = files
+    return next((file for file in files if file.suffix == f".{ending}"), None) or zipped(folder)
 
 
 ACTIONS = {"start": _start, "download": _download}

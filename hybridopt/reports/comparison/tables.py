@@ -1,6 +1,6 @@
 """A comparison's tables, for the terminal, the page, LaTeX and the workbook."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import asdict
 from typing import Any
 
@@ -25,10 +25,10 @@ _WORDS = {NO_DIFFERENCE: tr("unclear")} | {  # for the values that stay English 
 }
 
 
-def _grid(rows: list[dict[Any, Any]], caption: str, bold: list[int] | None = None) -> Grid:
+def _grid(rows: list[dict[Any, Any]], caption: str, bold: Collection[int] = ()) -> Grid:
     """Without the columns that would be empty. Messages stay messages, in the headings too."""
-    names = dict.fromkeys(name for row in rows for name, value in row.items() if value is not None)
-    return Grid(pd.DataFrame(rows, columns=pd.Index(names, dtype=object), dtype=object), caption, bold or [])
+    names = pd.Index(dict.fromkeys(name for row in rows for name in row), dtype=object)
+    return Grid(pd.DataFrame(rows, columns=names, dtype=object).dropna(axis=1, how="all"), caption, bold)
 
 
 def _status(result: Result) -> str | None:
