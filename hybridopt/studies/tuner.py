@@ -64,8 +64,8 @@ def tunable_ranges(method: Method, notes: list[str]) -> dict[str, BaseDistributi
     """What the optimizer offers through `tunable(budget)`, less the settings that the user has stated."""
     optimizer, stated = method.optimizer, settings_of(method.optimizer, given_only=True)
     try:
-        offered = optimizer.tunable(method.budget).items() if isinstance(optimizer, Tunable) else ()
-        ranges = {name: _distribution(variable) for name, variable in offered if name not in stated}
+        offered: Any = optimizer.tunable(method.budget) if isinstance(optimizer, Tunable) else {}
+        ranges = {name: _distribution(variable) for name, variable in offered.items() if name not in stated}
     except Exception as error:
         notes.append(tr(t"{method.label} is not tuned. {describe_exception(error)}"))
         return {}
