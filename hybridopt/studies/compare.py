@@ -172,7 +172,7 @@ def _benchmarks(data: Any, test: Any, options: DataOptions, tuned: bool) -> list
         raise InputError(tr("A comparison is scored on test rows: set @test_size above 0, or give @test."))
     sources, found = [table.source for table in tables], dict[str, TableBenchmark]()
     for place, table in enumerate(tables, 1):
-        name = f"{table.source} ({place})" if sources.count(table.source) > 1 else table.source
+        name = table.source + (f" ({place})" if sources.count(table.source) > 1 else "")  # a key, so English
         roles = choose_roles(table, options)
         digest = split_table(table, roles, options.replace(test_size=0), test_table).digest
         if twin := found.get(digest):
