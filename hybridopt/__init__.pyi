@@ -34,7 +34,7 @@ from .registry import Plugin as Plugin
 from .registry import get_fitness as get_fitness
 from .registry import get_optimizer as get_optimizer
 from .registry import hookimpl as hookimpl
-from .reports.comparison_folder import write_comparison as write_comparison
+from .reports.comparison.folder import write_comparison as write_comparison
 from .reports.design import write_design as write_design
 from .reports.explanation import write_explanation as write_explanation
 from .reports.run_folder import write_run as write_run
@@ -52,7 +52,7 @@ from .space import Variable as Variable
 from .studies.bench import bench as bench
 from .studies.compare import compare as compare
 from .studies.sampler import MetaheuristicSampler as MetaheuristicSampler
-from .trained.model import load as load
 from .trained.model import TrainedModel as TrainedModel
+from .trained.model import load as load
 from .tuning.combine import combine as combine
 from .tuning.run import Run as Run

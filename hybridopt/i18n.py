@@ -28,8 +28,8 @@ type OptionStyle = Callable[[str, str | None], str]  # from an option's keyword 
 def as_keyword(name: str, value: str | None) -> str:
     """An option as the library's caller writes it."""
     if value is None or re.fullmatch(r"[\d.]*\d", value):
-        return f"{name}={value or ''}"
-    return f"{name}={value.title() if value in ('true', 'false') else repr(value)}"
+        return f"`{name}={value or ''}`"
+    return f"`{name}={value.title() if value in ('true', 'false') else repr(value)}`"
 
 
 _reader: ContextVar[tuple[str, OptionStyle]] = ContextVar("reader", default=("en", as_keyword))
