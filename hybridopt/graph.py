@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from hybridopt.protocols import Indices
+import numpy as np
+from numpy.typing import NDArray
+
 from hybridopt.space import Floats
 
 ActivationName = Literal["linear", "tanh", "sigmoid", "relu", "silu", "morlet"]
@@ -29,11 +31,11 @@ class Activation:
 class Trees:
     """The sum of the leaves that a row reaches, one per tree. It goes left if x[feature] <= threshold."""
 
-    roots: Indices  # (trees,)
-    feature: Indices  # (nodes,), -1 at a leaf
+    roots: NDArray[np.intp]  # (trees,)
+    feature: NDArray[np.intp]  # (nodes,), -1 at a leaf
     threshold: Floats
-    left: Indices
-    right: Indices
+    left: NDArray[np.intp]
+    right: NDArray[np.intp]
     value: Floats  # (nodes, targets), read at the leaves
 
 
@@ -41,8 +43,8 @@ class Trees:
 class Encode:
     """Column j is x[source[j]], or whether that equals `level[j]` unless this is -1. NaN gives `fill[j]`."""
 
-    source: Indices
-    level: Indices
+    source: NDArray[np.intp]
+    level: NDArray[np.intp]
     fill: Floats
 
 
@@ -66,7 +68,7 @@ class Clip:
 class AddFeatures:
     """x + features[source], where the features are the row that the graph started from."""
 
-    source: Indices
+    source: NDArray[np.intp]
 
 
 Operation = Affine | Activation | Trees  # of a predictor's graph

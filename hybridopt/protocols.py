@@ -2,15 +2,13 @@
 
 from collections.abc import Generator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, runtime_checkable
+from typing import Any, ClassVar, Literal, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hybridopt.graph import Operation
 from hybridopt.space import Floats, Variable
-
-if TYPE_CHECKING:
-    from hybridopt.graph import Operation
 
 Indices = NDArray[np.intp]
 Arrays = Mapping[str, NDArray[Any]]

@@ -34,6 +34,12 @@ def test_a_reference_page_is_current(name):
     assert PAGES[ROOT / "docs" / f"{name}.md"] == generated, "Run: python tests/reference_pages.py"
 
 
+def test_the_typed_keywords_are_current():
+    script = runpy.run_path(str(ROOT / "tests" / "reference_pages.py"))
+    written = script["KEYWORDS"].read_text(encoding="utf-8")
+    assert written == script["keywords_module"](), "Run: python tests/reference_pages.py"
+
+
 def test_every_link_leads_to_a_file_and_the_readme_names_every_page():
     links = {
         page: {

@@ -37,7 +37,7 @@ def test_no_folder_is_a_bag_of_modules():
 def test_predicting_loads_no_training_code(tmp_path):
     stored = ROOT / "tests" / "stored" / "format-2"
     arguments = ["predict", f"{stored}.hybridopt", f"{stored}.csv", "--out", "out.csv"]
-    code = f"import sys, hybridopt.cli; hybridopt.cli.main({arguments}, standalone_mode=False); print(*sys.modules)"
+    code = f"import sys, hybridopt.cli as c; c.main({arguments}, standalone_mode=False); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).split()
     training = (
         "hybridopt.tuning",

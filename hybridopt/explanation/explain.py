@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from hybridopt.explanation.options import ExplainOptions
 from hybridopt.explanation.shapley import require_shap, shapley_values
 from hybridopt.files import PathLike
 from hybridopt.i18n import tr
+from hybridopt.keywords import ExplainKeywords
 from hybridopt.options import ReadOptions
 from hybridopt.search.seeds import stream
 from hybridopt.search.workers import Workers
@@ -55,7 +56,7 @@ def explain(
     data: Any,
     *,
     progress: Callable[[int, int, str], None] | None = None,
-    **options: Any,
+    **options: Unpack[ExplainKeywords],
 ) -> Explanation:
     """Show what drives a model's output, on the rows of a table.
 

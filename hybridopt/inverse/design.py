@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Mapping
 from dataclasses import replace
 from threading import Event
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from hybridopt.inverse.options import DesignOptions
 from hybridopt.inverse.problem import DesignProblem
 from hybridopt.inverse.result import Design, describe
 from hybridopt.inverse.search import INPUTS_BROKEN, MIN_DISTANCE, Score, Search, Trials, ranked
+from hybridopt.keywords import DesignKeywords
 from hybridopt.protocols import Optimizer
 from hybridopt.registry import resolve
 from hybridopt.space import Floats
@@ -37,7 +38,7 @@ def design(
     optimizer: str | Optimizer = DEFAULT_OPTIMIZER,
     settings: Mapping[str, Any] | None = None,
     stop: Event | None = None,
-    **options: Any,
+    **options: Unpack[DesignKeywords],
 ) -> Design:
     """Search a model, or a model file, for the inputs that best meet one, two or three goals.
 

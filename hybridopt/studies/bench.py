@@ -9,11 +9,12 @@ from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from threading import Event
-from typing import Any
+from typing import Any, Unpack
 
 from hybridopt.errors import InputError, describe_exception, unknown_name
 from hybridopt.files import PathLike, locked_folder
 from hybridopt.i18n import tr
+from hybridopt.keywords import BenchKeywords
 from hybridopt.space import Bounds, Space
 from hybridopt.studies import functions
 from hybridopt.studies.experiment import Experiment, runs_in_words
@@ -37,7 +38,7 @@ def bench(
     out: PathLike | None = None,
     progress: Progress = None,
     stop: Event | None = None,
-    **options: Any,
+    **options: Unpack[BenchKeywords],
 ) -> Comparison:
     """Compare optimizers, and random search, on test functions.
 

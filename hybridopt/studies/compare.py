@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from threading import Event
-from typing import Any, cast
+from typing import Any, Unpack, cast
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from hybridopt.defaults import RECIPES, recipe_name
 from hybridopt.errors import InputError, SearchError, describe_exception
 from hybridopt.files import PathLike, locked_folder, not_ours, require_not_read_only
 from hybridopt.i18n import Message, tr
+from hybridopt.keywords import CompareKeywords
 from hybridopt.options import DataOptions
 from hybridopt.protocols import Indices
 from hybridopt.search.resuming import changes
@@ -54,7 +55,7 @@ def compare(
     out: PathLike | None = None,
     progress: Progress = None,
     stop: Event | None = None,
-    **options: Any,
+    **options: Unpack[CompareKeywords],
 ) -> Comparison:
     """Run every optimizer with every model on `data`, beside each model untuned and under random search.
 

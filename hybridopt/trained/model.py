@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ import pandas as pd
 from hybridopt.errors import HybridoptError, InputError, describe_exception
 from hybridopt.files import TABLE_ENDINGS, PathLike
 from hybridopt.i18n import tr
+from hybridopt.keywords import ReadKeywords
 from hybridopt.options import ReadOptions
 from hybridopt.predictors.member import blend_of
 from hybridopt.search.workers import Workers
@@ -54,7 +55,7 @@ class TrainedModel(ModelParts):
     def targets(self) -> list[str]:
         return self.schema.target_names
 
-    def predict(self, data: Any, **reading: Any) -> Floats:
+    def predict(self, data: Any, **reading: Unpack[ReadKeywords]) -> Floats:
         """Predict some rows.
 
         Parameters
@@ -75,7 +76,12 @@ class TrainedModel(ModelParts):
         return predicted[:, 0] if len(self.targets) == 1 else predicted
 
     def predict_table(
-        self, data: Any, level: float | None = None, *, next_steps: bool = False, **reading: Any
+        self,
+        data: Any,
+        level: float | None = None,
+        *,
+        next_steps: bool = False,
+        **reading: Unpack[ReadKeywords],
     ) -> pd.DataFrame:
         """The given rows with `<target>_pred`, `_low`, `_high` and flags. A DataFrame keeps its index.
 
@@ -200,7 +206,7 @@ class TrainedModel(ModelParts):
 
 
 @contextmanager
-def _as_table(data: Any, reading: dict[str, Any]) -> Iterator[Table]:
+def _as_table(data: Any, reading: ReadKeywords) -> Iterator[Table]:
     """Whoever passes a Table shows its notes. Otherwise only the log can name a cell that was not read."""
     table = data if isinstance(data, Table) else read_table(data, ReadOptions(**reading))
     yield table

@@ -8,13 +8,14 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from threading import Event
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
 from hybridopt.errors import InputError, describe_exception
 from hybridopt.i18n import tr
+from hybridopt.keywords import RunKeywords
 from hybridopt.metrics import LABELS
 from hybridopt.predictors.baselines import SimpleModel, model_name
 from hybridopt.protocols import Fitness, capabilities_of
@@ -48,7 +49,7 @@ def combine(
     settings: Mapping[str, Any] | None = None,
     progress: Callable[[Progress], None] | None = None,
     stop: Event | None = None,
-    **options: Any,
+    **options: Unpack[RunKeywords],
 ) -> Run:
     """Tune a model with an optimizer on a table, and score it on test rows. Nothing is written to disk.
 

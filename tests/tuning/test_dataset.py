@@ -116,7 +116,7 @@ def test_the_test_rows_can_be_another_sheet(table, tmp_path):
         dataset_of(table[:50], book, test_sheet=2),
     ):
         assert len(dataset.train) == 50 and dataset.test.y[:, 0] == pytest.approx(table["y"][50:])
-    with pytest.raises(InputError, match="Choose one with .?test_sheet="):
+    with pytest.raises(InputError, match=r"Choose one with .?test_sheet="):
         dataset_of(book, book, sheet="Train")
     with pytest.raises(InputError, match="needs a workbook"):
         dataset_of(table, test_sheet="Test")

@@ -79,7 +79,7 @@ def test_a_mistyped_cell_is_named_in_the_log(model, rows, tmp_path, caplog):
 
 def test_a_table_that_lies_on_its_side_gets_a_hint(tune, table):
     model = tune(table.to_numpy(), model="ridge").model
-    with pytest.raises(InputError, match="add .?transpose=True"):
+    with pytest.raises(InputError, match=r"add .?transpose=True"):
         model.predict(table.to_numpy().T)
 
 

@@ -65,7 +65,7 @@ def test_a_single_output_estimator_takes_several_targets(table, tune):
 
 def test_it_is_pickled_rather_than_saved(table, tune, tmp_path):
     model = tune(table, model=SklearnModel(Ridge())).model
-    with pytest.raises(InputError, match="joblib.dump"):
+    with pytest.raises(InputError, match=r"joblib.dump"):
         model.save(tmp_path / "model")
     assert not list(tmp_path.iterdir())
     assert_array_equal(pickle.loads(pickle.dumps(model)).predict(table), model.predict(table))

@@ -1,0 +1,94 @@
+"""The records of options, as keywords for editors. Written by tests/reference_pages.py."""
+
+from typing import Any, Literal, TypedDict
+
+
+class ReadKeywords(TypedDict, total=False):
+    sheet: Any
+    header: Any
+    transpose: bool
+    encoding: str | None
+    decimal: Literal[".", ","] | None
+    outliers: Literal["drop", "keep"]
+
+
+class RunKeywords(ReadKeywords, total=False):
+    target: Any
+    inputs: Any
+    ignore: Any
+    group: Any
+    time: Any
+    weights: Any
+    lags: int
+    horizon: int
+    split: Literal["random", "ordered"] | None
+    test_size: float
+    test_sheet: Any
+    seed: int
+    search: Literal["hyper", "weights", "both"]
+    effort: Literal["quick", "normal", "thorough"]
+    budget: int | None
+    population: int | None
+    folds: int | None
+    ensemble: int | None
+    warm_start: bool
+    cut: bool
+    level: float
+    limits: Any
+    time_limit: float | None
+    stop_after: int | None
+    jobs: int | None
+
+
+class CompareKeywords(RunKeywords, total=False):
+    runs: int
+    baseline: str | None
+    tune: int
+    race: bool
+    scheduler: str | None
+    storage: str | None
+    winner_model: bool
+
+
+class BenchKeywords(TypedDict, total=False):
+    runs: int
+    baseline: str | None
+    tune: int
+    race: bool
+    jobs: int | None
+    scheduler: str | None
+    storage: str | None
+    functions: str | None
+    dim: int
+    budget: int | None
+    population: int | None
+    instances: str | None
+    shift: bool
+    vectorized: bool
+    seed: int
+
+
+class DesignKeywords(TypedDict, total=False):
+    maximize: Any
+    minimize: Any
+    match: Any
+    fix: Any
+    bound: Any
+    where: Any
+    integer: Any
+    continuous: Any
+    extrapolate: bool
+    candidates: int | None
+    explore: int | None
+    level: float | None
+    budget: int | None
+    seed: int
+
+
+class ExplainKeywords(ReadKeywords, total=False):
+    rows: int | None
+    repeats: int
+    shapley: bool
+    shapley_rows: int
+    seed: int
+    jobs: int | None
