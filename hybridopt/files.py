@@ -71,18 +71,15 @@ def require_writable(folder: PathLike) -> Path:
         probe.write_bytes(b"\0")
         probe.unlink()
     except OSError as error:
-        raise InputError(
-            tr(t"Cannot write to the folder {path}: {error.strerror}. Choose another @out.")
-        ) from None
+        reason = error.strerror
+        raise InputError(tr(t"Cannot write to the folder {path}: {reason}. Choose another @out.")) from None
     return path
 
 
 def require_not_input(path: Path, inputs: Iterable[PathLike | None]) -> None:
     """Refuse to write over a file that the command reads, under whatever name."""
     if path.exists() and any(given and Path(given).exists() and path.samefile(given) for given in inputs):
-        raise InputError(
-            tr(t"{path} is an input of this command, and is never replaced. Choose another @out.")
-        )
+        raise InputError(tr(t"{path} is an input, and is never replaced. Choose another @out."))
 
 
 def require_not_read_only(path: Path) -> None:
@@ -104,9 +101,7 @@ def require_free(path: PathLike, overwrite: bool, inputs: Iterable[PathLike | No
     if file.is_dir():
         raise InputError(tr(t"{file} is a folder. Give @out the name of a file."))
     if file.exists(follow_symlinks=False) and not overwrite:
-        raise InputError(
-            tr(t"{file} exists already. Choose another @out, or replace it with @overwrite=true.")
-        )
+        raise InputError(tr(t"{file} exists already. Choose another @out, or use @overwrite=true."))
     require_not_read_only(file)
     return file
 

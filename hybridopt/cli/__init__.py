@@ -1,53 +1,84 @@
-"""The `hybridopt` command. Each subcommand is a module, NAME_command, imported only when it runs."""
+"""The `hybridopt` command. A subcommand's module, NAME_command, is imported only when it runs."""
 
+import inspect
 import io
 import os
 import sys
+from copy import copy
 from importlib import import_module
+from itertools import pairwise
 from typing import Any
 
 import click
 
-from hybridopt.cli.shared import quick_start
 from hybridopt.errors import HybridoptError, InputError, unknown_name
+from hybridopt.i18n import LANGUAGES, Message, speaking, tr, translated
+from hybridopt.reports.repeating import as_flag
 
 COMMANDS = {
-    "combine": "Tune and train a model on a table.",
-    "predict": "Predict new rows with a saved model.",
-    "inspect": "Show how a file is read.",
-    "compare": "Compare optimizers and models fairly, with statistics.",
-    "bench": "Compare optimizers on test functions.",
-    "design": "Find the inputs that give the best output.",
-    "explain": "Show what drives a model's output.",
-    "export": "Write a model as ONNX, Python, MATLAB or a workbook.",
-    "gui": "Do the whole job in a browser.",
-    "list": "List the installed optimizers, models and fitness kinds.",
-    "info": "Show a plugin's settings.",
-    "plugin": "Start or check a plugin of your own.",
+    "combine": tr("Tune and train a model on a table."),
+    "predict": tr("Predict new rows with a saved model."),
+    "inspect": tr("Show how a file is read."),
+    "compare": tr("Compare optimizers and models fairly, with statistics."),
+    "bench": tr("Compare optimizers on test functions."),
+    "design": tr("Find the inputs that give the best output."),
+    "explain": tr("Show what drives a model's output."),
+    "export": tr("Write a model as ONNX, Python, MATLAB or a workbook."),
+    "gui": tr("Do the whole job in a browser."),
+    "list": tr("List the installed optimizers, models and fitness kinds."),
+    "info": tr("Show a plugin's settings."),
+    "plugin": tr("Start or check a plugin of your own."),
 }
 _SAFE_PATH = "PYTHONSAFEPATH"
+_LANGUAGE = click.Option(
+    ["--language"],
+    type=click.Choice(LANGUAGES),
+    expose_value=False,
+    help="Of messages and reports. Default: en.",
+)
+
+
+def _for_reader(command: click.Command) -> click.Command:
+    """A copy that takes --language, with its help in the present language."""
+    command = copy(command)
+    command.help = translated(inspect.cleandoc(command.help or ""))
+    command.params = [copy(one) for one in dict.fromkeys([*command.params, _LANGUAGE])]
+    for one in command.params:
+        if isinstance(one, click.Option) and one.help:
+            one.help = str(one.help) if isinstance(one.help, Message) else translated(one.help)
+    if isinstance(command, click.Group):
+        command.commands = {name: _for_reader(inner) for name, inner in command.commands.items()}
+    return command
 
 
 class _Commands(click.Group):
+    def main(self, args: Any = None, *others: Any, **details: Any) -> Any:
+        """The language is read ahead of click, whose --help and errors may come before it."""
+        words = [part for word in (sys.argv if args is None else args) for part in str(word).split("=", 1)]
+        language = dict(pairwise(words)).get("--language", "")
+        for stream in sys.stdout, sys.stderr:
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(errors="backslashreplace")  # a legacy code page must not cost a run
+        with speaking(language if language in LANGUAGES else "en", as_flag):
+            return click.Group.main(_for_reader(self), args, *others, **details)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in ("list", "info"):
+            return _for_reader(getattr(import_module("hybridopt.cli.plugin_command"), f"{cmd_name}_command"))
         if cmd_name in COMMANDS:
-            with quick_start():
-                return import_module(f"hybridopt.cli.{cmd_name}_command").command
+            return _for_reader(import_module(f"hybridopt.cli.{cmd_name}_command").command)
         if ctx.resilient_parsing:  # a shell is completing a word
             return None
-        raise unknown_name("command", cmd_name, COMMANDS)
+        raise unknown_name(tr("command"), cmd_name, COMMANDS)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
+        with formatter.section(translated("Commands")):
+            formatter.write_dl([(name, str(summary)) for name, summary in COMMANDS.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
-        for stream in sys.stdout, sys.stderr:
-            if isinstance(stream, io.TextIOWrapper):
-                stream.reconfigure(errors="backslashreplace")  # a legacy code page must not cost a run
         if _SAFE_PATH not in os.environ:  # or a worker process takes a random.py in this folder for Python's
             os.environ[_SAFE_PATH] = "1"
             ctx.call_on_close(lambda: os.environ.pop(_SAFE_PATH))
@@ -56,15 +87,17 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise
         except (HybridoptError, OSError) as error:
-            click.echo(f"Error: {error}", err=True)
+            click.echo(str(tr(t"Error: {error}")), err=True)
             ctx.exit(2 if isinstance(error, InputError) else 1)
         except KeyboardInterrupt:
-            click.echo("Interrupted.", err=True)
+            click.echo(translated("Interrupted."), err=True)
             ctx.exit(130)
 
 
 @click.group(
-    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+    cls=_Commands,
+    params=[_LANGUAGE],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="hybridopt-toolkit", prog_name="hybridopt")
 def main() -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from hybridopt.cli.shared import folder_option, given, json_option, options_from, quick_start, set_option
+from hybridopt.cli.shared import folder_option, given, json_option, options_from, set_option
 from hybridopt.errors import InputError
 from hybridopt.i18n import tr
 from hybridopt.studies.options import BenchOptions
@@ -37,10 +37,9 @@ def command(
     The same command with the same --out goes on after an interruption; with more --runs, functions or
     optimizers, it runs only what is new.
     """
-    with quick_start():
-        from hybridopt.cli.comparing import run_and_show
-        from hybridopt.studies.bench import plan_bench
-        from hybridopt.studies.conduct import conduct
+    from hybridopt.cli.comparing import run_and_show
+    from hybridopt.studies.bench import plan_bench
+    from hybridopt.studies.conduct import conduct
 
     if ":" in choices["suite"]:
         sys.path.append(str(Path.cwd()))  # last, so that no file here can stand in for a library

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from hybridopt.cli.shared import folder_option, given, json_option, options_from, quick_start, set_option
+from hybridopt.cli.shared import folder_option, given, json_option, options_from, set_option
 from hybridopt.studies.options import NOT_FOR_COMPARE, CompareOptions
 
 
@@ -27,8 +27,7 @@ def command(context: click.Context, out: str | None, as_json: bool, **choices: A
     The same command with the same --out goes on after an interruption; with more --runs or another
     optimizer, it runs only what is new.
     """
-    with quick_start():
-        from hybridopt.cli.comparing import run_and_show
-        from hybridopt.studies.compare import plan_comparison, run_comparison
+    from hybridopt.cli.comparing import run_and_show
+    from hybridopt.studies.compare import plan_comparison, run_comparison
 
     run_and_show(context, plan_comparison(**given(choices)), run_comparison, out, as_json)

@@ -5,16 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from hybridopt.cli.shared import (
-    as_folder,
-    command_line,
-    given,
-    json_option,
-    options_from,
-    print_json,
-    quick_start,
-    set_option,
-)
+from hybridopt.cli import display, shared
 from hybridopt.files import new_run_folder, require_free
 from hybridopt.i18n import tr
 from hybridopt.inverse.options import DesignOptions
@@ -35,19 +26,17 @@ _SIDE_BY_SIDE = 6  # candidates
 
 @click.command()
 @click.argument("model")
-@options_from(DesignOptions)
-@click.option(
-    "--opt", "optimizer", metavar="NAME", help="Any optimizer that `hybridopt list` shows. Default: hybrid."
-)
+@shared.options_from(DesignOptions)
+@shared.optimizer_option
 @click.option("--population", type=int, help="Population of the optimizer.")
-@set_option
+@shared.set_option
 @click.option(
     "--out",
     metavar="PATH",
     help="A folder, or an .xlsx or .csv file for just the table. Default: runs/NNN-design.",
 )
 @click.option("--overwrite", is_flag=True, help="Replace the results in --out.")
-@json_option
+@shared.json_option
 @click.pass_context
 def command(
     context: click.Context,
@@ -64,33 +53,33 @@ def command(
     Two or three goals give a Pareto front. The search stays where the training data gives support.
     Options that name columns can be repeated.
     """
-    with quick_start():
-        from hybridopt.cli import display
-        from hybridopt.inverse.design import design
-        from hybridopt.reports.design import LAYOUT, PAGE, write_design
-        from hybridopt.reports.folders import ResultFolder
-        from hybridopt.tables.io.write import write_table
-        from hybridopt.trained.file import load
+    from hybridopt.inverse.design import design
+    from hybridopt.reports.design import LAYOUT, PAGE, write_design
+    from hybridopt.reports.folders import ResultFolder
+    from hybridopt.reports.run_tables import with_shown_cells
+    from hybridopt.tables.io.write import write_table
+    from hybridopt.trained.file import load
 
-        trained = load(model)
+    trained = load(model)
     just_table = Path(out or "").suffix.lower() in (".csv", ".xlsx")
     if out and just_table:
         require_free(out, overwrite, inputs=[model])
     elif out:
-        ResultFolder(Path(as_folder(out)), LAYOUT).require_room(overwrite, inputs=[model])
+        ResultFolder(Path(shared.as_folder(out)), LAYOUT).require_room(overwrite, inputs=[model])
     display.show_log()
-    result = design(trained, settings=settings | given({"population": population}), **given(options))
+    result = design(
+        trained, settings=settings | shared.given({"population": population}), **shared.given(options)
+    )
     if out and just_table:
-        path = write_table(result.table(), out)
+        path = write_table(with_shown_cells(result.table()), out)
     else:
-        path = write_design(
-            result, out or new_run_folder("design"), command_line(context), overwrite=overwrite
-        )
+        folder = out or new_run_folder("design")
+        path = write_design(result, folder, shared.command_line(context), overwrite=overwrite)
     if as_json:
-        print_json({**result.as_json(), "out": str(path)})
+        shared.print_json({**result.as_json(), "out": str(path)})
     else:
         _show(result)
-        display.show(f"Wrote {path}" if just_table else f"Wrote {path} and {path.with_name(PAGE)}")
+        display.show(tr(t"Wrote {path}") if just_table else tr(t"Wrote {path} and {path.parent / PAGE}"))
     display.show_notes(result.notes)
 
 
@@ -99,7 +88,6 @@ for _parameter in command.params:
 
 
 def _show(result: Design) -> None:
-    from hybridopt.cli import display
     from hybridopt.reports.design import side_by_side
 
     rows, headings = side_by_side(result), [f"#{place + 1}" for place in range(len(result.candidates))]

@@ -9,9 +9,10 @@ import time
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from contextvars import copy_context
 from typing import TYPE_CHECKING
 
-from rich import box
+from rich import box, progress
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -31,7 +32,7 @@ _errors = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
 
 def _plain(text: str, console: Console, style: str = "") -> Text:
-    text = _CONTROL_CODES.sub(" ", text)
+    text = _CONTROL_CODES.sub(" ", str(text))
     if not console.encoding.startswith("utf"):  # R² becomes R2, and what the code page lacks an escape
         text = unicodedata.normalize("NFKC", text)
         text = text.encode(console.encoding, "backslashreplace").decode(console.encoding)
@@ -70,7 +71,7 @@ def show_table(
     if _output.options.ascii_only:
         table.box = box.Box("    \n    \n -  \n    \n    \n    \n    \n    \n", ascii=True)
     for name, numeric in zip(header, numeric_columns(rows, len(header)), strict=True):
-        table.add_column(_plain(str(name), _output), justify="right" if numeric else "left", overflow="fold")
+        table.add_column(_plain(name, _output), justify="right" if numeric else "left", overflow="fold")
     for place, row in enumerate(rows):
         cells = (_plain(format_cell(value), _output) for value in row)
         table.add_row(*cells, style="bold" if place in bold else None)
@@ -84,13 +85,22 @@ def show_table(
 
 def show_frame(frame: pd.DataFrame, title: str = "", bold: Collection[int] = ()) -> None:
     """`show_table` for a DataFrame, without its index."""
-    show_table(list(frame), Grid(frame).rows, title, bold)
+    show_grid(Grid(frame, title, bold))
+
+
+def show_grid(grid: Grid) -> None:
+    show_table(list(grid.frame), grid.rows, grid.caption, grid.bold)
 
 
 class _LogLines(logging.Handler):
+    reader = copy_context()  # another thread does not inherit the language
+
     def emit(self, record: logging.LogRecord) -> None:
-        warning = record.levelno >= logging.WARNING
-        tell(tr(t"{'Warning: ' if warning else ''}{record.getMessage()}"), "yellow" if warning else "")
+        line = self.reader.run(record.getMessage)
+        if record.levelno >= logging.WARNING:
+            self.reader.run(tell, tr(t"Warning: {line}"), "yellow")
+        else:
+            tell(line)
 
 
 _log_lines = _LogLines()
@@ -101,6 +111,7 @@ def show_log() -> None:
     logger = logging.getLogger("hybridopt")
     logger.setLevel(logging.INFO)
     logger.addHandler(_log_lines)
+    _log_lines.reader = copy_context()
 
 
 @contextmanager
@@ -109,8 +120,6 @@ def progress_bar(label: str) -> Iterator[Callable[..., None]]:
 
     A terminal gets a bar that vanishes at the end; a pipe gets a plain line now and then.
     """
-    from rich import progress
-
     show_log()
     columns = (
         progress.TextColumn("{task.description}", markup=False),
@@ -122,13 +131,14 @@ def progress_bar(label: str) -> Iterator[Callable[..., None]]:
     bar = progress.Progress(
         *columns, console=_errors, transient=True, refresh_per_second=4, redirect_stdout=False
     )
-    task = bar.add_task(_plain(label, _errors).plain, total=None, detail="")
-    next_line = 0.0
+    label, reader, next_line = _plain(label, _errors).plain, copy_context(), 0.0
+    task = bar.add_task(label, total=None, detail="")
 
     def update(done: int, total: int, detail: str = "") -> None:
         nonlocal next_line
+        detail = reader.copy().run(_plain, detail, _errors).plain
         if _errors.is_interactive:
-            bar.update(task, completed=done, total=total, detail=_plain(detail, _errors).plain)
+            bar.update(task, completed=done, total=total, detail=detail)
         elif time.monotonic() >= next_line:
             next_line = time.monotonic() + _SECONDS_BETWEEN_LINES
             tell(f"{label} {done}/{total} {detail}".rstrip())

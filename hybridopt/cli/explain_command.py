@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from hybridopt.cli.shared import folder_option, given, json_option, options_from, print_json, quick_start
+from hybridopt.cli import display
+from hybridopt.cli.shared import folder_option, given, json_option, options_from, print_json
 from hybridopt.explanation.options import ExplainOptions
 from hybridopt.i18n import tr
 
@@ -25,15 +26,13 @@ def command(model: str, data: str, out: str | None, overwrite: bool, as_json: bo
     Writes a page, a workbook and figures: permutation importance, mean impact values (MIV), effect curves,
     a response surface and, with --shapley, Shapley values.
     """
-    with quick_start():
-        from hybridopt.cli import display
-        from hybridopt.explanation.explain import explain
-        from hybridopt.reports.explanation import LAYOUT, PAGE, ranking_table, write_explanation
-        from hybridopt.reports.folders import ResultFolder
+    from hybridopt.explanation.explain import explain
+    from hybridopt.reports.explanation import LAYOUT, PAGE, ranking_table, write_explanation
+    from hybridopt.reports.folders import ResultFolder
 
     if out:
         ResultFolder(Path(out), LAYOUT).require_room(overwrite, inputs=(model, data))
-    with display.progress_bar("Explaining") as update:
+    with display.progress_bar(tr("Explaining")) as update:
         found = explain(model, data, progress=update, **given(options))
     folder = write_explanation(found, out or None, overwrite=overwrite)
     display.show_notes(found.notes)
@@ -43,7 +42,9 @@ def command(model: str, data: str, out: str | None, overwrite: bool, as_json: bo
         return
     for target in found.importance["target"].unique():
         table = ranking_table(found, target)
-        part = f" (top {_MOST_SHOWN} of {len(table)})" if len(table) > _MOST_SHOWN else ""
-        display.show_frame(table.head(_MOST_SHOWN), f"What drives {target}{part}")
+        title = tr(t"What drives {target}")
+        if (count := len(table)) > _MOST_SHOWN:
+            title = tr(t"What drives {target} (top {_MOST_SHOWN} of {count})")
+        display.show_frame(table.head(_MOST_SHOWN), title)
         display.show()
     display.show(tr(t"Wrote {folder / PAGE}, with a workbook and figures beside it"))

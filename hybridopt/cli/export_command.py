@@ -2,7 +2,8 @@
 
 import click
 
-from hybridopt.cli.shared import json_option, print_json, quick_start
+from hybridopt.cli import display
+from hybridopt.cli.shared import json_option, print_json
 from hybridopt.i18n import tr
 
 
@@ -17,13 +18,11 @@ from hybridopt.i18n import tr
 @click.option("--out", metavar="FILE", help="An .onnx, .py, .m or .xlsx file. Default: predict_model.*")
 @click.option("--overwrite", is_flag=True, help="Replace --out if it exists.")
 @json_option
-@quick_start()
 def command(model: str, form: str | None, out: str | None, overwrite: bool, as_json: bool) -> None:
     """Write MODEL, a model file or the folder of a run, as one file that predicts without hybridopt.
 
     The file takes raw inputs, and includes the scaling, the encodings and the whole ensemble.
     """
-    from hybridopt.cli import display
     from hybridopt.exporters import export
     from hybridopt.trained.file import load
 
@@ -35,11 +34,12 @@ def command(model: str, form: str | None, out: str | None, overwrite: bool, as_j
         print_json({"out": str(path), "inputs": inputs, "targets": trained.targets})
         return
     usage = {
-        ".onnx": "Give it X (float64) and any categories (text). Its metadata lists their columns.",
-        ".py": "Import it, and call predict(data) with a DataFrame, a dict of columns or a list of rows.",
-        ".m": f"Use it as: Y = {path.stem}(X), with one sample in each row of X.",
-        ".xlsx": "Type or paste the inputs into its sheet Predict.",
+        ".onnx": tr("Give it X (float64) and any categories (text). Its metadata lists their columns."),
+        ".py": tr("Import it, and call predict(data) with a DataFrame, a dict of columns or a list of rows."),
+        ".m": tr(t"Use it as: Y = {path.stem}(X), with one sample in each row of X."),
+        ".xlsx": tr("Type or paste the inputs into its sheet Predict."),
     }
-    display.show(tr(t"Wrote {path} ({path.stat().st_size / 1000:,.0f} kB)"))
-    display.show_paragraph(f"Inputs, in order: {', '.join(inputs)}")
+    size = path.stat().st_size / 1000
+    display.show(tr(t"Wrote {path} ({size:,.0f} kB)"))
+    display.show_paragraph(tr(t"Inputs, in order: {inputs:listed}"))
     display.show(usage[path.suffix.lower()])

@@ -5,6 +5,9 @@ import webbrowser
 
 import click
 
+from hybridopt.cli.display import show
+from hybridopt.i18n import tr
+
 
 @click.command()
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="Default: any free port.")
@@ -14,8 +17,8 @@ def command(port: int, no_browser: bool) -> None:
     from hybridopt.gui.server import serve
 
     def announce(address: str) -> None:
-        click.echo(f"hybridopt is at {address}")
-        click.echo("Keep this window open. Ctrl-C ends it, and drops whatever you have not downloaded.")
+        show(tr(t"hybridopt is at {address}"))
+        show(tr("Keep this window open. Ctrl-C ends it, and drops whatever you have not downloaded."))
         if not no_browser:
             threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()  # it can block
 

@@ -4,8 +4,9 @@ from typing import Any
 
 import click
 
-from hybridopt.cli.shared import given, json_option, options_from, print_json, quick_start
-from hybridopt.i18n import tr
+from hybridopt.cli.display import show, show_table
+from hybridopt.cli.shared import given, json_option, options_from, print_json
+from hybridopt.i18n import tr, translated
 from hybridopt.options import DataOptions
 
 
@@ -19,8 +20,7 @@ def command(data: str, test: str | None, as_json: bool, **options: Any) -> None:
 
     It takes the reading options of combine, and trains nothing.
     """
-    with quick_start():
-        from hybridopt.tables.inspection import inspect_table
+    from hybridopt.tables.inspection import inspect_table
 
     chosen = DataOptions(**given(options))
     if separate := bool(test or chosen.test_sheet):
@@ -30,13 +30,11 @@ def command(data: str, test: str | None, as_json: bool, **options: Any) -> None:
     found = inspect_table(data, chosen, separate)
     if as_json:
         return print_json(found)
-
-    from hybridopt.cli.display import show, show_table
-
     for line in found["reading"]:
         show(line)
     show()
-    fields = ("position", "name", "role", "why", "empty", "values")
-    show_table(["#", *fields[1:]], ([column[field] for field in fields] for column in found["columns"]))
+    fields = "position", tr("name"), tr("role"), tr("why"), tr("empty"), tr("values")
+    columns = [column | {"role": translated(column["role"])} for column in found["columns"]]
+    show_table(["#", *fields[1:]], ([column[field] for field in fields] for column in columns))
     for note in found["notes"]:
         show(tr(t"Note: {note}"), "yellow")

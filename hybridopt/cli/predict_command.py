@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from hybridopt.cli.shared import given, json_option, options_from, print_json, quick_start
+from hybridopt.cli import display
+from hybridopt.cli.shared import given, json_option, options_from, print_json
 from hybridopt.files import require_free
 from hybridopt.i18n import tr
 from hybridopt.options import ReadOptions
@@ -24,7 +25,6 @@ from hybridopt.options import ReadOptions
 @click.option("--next", "next_steps", is_flag=True, help="For a series: add the steps after its last row.")
 @options_from(ReadOptions)
 @json_option
-@quick_start()
 def command(
     model: str,
     data: str,
@@ -39,8 +39,7 @@ def command(
 
     Columns are matched by name. Every row is written, in order, with <target>_pred, _low and _high.
     """
-    from hybridopt.cli import display
-    from hybridopt.reports.run_tables import new_scores_table
+    from hybridopt.reports.run_tables import new_scores_table, with_shown_cells, worded
     from hybridopt.tables.io.read import read_table
     from hybridopt.tables.io.write import write_table
     from hybridopt.trained.file import load
@@ -52,20 +51,18 @@ def command(
     ending = ".csv" if Path(data).suffix.lower() == ".csv" else ".xlsx"
     path = require_free(out or f"{Path(data).stem}_predictions{ending}", overwrite, inputs=(data, model))
     result = predict_table(trained, table, level, next_steps)
-    path = write_table(result.frame, path)
+    path, rows = write_table(with_shown_cells(result.frame), path), len(result.frame)
     display.show_notes(result.notes)
     if as_json:
-        facts = {"out": str(path), "rows": len(result.frame), "level": level or trained.level}
-        print_json(
-            {**facts, "metrics": result.metrics, "test_metrics": trained.test_scores, "notes": result.notes}
-        )
+        scores = {"metrics": result.metrics, "test_metrics": trained.test_scores, "notes": result.notes}
+        print_json({"out": str(path), "rows": rows, "level": level or trained.level, **scores})
         return
-    display.show(tr(t"Wrote {len(result.frame):,} rows to {path}"))
+    display.show(tr(t"Wrote {rows:,} rows to {path}"))
     if result.metrics:
-        title = "Against the actual values in the file, training rows included if any"
-        display.show_frame(new_scores_table(trained, result.metrics), title)
+        title = tr("Against the actual values in the file, training rows included if any")
+        display.show_grid(worded(new_scores_table(trained, result.metrics), title))
     if next_steps:
         ahead = result.frame[result.frame["steps_ahead"].notna()]
         names = [f"{target}_{suffix}" for target in trained.targets for suffix in ("pred", "low", "high")]
         group = [trained.schema.group.name] if trained.schema.group else []
-        display.show_frame(ahead[[*group, "steps_ahead", *names]].head(20), "The next steps")
+        display.show_frame(ahead[[*group, "steps_ahead", *names]].head(20), tr("The next steps"))

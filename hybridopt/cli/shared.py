@@ -1,23 +1,33 @@
 """Options and output that several commands share."""
 
-import gc
 import json
 import sys
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout
-from functools import wraps
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import redirect_stdout
+from functools import partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from hybridopt.defaults import DEFAULT_OPTIMIZER
 from hybridopt.errors import InputError
 from hybridopt.files import TABLE_ENDINGS
 from hybridopt.i18n import tr
-from hybridopt.reports.repeating import shell_line
+from hybridopt.reports.cells import json_values
+from hybridopt.reports.repeating import as_flag, repeat_command
 
 if TYPE_CHECKING:
     from hybridopt.settings import Settings
+
+
+class _Option(click.Option):
+    def __init__(self, *names: Any, help: str, **details: Any) -> None:
+        super().__init__(*names, **details)
+        self.help = help  # click's own tidying would make a plain string of a message
+
+
+option = partial(click.option, cls=_Option)  # for help that is a message with arguments
 
 
 def json_option(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -35,17 +45,16 @@ def json_option(command: Callable[..., Any]) -> Callable[..., Any]:
 
 def print_json(document: Mapping[str, Any]) -> None:
     """ASCII only, so that any console and any pipe carries it unchanged."""
-    click.echo(json.dumps(document, indent=2, allow_nan=False), click.get_current_context().meta["stdout"])
+    text = json.dumps(json_values(document), indent=2, allow_nan=False)
+    click.echo(text, click.get_current_context().meta["stdout"])
 
 
-def _as_settings(context: click.Context, option: click.Parameter, pairs: Iterable[str]) -> dict[str, str]:
+def _as_settings(context: click.Context, parameter: click.Parameter, pairs: Iterable[str]) -> dict[str, str]:
     settings = {}
     for pair in pairs:
         name, equals, value = pair.partition("=")
         if not equals:
-            raise InputError(
-                tr(t"@settings needs NAME=VALUE, as in @settings model.epochs=200, not '{pair}'.")
-            )
+            raise InputError(tr(t"--set needs NAME=VALUE, as in --set model.epochs=200, not '{pair}'."))
         settings[name.strip()] = value.strip()
     return settings
 
@@ -58,20 +67,24 @@ set_option = click.option(
     callback=_as_settings,
     help="A plugin's setting: opt.NAME=V, model.NAME=V or fitness.NAME=V. `hybridopt info` lists them.",
 )
+optimizer_option = option(
+    "--opt", "optimizer", metavar="NAME", help=tr(t"The optimizer. Default: {DEFAULT_OPTIMIZER}.")
+)
 
 
 def as_folder(out: str) -> str:
     """Refuse an --out that was meant as the name of a file."""
     path = Path(out)
     if path.suffix.lower() in (*TABLE_ENDINGS, ".hybridopt", ".html") and not path.is_dir():
-        raise InputError(tr(t"@out names a folder here, for several files. Try @out {path.with_suffix('')}"))
+        folder = path.with_suffix("")
+        raise InputError(tr(t"--out names a folder here, for several files. Try --out {folder}"))
     return out
 
 
 folder_option = click.option(
     "--out",
     metavar="FOLDER",
-    callback=lambda context, option, out: out and as_folder(out),
+    callback=lambda context, parameter, out: out and as_folder(out),
     help="Where the results go. Default: a new folder under runs/.",
 )
 
@@ -84,10 +97,10 @@ def options_from(record: type[Settings], without: Collection[str] = ()) -> Calla
         for info in reversed(describe_settings(record)):
             if info.name in without:
                 continue
-            flag = f"--{info.name.replace('_', '-')}"
+            flag = as_flag(info.name)
             details: dict[str, Any] = {"default": None, "help": info.help}
             if info.type == "boolean":
-                flag += f"/--no-{flag[2:]}" if info.default else ""
+                flag += f"/{as_flag(info.name, 'false')}" if info.default else ""
                 details["is_flag"] = True
             elif info.type == "array":
                 details.update(multiple=True, metavar="COL", default=())
@@ -95,8 +108,8 @@ def options_from(record: type[Settings], without: Collection[str] = ()) -> Calla
                 numeric = {"integer": int, "number": float}.get(info.type, str)
                 details["type"] = click.Choice(info.choices) if info.choices else numeric
             if info.default:
-                details["help"] += f" Default: {format_value(info.default)}."
-            command = click.option(flag, info.name, **details)(command)
+                details["help"] = tr(t"{info.help} Default: {format_value(info.default)}.")
+            command = option(flag, info.name, **details)(command)
         return command
 
     return decorate
@@ -107,29 +120,13 @@ def given(options: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None and value != ()}
 
 
-@contextmanager
-def quick_start() -> Iterator[None]:
-    """For a block that mostly imports: looking for garbage there, and again at exit, costs a quarter more."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
-
-
 def command_line(context: click.Context, **changes: Any) -> str:
     """The running command as one would type it, with `changes` to its parameters; None drops one."""
-    values = given({**context.params, **changes})
-    words = ["hybridopt", str(context.info_name)]
+    values, arguments, options = given({**context.params, **changes}), [str(context.info_name)], {}
     for parameter in context.command.params:
         value = values.get(parameter.name or "", ())
-        if isinstance(value, bool):
-            words += parameter.opts[:1] if value else parameter.secondary_opts[:1]
-            continue
-        if isinstance(value, dict):
-            value = tuple(f"{name}={text}" for name, text in value.items())
-        flag = parameter.opts[:1] if isinstance(parameter, click.Option) else []
-        for item in value if isinstance(value, tuple) else [value]:
-            words += [*flag, str(item)]
-    return shell_line(words)
+        if isinstance(parameter, click.Argument):
+            arguments += value if isinstance(value, tuple) else [value]
+        elif value is not False or parameter.secondary_opts:
+            options[parameter.opts[0].removeprefix("--")] = value
+    return repeat_command(arguments, options)

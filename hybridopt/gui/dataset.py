@@ -1,12 +1,14 @@
-"""A tab's table and its split, as the entries of the Data view decide them."""
+"""A tab's table and its split, as the Data view decides them, and the command that reads them alike."""
 
 from pathlib import Path
 from typing import Any
 
 from hybridopt.defaults import RECIPES
-from hybridopt.gui.forms import stated, typed
+from hybridopt.gui.forms import declared, stated, typed
+from hybridopt.gui.scratch import Upload
 from hybridopt.gui.tabs import Tab
 from hybridopt.options import DataOptions, ReadOptions
+from hybridopt.reports.repeating import repeat_command
 from hybridopt.tables.table import Table
 from hybridopt.tuning.dataset import Dataset, prepare, read_data
 
@@ -40,3 +42,15 @@ def dataset_of(tab: Tab) -> Dataset:
     return tab.remembered(
         "dataset", (tab.data, tab.test, options), lambda: prepare(table_of(tab), options, file_of_test(tab))
     )
+
+
+def repeating_command(
+    verb: str, data: Upload | None, test: Upload | None, record: type, keywords: dict
+) -> str:
+    """`keywords` are those that the library was given. It is to be run in the folder of the files."""
+    options = {"test": test and test.path.name, **keywords, "jobs": None}
+    for name, info in declared(record).items():
+        if info.type == "boolean" and name in options:  # only the value that is not the default has a flag
+            options[name] = None if (options[name] == "true") == info.default else not info.default
+    files = [data.path.name] if data else []
+    return repeat_command([verb, *(f"./{name}" if name[0] in "-~" else name for name in files)], options)

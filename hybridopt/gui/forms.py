@@ -1,19 +1,17 @@
 """A view's fields, made from declared settings. An empty field leaves its setting to the library."""
 
-import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal
 
-from hybridopt.gui.language import label_of
+from hybridopt.gui.language import choice_label, label_of
 from hybridopt.gui.tabs import Entries
+from hybridopt.i18n import Message
 from hybridopt.settings import SettingInfo, describe_settings, format_value
 
-_YES_NO = {"true": "yes", "false": "no"}
 _OFF_WHEN_EMPTY = "time_limit", "stop_after", "baseline", "explore"
-_SEARCHES = {"hyper": "hyperparameters", "weights": "starting weights", "both": "both"}
 
 
 @dataclass
@@ -25,8 +23,8 @@ class Field:
     help: str = ""
     default: str = ""  # what an empty field stands for
     choices: Mapping[str, str] | None = None  # value: label. For a text, suggestions
-    verbatim: bool = False  # the choices are names, and are never translated
-    cues: Sequence[str] = ()  # an error that holds one of these is shown beside this field
+    cues: Sequence[str] = ()  # the options whose errors stand beside this field
+    subjects: Sequence[str] = ()  # and the user's texts, such as a column's name, whose errors do
     error: str = ""
 
     @property
@@ -69,7 +67,7 @@ class Form:
         self.errors: dict[str, str] = {}  # those that belong to no field, by the place where they arose
 
     def add(self, name: str, label: str = "", initial: Sequence[str] = (), **details: Any) -> Field:
-        details.setdefault("cues", [f"--{name.replace('_', '-')}"])
+        details.setdefault("cues", [name])
         values = self.entries.get(name, list(initial))
         self.fields[name] = Field(name, label or label_of(name), values, **details)
         return self.fields[name]
@@ -79,36 +77,35 @@ class Form:
 
     def settings(self, source: object, names: Iterable[str], prefix: str = "") -> list[Field]:
         """A field for each setting. `source` is their class, or an object whose values are the defaults."""
-        fields = []
+        record, fields = source if isinstance(source, type) else type(source), []
         for name in names:
-            info = declared(source if isinstance(source, type) else type(source))[name]
-            default = format_value(info.default if isinstance(source, type) else getattr(source, name))
+            info, domain = declared(record)[name], record.__module__.partition(".")[0]
+            default = format_value(info.default if source is record else getattr(source, name))
             default = "none" if default == "auto" and name in _OFF_WHEN_EMPTY else default
-            choices = _YES_NO if info.type == "boolean" else as_choices(info.choices)
-            choices = _SEARCHES if choices.keys() == _SEARCHES.keys() else choices
-            text = typed(self.entries, prefix + name)
-            cues = [f"{name} cannot be {text!r}", f"{name} cannot be {half_width(text)!r}"]
-            field = self.add(
-                prefix + name,
-                label_of(name),
-                kind="select" if choices else "text",
-                help=info.help,
-                default=choices.get(default, default),
-                choices=choices,
-                cues=cues if prefix else [*cues, f"--{name.replace('_', '-')}"],
-            )
+            values = ("true", "false") if info.type == "boolean" else map(str, info.choices)
+            field = self.add(prefix + name, label_of(name, domain), help=info.help, cues=[name])
+            field.choices = {value: choice_label(value, domain) for value in values}
+            field.kind, field.default = "select" if field.choices else "text", choice_label(default, domain)
             fields.append(field)
         return fields
 
-    def complain(self, place: str, message: str) -> None:
-        """Put an error beside the field that it names first, or else at `place`."""
-        found = [
-            (hit.start(), field.name)
-            for field in self.fields.values()
-            for cue in field.cues
-            if (hit := re.search(rf"{re.escape(cue)}(?![\w-])", message))
-        ]
+    def complain(self, place: str, message: Message) -> None:
+        """Put an error beside the field whose option it names first, or that it is about; or else at `place`."""
+        arguments = list(_arguments(message))
+        options = [*message.options, *(value for name, value in arguments if name == "setting")]
+        fields = sorted(
+            self.fields.values(), key=lambda field: not field.value
+        )  # two plugins may share a name
+        found = [field for option in options for field in fields if option in field.cues]
+        found += [field for _, value in arguments for field in fields if value in field.subjects]
         if found:
-            self.fields[min(found)[1]].error = message
+            found[0].error = message
         else:
             self.errors[place] = message
+
+
+def _arguments(message: Message) -> Iterator[tuple[str, object]]:
+    """Those of the messages inside it too."""
+    for name, value in message.arguments.items():
+        for item in value if isinstance(value, list) else [value]:
+            yield from _arguments(item) if isinstance(item, Message) else [(name, item)]

@@ -1,47 +1,47 @@
-"""English and Chinese. The English text is the key, so whatever has no translation stays English.
+"""What the page calls options, settings and their choices."""
 
-zh/page.toml and zh/settings.toml hold whole texts. zh/messages.toml holds the library's sentences, in which
-{} stands for any text, {w} for a word and {n} for a number. A translation places those as {0}, {1} and so
-on, or as {t0}, {t1} if they are the library's own words, to be translated in turn.
-"""
+from contextlib import AbstractContextManager
 
-import re
-import tomllib
-from functools import cache, lru_cache
-from importlib.resources import files
-
-LANGUAGES = {"en": "English", "zh": "中文"}
+from hybridopt.i18n import LANGUAGES, Message, speaking, tr
 
 _LABELS = {
-    "c": "C",
-    "cut": "Early dropping",
-    "decimal": "Decimal mark",
-    "ensemble": "Ensemble size",
-    "fix": "Hold at",
-    "goal": "Error goal",
-    "header": "Row of names",
-    "hidden": "Hidden units",
-    "ignore": "Input",
-    "inputs": "Input",
-    "level": "Interval level",
-    "jobs": "Cores",
-    "limits": "Target limits",
-    "next": "Next steps",
-    "opt": "Optimizer",
-    "outliers": "Odd values",
-    "rbm_epochs": "RBM epochs",
-    "rbm_rate": "RBM learning rate",
-    "test": "Test file",
-    "test_size": "Test share",
-    "time": "Time column",
-    "time_limit": "Time limit (s)",
-    "transpose": "Samples in columns",
-    "weights": "Weight column",
-    "where": "Constraints",
+    "bound": tr("From and To"), "continuous": tr("fractions"), "cut": tr("Early dropping"),
+    "decimal": tr("Decimal mark"), "ensemble": tr("Ensemble size"), "fix": tr("Hold at"),
+    "goal": tr("Error goal"), "header": tr("Row of names"), "hidden": tr("Hidden units"),
+    "ignore": tr("Input"), "inputs": tr("Input"), "integer": tr("whole numbers"), "jobs": tr("Cores"),
+    "level": tr("Interval level"), "limits": tr("Target limits"), "outliers": tr("Odd values"),
+    "rbm_epochs": tr("RBM epochs"), "rbm_rate": tr("RBM learning rate"), "test": tr("Test file"),
+    "test_size": tr("Test share"), "time": tr("Time column"), "time_limit": tr("Time limit (s)"),
+    "transpose": tr("Samples in columns"), "weights": tr("Weight column"), "where": tr("Constraints"),
+}  # fmt: skip
+_CHOICES = {
+    "true": tr("yes"),
+    "false": tr("no"),
+    "hyper": tr("hyperparameters"),
+    "weights": tr("starting weights"),
 }
-_FLAG = re.compile(r"(?<![\w'-])--([a-z]+(?:-[a-z]+)?)\b", re.ASCII)
-_BETWEEN_SENTENCES = re.compile(r"(?<=[.?]) ")
-_BLANKS = {"{}": "(.+?)", "{w}": r"(\S+)", "{n}": r"([-+]?\d[\d,.e+-]*%?)"}
+_WITH_CHOICES = "effort", "outliers", "search", "split"  # another option's value may be the user's text
+# Any other label is the name with a capital, and any other choice is itself. This puts them in the catalogue.
+_DECLARED = (
+    tr("Sheet"), tr("Encoding"), tr("Target"), tr("Group"), tr("Lags"), tr("Horizon"), tr("Split"),
+    tr("Test sheet"), tr("Seed"), tr("Recipe"), tr("Optimizer"), tr("Model"), tr("Fitness"), tr("Search"),
+    tr("Effort"), tr("Budget"), tr("Population"), tr("Folds"), tr("Warm start"), tr("Stop after"), tr("Runs"),
+    tr("Baseline"), tr("Tune"), tr("Race"), tr("Winner model"), tr("Next steps"), tr("Maximize"),
+    tr("Minimize"), tr("Match"), tr("Extrapolate"), tr("Candidates"), tr("Explore"), tr("Format"), tr("Step"),
+    tr("Growth"), tr("Light"), tr("Deflection"), tr("Theft"), tr("Sorted regions"), tr("Synchronous"),
+    tr("Crossover"), tr("Mutation"), tr("Bits"), tr("Generation gap"), tr("Flips"), tr("Temperature"),
+    tr("Cooling"), tr("Chebyshev"), tr("Golden sine"), tr("Dynamic weights"), tr("Memory"), tr("Elite"),
+    tr("Archive"), tr("Trap avoidance"), tr("Inertia"), tr("Cognitive"), tr("Social"), tr("Max speed"),
+    tr("Startup"), tr("Block"), tr("Greedy"), tr("Bounds"), tr("Spiral"), tr("Trainer"), tr("Epochs"),
+    tr("Learning rate"), tr("Batch size"), tr("Momentum"), tr("Weight decay"), tr("Schedule"),
+    tr("Validation share"), tr("Patience"), tr("Scaling"), tr("Pieces"), tr("Target transform"),
+    tr("Weight range"), tr("Inner epochs"), tr("Activation"), tr("Output activation"), tr("Trees"),
+    tr("Splits"), tr("Leaf rows"), tr("Input share"), tr("Depth"), tr("Row share"), tr("Penalty"), tr("C"),
+    tr("Gamma"), tr("Epsilon"), tr("Metric"), tr("Repeats"), tr("Share"), tr("Train weight"), tr("auto"),
+    tr("none"), tr("drop"), tr("keep"), tr("random"), tr("ordered"), tr("both"), tr("quick"), tr("normal"),
+    tr("thorough"), tr("clip"), tr("reflect"), tr("constant"), tr("cosine"), tr("standard"), tr("symmetric"),
+    tr("unit"), tr("sqrt"), tr("log"), tr("best"),
+)  # fmt: skip
 
 
 def preferred_language(accept_language: str) -> str:
@@ -50,63 +50,21 @@ def preferred_language(accept_language: str) -> str:
     return next((language for language in wanted if language in LANGUAGES), "en")
 
 
-def label_of(setting: str) -> str:
-    """What the page calls a setting or an option, in English."""
-    return _LABELS.get(setting) or setting.replace("_", " ").capitalize()
+def label_of(name: str, domain: str = "hybridopt") -> Message:
+    """`domain` is the package that declares the setting, whose catalogue is tried first."""
+    return _LABELS.get(name) or Message(name.replace("_", " ").capitalize(), domain=domain)
 
 
-def text(language: str, english: str, /, **values: object) -> str:
-    """One of the page's own texts, or a plugin's."""
-    found = english if language == "en" else catalogue(language).get(english, english)
-    return found.format(**values) if values else found
+def choice_label(value: str, domain: str = "hybridopt") -> Message:
+    return _CHOICES.get(value) or Message(value, domain=domain)
 
 
-@lru_cache(maxsize=2000)
-def message(language: str, english: str) -> str:
-    """What the library said, with the page's labels in place of the command's flags."""
-
-    def label(flag: re.Match[str]) -> str:
-        name = label_of(flag[1].replace("-", "_"))
-        return f"“{text(language, name)}”" if name in catalogue("zh") else flag[0]  # it has every label
-
-    return _FLAG.sub(label, english if language == "en" else _translated(language, english))
+def on_the_page(language: str) -> AbstractContextManager[None]:
+    """`speaking`, with each option written as its field's label."""
+    return speaking(language, _as_label)
 
 
-def _translated(language: str, english: str) -> str:
-    if whole := catalogue(language).get(english):
-        return whole
-    sentences = [_sentence(language, sentence) for sentence in _BETWEEN_SENTENCES.split(english)]
-    return re.sub("(?<=[。？]) ", "", " ".join(sentences))
-
-
-def _sentence(language: str, english: str) -> str:
-    if whole := catalogue(language).get(english):
-        return whole
-    for pattern, translation in _patterns(language):
-        if found := pattern.fullmatch(english):
-            parts = found.groups()
-            nested = {
-                f"t{i}": _sentence(language, p) for i, p in enumerate(parts) if f"{{t{i}}}" in translation
-            }
-            return translation.format(*parts, **nested)
-    return english
-
-
-@cache
-def _read(language: str, name: str) -> dict[str, str]:
-    return tomllib.loads((files("hybridopt.gui") / language / f"{name}.toml").read_text(encoding="utf-8"))
-
-
-@cache
-def catalogue(language: str) -> dict[str, str]:
-    return _read(language, "messages") | _read(language, "settings") | _read(language, "page")
-
-
-@cache
-def _patterns(language: str) -> list[tuple[re.Pattern[str], str]]:
-    """In the file's order, so a special case goes above the general one."""
-    return [
-        (re.compile("".join(_BLANKS.get(part) or re.escape(part) for part in parts)), translation)
-        for english, translation in _read(language, "messages").items()
-        if len(parts := re.split(r"(\{[wn]?\})", english)) > 1
-    ]
+def _as_label(name: str, value: str | None) -> str:
+    if value and (name in _WITH_CHOICES or value in ("true", "false")):
+        value = choice_label(value)
+    return f"“{label_of(name)}”" if value is None else f"“{label_of(name)}” = {value}"

@@ -4,23 +4,19 @@ A view is a module in `views` with a template of the same name. It has `show(tab
 the template needs, and may have `ACTIONS` and `UPLOADS` by name, and `enter` to hear of an entry.
 """
 
-import os
-import re
 import threading
-from functools import cache, partial
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import jinja2
-
 from hybridopt.gui.forms import Form
-from hybridopt.gui.jobs import explain_failure
-from hybridopt.gui.language import LANGUAGES, message, text
+from hybridopt.gui.language import on_the_page
 from hybridopt.gui.scratch import MAX_UPLOAD_BYTES, Upload
-from hybridopt.gui.tabs import MOST_MODELS, Tab
-from hybridopt.reports.cells import format_cell
+from hybridopt.gui.tabs import MOST_MODELS, Tab, explain_failure
+from hybridopt.i18n import LANGUAGES, Message
+from hybridopt.reports.html import templates
 
 # What each view cannot do without.
 VIEWS = {
@@ -47,7 +43,7 @@ def load_ahead() -> None:
 
 
 def enter(tab: Tab, view: str, name: str, values: list[str]) -> None:
-    with tab.lock:
+    with tab.lock, on_the_page(tab.language):
         tab.problems.pop(view, None)
         if name == "kept-model":
             tab.model = next((model for model in tab.models if [model.key] == values), tab.model)
@@ -63,7 +59,7 @@ def act(tab: Tab, view: str, action: str, argument: str | Upload) -> Path | None
         if job := tab.running:
             job.stop.set()
         return None
-    with tab.lock:
+    with tab.lock, on_the_page(tab.language):
         if action == "language":
             tab.language = argument if isinstance(argument, str) and argument in LANGUAGES else tab.language
             return None
@@ -78,7 +74,7 @@ def act(tab: Tab, view: str, action: str, argument: str | Upload) -> Path | None
 
 
 def render(tab: Tab, view: str) -> str:
-    with tab.lock:
+    with tab.lock, on_the_page(tab.language):
         job = tab.running  # read once and first, or a job that ends meanwhile would leave a stale page
         form = Form(tab.entries[view])
         template, shown = view, dict[str, Any]()
@@ -91,28 +87,17 @@ def render(tab: Tab, view: str) -> str:
                 template, shown = "not_yet", {"failure": explain_failure(error)}
         if view in tab.problems:
             form.complain(*tab.problems[view])
-        say = partial(_told, tab)
-        page = _templates(tab.language).get_template(f"{template}.html")
-        return page.render(shown, tab=tab, view=view, form=form, job=job, needed=needed, say=say)
+        page = templates("hybridopt.gui").get_template(f"{template}.html")
+        shown |= {"languages": LANGUAGES, "upload_limit": MAX_UPLOAD_BYTES, "most_models": MOST_MODELS}
+        without_folders = partial(_without_folders, tab.root)
+        return page.render(shown, tab=tab, view=view, form=form, job=job, needed=needed, say=without_folders)
 
 
-def _told(tab: Tab, said: object) -> str:
-    """The library's words for this tab, naming an upload without its temporary folder."""
-    folder = re.escape(f"{tab.root}{os.sep}") + r"\w+" + re.escape(os.sep)
-    return message(tab.language, re.sub(folder, "", str(said)))
-
-
-@cache
-def _templates(language: str) -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("hybridopt.gui", "templates"),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        auto_reload=False,
-    )
-    environment.filters["cell"] = format_cell
-    environment.globals.update(
-        _=partial(text, language), languages=LANGUAGES, upload_limit=MAX_UPLOAD_BYTES, most_models=MOST_MODELS
-    )
-    return environment
+def _without_folders(root: Path, value: Any) -> Any:
+    """A message that names an upload as the user knows it, and not by its temporary path."""
+    if isinstance(value, Message):
+        arguments = {name: _without_folders(root, item) for name, item in value.arguments.items()}
+        return Message(value.id, arguments, value.formats, value.domain)
+    if isinstance(value, list):
+        return [_without_folders(root, item) for item in value]
+    return Path(value).name if isinstance(value, str) and Path(value).is_relative_to(root) else value

@@ -11,22 +11,62 @@ from pathlib import Path
 import uvicorn
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import Request
-from starlette.responses import FileResponse, HTMLResponse, RedirectResponse, Response
+from starlette.responses import FileResponse, HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hybridopt.errors import InputError
 from hybridopt.gui import pages
-from hybridopt.gui.guard import HOST_NAMES, SameOriginOnly
-from hybridopt.gui.language import preferred_language
+from hybridopt.gui.language import on_the_page, preferred_language
 from hybridopt.gui.scratch import MAX_UPLOAD_BYTES, Upload
 from hybridopt.gui.tabs import Tab, Tabs
 from hybridopt.i18n import tr
+
+HOST_NAMES = "127.0.0.1", "localhost"
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "  # as figures need
+        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+_REFUSAL = tr("hybridopt answers its own page only. Type its address into the address bar.")
+
+
+class SameOriginOnly:
+    """Refuses websockets, and whatever another origin sent: a browser lets any site ask a loopback address."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        if scope["type"] == "websocket":
+            await send({"type": "websocket.close"})
+        elif scope["type"] == "http" and _is_foreign(Headers(scope=scope)):
+            with on_the_page(preferred_language(Headers(scope=scope).get("accept-language", ""))):
+                await PlainTextResponse(str(_REFUSAL), 403)(scope, receive, send_with_headers)
+        else:
+            await self.app(scope, receive, send_with_headers)
+
+
+def _is_foreign(headers: Headers) -> bool:
+    own = f"http://{headers.get('host')}"
+    from_elsewhere = headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
+    return from_elsewhere or headers.get("origin", own) != own
 
 
 def serve(port: int, announce: Callable[[str], None]) -> None:
@@ -103,7 +143,7 @@ def _copy_tab(request: Request) -> Response:
 def _show(request: Request) -> Response:
     view = _view(request)
     if request.app.state.tabs.find(request.path_params["key"]) is None:
-        return _new_tab(request, "The work at that address is no longer kept, so this is a fresh start.")
+        return _new_tab(request, tr("The work at that address is no longer kept, so this is a new start."))
     return HTMLResponse(pages.render(_tab(request), view))
 
 

@@ -1,29 +1,69 @@
 """What the server remembers for each browser tab. The key in the tab's address finds it again."""
 
+import logging
 import secrets
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable
+from contextvars import copy_context
 from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
-from hybridopt.errors import InputError
-from hybridopt.gui.jobs import Job
+from hybridopt.errors import HybridoptError, InputError, describe_exception
 from hybridopt.gui.scratch import Upload
-from hybridopt.i18n import tr
+from hybridopt.i18n import Message, tr
 
 if TYPE_CHECKING:
-    from hybridopt.gui.gallery import Gallery
-    from hybridopt.gui.kept import KeptModel
+    from hybridopt.gui.kept import Gallery, KeptModel
+    from hybridopt.reports.html import Picture
 
 MOST_TABS = 12
 MOST_MODELS = 6  # in one tab
-_MOST_OFFERS = 10
+_MOST_OFFERS, _MOST_STEPS = 10, 1000
 
 Entries = dict[str, list[str]]  # what was typed or ticked, by field
+
+
+def explain_failure(error: Exception) -> Message:
+    """A failure in words. One that was not raised on purpose also goes to the terminal in full."""
+    if not isinstance(error, HybridoptError):
+        logging.getLogger("hybridopt").error(tr("Unexpected failure"), exc_info=error)
+    return describe_exception(error)
+
+
+class Job:
+    """Work in a thread, which outlives the request. `work` passes `stop` and `report` to the library."""
+
+    def __init__(self, view: str, work: Callable[[Job], None], failed: Callable[[Message], None]) -> None:
+        self.view = view
+        self.stop = threading.Event()
+        self.latest: Any = None
+        self.steps: list[Any] = []  # an even sample of the progress reports
+        self._reports, self._stride, self._began = 0, 1, time.monotonic()
+
+        def run() -> None:
+            try:
+                work(self)
+            except Exception as error:
+                failed(explain_failure(error))
+
+        self.thread = threading.Thread(target=run, daemon=True, context=copy_context())  # with the language
+        self.thread.start()
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._began
+
+    def report(self, step: Any) -> None:
+        if self._reports % self._stride == 0:
+            self.steps.append(step)
+        if len(self.steps) > _MOST_STEPS:
+            self.steps, self._stride = self.steps[::2], 2 * self._stride
+        self.latest, self._reports = step, self._reports + 1
 
 
 @dataclass(eq=False)
@@ -38,7 +78,7 @@ class Tab:
     models: list[KeptModel] = field(default_factory=list)  # newest first
     model: KeptModel | None = None  # the one in use
     answers: dict[str, Any] = field(default_factory=dict)  # the latest of each view that makes one
-    problems: dict[str, tuple[str, str]] = field(default_factory=dict)  # by view: the action, and why
+    problems: dict[str, tuple[str, Message]] = field(default_factory=dict)  # by view: the action, and why
     notice: str = ""
     job: Job | None = None
     offered: dict[str, Path] = field(default_factory=dict)
@@ -70,6 +110,12 @@ class Tab:
         token = secrets.token_urlsafe(8)
         self.offered = dict([*self.offered.items(), (token, path)][-_MOST_OFFERS:])
         return token
+
+    def pictures(self, gallery: Gallery) -> dict[str, Picture]:
+        """The gallery's pictures by their addresses."""
+        self.galleries[gallery.key] = gallery
+        folder = f"/{self.key}/figure/{gallery.key}/{self.language}"
+        return {f"{folder}/{number}": one for number, one in enumerate(gallery.pictures(self.language))}
 
     def remembered[Value](self, what: str, depends_on: object, compute: Callable[[], Value]) -> Value:
         """`compute()`, which is called again only when `depends_on` has changed."""

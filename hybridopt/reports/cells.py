@@ -1,8 +1,20 @@
-"""How a value looks in a table, on a page or in the terminal."""
+"""How a value looks in a table, on a page, in the terminal or in JSON."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
+from typing import Any
+
+from hybridopt.i18n import shown
+
+_READ_BY_PROGRAMS = "finding", "kind", "model", "role", "rows", "split", "stage", "status", "stop_reason"
+
+
+def json_values(value: Any) -> Any:
+    """`value` with its prose as the reader should see it. The words that programs read stay English."""
+    if isinstance(value, Mapping):
+        return {key: item if key in _READ_BY_PROGRAMS else json_values(item) for key, item in value.items()}
+    return list(map(json_values, value)) if isinstance(value, list | tuple) else shown(value)
 
 
 def is_number(value: object) -> bool:

@@ -18,7 +18,6 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
-from unicodedata import east_asian_width
 
 import matplotlib
 import numpy as np
@@ -27,6 +26,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from noto_cjk_sans_jp_regular import FONT_PATH
+from rich.cells import cell_len
 
 from hybridopt.files import PathLike, write_bytes
 from hybridopt.reports.folders import FIGURE_FORMATS
@@ -141,8 +141,8 @@ def thinned(count: int, most: int = 5000) -> np.ndarray:
 
 def shortened(name: str, most: int = 40) -> str:
     """A user's name on one line, at most `most` letters wide. A Chinese character counts as two."""
-    name = " ".join("".join(letter if letter.isprintable() else " " for letter in name).split())
-    widths = np.array([2 if east_asian_width(letter) in "WF" else 1 for letter in name])
+    name = " ".join("".join(letter if letter.isprintable() else " " for letter in str(name)).split())
+    widths = np.array(list(map(cell_len, name)))
     if widths.sum() <= most:
         return name
     head, tail = ((np.cumsum(side) <= (most - 1) // 2).sum() for side in (widths, widths[::-1]))

@@ -26,10 +26,14 @@ from hybridopt.files import (
     write_text,
 )
 from hybridopt.i18n import tr
+from hybridopt.reports.cells import json_values
 from hybridopt.search.resuming import DISTRIBUTION
 from hybridopt.tuning.versions import installed_version
 
 FIGURE_FORMATS = "png", "svg"
+_DRAFT_BYTES = 6
+_NO_RECORD = tr("is not a record of hybridopt, or it is damaged")
+_log = logging.getLogger("hybridopt")
 
 
 @dataclass(frozen=True)
@@ -79,17 +83,26 @@ def write_record(path: Path, facts: Mapping[str, Any], files: Iterable[str]) -> 
     """Our name among the versions is what tells a record from another program's file of the same name."""
     versions = {DISTRIBUTION: installed_version(DISTRIBUTION), **facts.get("versions", {})}
     record = {"format_version": 1, **facts, "versions": versions, "files": list(files)}
-    write_text(path, json.dumps(record, indent=2, ensure_ascii=False) + "\n")
+    write_text(path, json.dumps(json_values(record), indent=2, ensure_ascii=False) + "\n")
 
 
 class Swap:
-    """The moves in one folder, remembered so that they can be undone."""
+    """The moves in one folder. If its block fails or is interrupted, every file goes back to where it was."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self.aside = folder / f"replaced-{secrets.token_hex(4)}"  # not hidden: a kill leaves old files here
         self._moves: list[tuple[Path, Path]] = []
         self._new_folders: list[Path] = []
+
+    def __enter__(self) -> Swap:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if failure:
+            self.undo()
+        else:
+            shutil.rmtree(self.aside, ignore_errors=True)
 
     def move(self, source: Path, target: Path) -> None:
         """Nothing may be at `target`."""
@@ -111,32 +124,11 @@ class Swap:
                 if target.exists() and not source.exists():
                     target.replace(source)
         except OSError as error:
-            raise HybridoptError(
-                tr(
-                    t"The new files could not be put in place, nor all the earlier ones put back: {error}. "
-                    t"The missing ones are in {self.aside}."
-                )
-            ) from error
+            failure = tr(t"The new files could not be put in place, nor all the old ones put back: {error}.")
+            raise HybridoptError(tr(t"{failure} The missing ones are in {self.aside}.")) from error
         for folder in reversed(self._new_folders):
             with suppress(OSError):
                 folder.rmdir()
-
-
-@contextmanager
-def swapping(folder: Path) -> Iterator[Swap]:
-    """If the block fails or is interrupted, every file goes back to where it was."""
-    swap = Swap(folder)
-    try:
-        yield swap
-    except BaseException:
-        swap.undo()
-        raise
-    shutil.rmtree(swap.aside, ignore_errors=True)
-
-
-_DRAFT_BYTES = 6
-_NO_RECORD = "is not a record of hybridopt, or it is damaged"
-_log = logging.getLogger("hybridopt")
 
 
 @dataclass(frozen=True)
@@ -164,22 +156,21 @@ class ResultFolder:
         for name in *needed, *owned:
             require_not_input(self.path / name, inputs)
         if owned and not overwrite:
+            folder, what = self.path, self.layout.what
             raise InputError(
-                tr(
-                    t"{self.path} already holds {self.layout.what}. Choose another @out, or use @overwrite=true."
-                )
+                tr(t"{folder} already holds {what}. Choose another @out, or use @overwrite=true.")
             )
         placed = set(map(unnumbered, owned))  # ours may stand beside one that was open in Excel
         for name in needed:
             if name not in placed and (self.path / name).exists(follow_symlinks=False):
-                unlisted = f"is not listed in hybridopt's {self.layout.record}"
+                unlisted = tr(t"is not listed in hybridopt's {self.layout.record}")
                 raise not_ours(self.path / name, unlisted if name in self.layout.usual else _NO_RECORD)
         for name in owned:
             require_not_read_only(self.path / name)
 
     def _require_subfolder(self, folder: Path) -> None:
         if folder.is_symlink() or folder.is_junction():  # through it, a record would reach other folders
-            raise not_ours(folder, "is a link to another place")
+            raise not_ours(folder, tr("is a link to another place"))
         if folder.exists():
             require_writable(folder)
 
@@ -217,7 +208,7 @@ class ResultFolder:
         record, unfinished = self.layout.record, self.path / self.layout.unfinished_record
         leaving = [name for name in self.owned() if name not in kept]
         records = [name for name in leaving if name in (record, unfinished.name)]
-        with swapping(self.path) as swap:
+        with Swap(self.path) as swap:
             old = {name: self._set_aside(swap, name) for name in leaving if name not in records}
             names = {name: name for name in kept}
             names |= {name: free_name(self.path / name).relative_to(self.path).as_posix() for name in new}
@@ -229,7 +220,11 @@ class ResultFolder:
             for name in new:
                 swap.move(draft / name, self.path / names[name])
             swap.move(unfinished, self.path / record)
-        self._warn(names, [name for name, file in old.items() if file == self.path / name])
+        for name in (name for name, file in old.items() if file == self.path / name):
+            _log.warning(tr(t"The old {name} is open in another program, so it stays."))
+        for name, given in names.items():
+            if given != name:
+                _log.warning(tr(t"{name} is not part of these results. The new one is {given}."))
         return names | {record: record}
 
     def _set_aside(self, swap: Swap, name: str) -> Path:
@@ -241,10 +236,3 @@ class ResultFolder:
             if not is_open_in_excel(file):
                 return swap.set_aside(name)
         return file
-
-    def _warn(self, names: Mapping[str, str], still_open: Iterable[str]) -> None:
-        for name in still_open:
-            _log.warning("The old %s is open in another program, so it stays.", name)
-        for name, given in names.items():
-            if given != name:
-                _log.warning("%s is not part of these results. The new one is %s.", name, given)

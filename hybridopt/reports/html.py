@@ -8,11 +8,14 @@ write_page(folder / "report.html", "Title", [
 import base64
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import jinja2
+
 from hybridopt.files import PathLike, write_text
+from hybridopt.i18n import Message
 from hybridopt.reports.cells import format_cell, numeric_columns
 
 if TYPE_CHECKING:
@@ -87,21 +90,20 @@ class Section:
     folded: bool = False
 
 
+@cache
+def templates(package: str) -> jinja2.Environment:
+    """A package's templates and the reports'. In them, `_("Row {row}", row=3)` is a message."""
+    loader = jinja2.ChoiceLoader([jinja2.PackageLoader(name) for name in (package, "hybridopt.reports")])
+    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.filters.update(cell=format_cell, kind=lambda block: type(block).__name__)
+    environment.globals["_"] = lambda id, /, **arguments: Message(id, arguments)
+    return environment
+
+
 def render_page(title: str, sections: Sequence[Section], subtitle: str = "") -> str:
     """The page's HTML. Sections without blocks are left out."""
-    import jinja2
-
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("hybridopt.reports", "templates"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(cell=format_cell, kind=lambda block: type(block).__name__)
-    return environment.get_template("page.html").render(
-        title=title, subtitle=subtitle, sections=[section for section in sections if section.blocks]
-    )
+    page = templates("hybridopt.reports").get_template("page.html")
+    return page.render(title=title, subtitle=subtitle, sections=[one for one in sections if one.blocks])
 
 
 def write_page(path: PathLike, title: str, sections: Sequence[Section], subtitle: str = "") -> Path:

@@ -1,9 +1,10 @@
-"""What the command line and the page share when they write the command that repeats a run."""
+"""Options as the terminal writes them, and the command that repeats a run, for the CLI and the page."""
 
 import os
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from subprocess import list2cmdline
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -11,6 +12,29 @@ if TYPE_CHECKING:
     from hybridopt.tuning.run import Run
 
 _PLAIN_ON_WINDOWS = re.compile(r"[\w+=:./\\-]+")
+_FLAGS = {"optimizer": "opt", "settings": "set", "next_steps": "next"}
+
+
+def as_flag(name: str, value: str | None = None) -> str:
+    """The terminal's style for `speaking`: --test-size 0.2, --transpose or --no-cut."""
+    flag = _FLAGS.get(name, name.replace("_", "-"))
+    if value in (None, "true"):
+        return f"--{flag}"
+    return f"--no-{flag}" if value == "false" else f"--{flag} {value}"
+
+
+def repeat_command(arguments: Iterable[str], options: Mapping[str, Any]) -> str:
+    """`hybridopt`, its arguments, and a flag for each value of each option that is not None."""
+    words = ["hybridopt", *arguments]
+    for name, value in options.items():
+        if isinstance(value, dict):
+            value = [f"{key}={text}" for key, text in value.items()]
+        if isinstance(value, bool):
+            words.append(as_flag(name, str(value).lower()))
+        elif value is not None:
+            for item in value if isinstance(value, list | tuple) else [value]:
+                words += [as_flag(name), str(item)]
+    return shell_line(words)
 
 
 def pinned_choices(plan: Plan, run: Run) -> dict[str, Any]:
@@ -30,6 +54,4 @@ def shell_line(words: Iterable[str], windows: bool = os.name == "nt") -> str:
 
 def _quoted_for_windows(word: str) -> str:
     """list2cmdline quotes only a word with a blank in it, but the shell also acts on & < > | and more."""
-    from subprocess import list2cmdline
-
     return word if _PLAIN_ON_WINDOWS.fullmatch(word) else list2cmdline([f" {word}"]).replace(" ", "", 1)

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from hybridopt.i18n import tr
 from hybridopt.reports.cells import format_cell
 from hybridopt.reports.figures import BLACK, BLUE, COLOURS, GREY, RED, NamedFigure, canvas, shortened, thinned
 from hybridopt.reports.importance import importance_figure
@@ -18,25 +19,25 @@ from hybridopt.tuning.run import Run
 MOST_TARGETS = 6  # that get figures
 _MOST_POINTS = 20_000
 _MOST_READABLE_SAMPLES = 250
-_PART_NAMES = {"train": "Training", "test": "Test"}
+_PART_NAMES = {"train": tr("Training rows"), "test": tr("Test rows")}
 
 
 def run_figures(run: Run, targets: Sequence[str] = ()) -> Iterator[NamedFigure]:
     """The figures of `targets`, by default the first few, and of the search. They are drawn one at a time."""
     targets = targets or run.model.targets[:MOST_TARGETS]
-    rows = f"{_PART_NAMES[_shown_part(run)].lower()} rows"
+    rows = tr("test rows") if _shown_part(run) == "test" else tr("training rows")
     for number, target in enumerate(targets, 1):
         ending = f"-{number}" if len(targets) > 1 else ""
         for name, draw, caption in (
-            ("predicted_vs_actual", predicted_vs_actual, "Predicted against actual values."),
-            ("series", series, f"Actual and predicted values of the {rows}."),
-            ("errors", errors, f"Absolute and relative errors of the {rows}: predicted minus actual."),
+            ("predicted_vs_actual", predicted_vs_actual, tr("Predicted against actual values.")),
+            ("series", series, tr(t"Actual and predicted values of the {rows}.")),
+            ("errors", errors, tr(t"Absolute and relative errors of the {rows}: predicted minus actual.")),
         ):
             yield NamedFigure(name + ending, caption, draw(run, target), target)
     if run.history["cost"].notna().any():
-        yield NamedFigure("convergence", "The search's own score, which is optimistic.", convergence(run))
+        yield NamedFigure("convergence", tr("The search's own score, which is optimistic."), convergence(run))
     if not run.importance.empty:
-        caption = f"How much the model leans on each input, measured on {rows}. This does not show a cause."
+        caption = tr(t"How much the model uses each input, measured on {rows}. This does not show a cause.")
         figure = importance_figure(run.importance[run.importance["target"].isin(targets)])
         yield NamedFigure("importance", caption, figure)
 
@@ -48,14 +49,13 @@ def convergence(run: Run) -> Figure:
         for axes, (of_weights, history) in zip(panels, kinds, strict=True):
             stages = history.groupby("stage", sort=False)
             for place, (stage, rows) in enumerate(stages):
-                _draw_stage(
-                    axes, rows, str(stage) if stages.ngroups > 1 else "", COLOURS[place % len(COLOURS)]
-                )
+                name = str(stage) if stages.ngroups > 1 else ""
+                _draw_stage(axes, rows, name, COLOURS[place % len(COLOURS)])
             _frame_costs(axes, history)
             axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
             axes.grid(axis="y")
-            title = "Starting weights" if of_weights else "Hyperparameters"
-            axes.set(xlabel="Evaluation", ylabel=cost_name(run, history["stage"].iloc[0]), title=title)
+            title = tr("Starting weights") if of_weights else tr("Hyperparameters")
+            axes.set(xlabel=tr("Evaluation"), ylabel=cost_name(run, history["stage"].iloc[0]), title=title)
             if stages.ngroups > 1:  # the last model's curve can lie anywhere
                 axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
             else:
@@ -67,10 +67,10 @@ def _draw_stage(axes: Axes, rows: pd.DataFrame, name: str, colour: str) -> None:
     """`name` tells one model of a portfolio from the others."""
     finished = rows[rows["status"] == "ok"]
     dots = finished.iloc[thinned(len(finished), 600)]
-    label = None if name else "Candidates"
+    label = None if name else tr("Candidates")
     axes.plot(dots["evaluation"], dots["cost"], color=colour if name else GREY, label=label, **_dots(600))
     steps = rows[(rows["best"].diff() != 0) | (rows.index == rows.index[-1])]
-    axes.step(steps["evaluation"], steps["best"], where="post", color=colour, label=name or "Best so far")
+    axes.step(steps["evaluation"], steps["best"], where="post", color=colour, label=name or tr("Best so far"))
 
 
 def _frame_costs(axes: Axes, history: pd.DataFrame) -> None:
@@ -98,8 +98,10 @@ def predicted_vs_actual(run: Run, target: str) -> Figure:
             scores = run.metrics[target][part]
             lines = f"R² = {format_cell(scores['r2']) or '–'}", f"RMSE = {format_cell(scores['rmse'])}"
             axes.text(0.05, 0.96, "\n".join(lines), transform=axes.transAxes, va="top", fontsize=8)
-            name, title = shortened(target, 28), _title(part, len(shown), len(actual))
-            axes.set(xlim=ends, ylim=ends, xlabel=f"Actual {name}", ylabel=f"Predicted {name}", title=title)
+            axes.set(xlim=ends, ylim=ends, title=_title(part, len(shown), len(actual)))
+            axes.set(
+                xlabel=tr(t"Actual {shortened(target, 28)}"), ylabel=tr(t"Predicted {shortened(target, 28)}")
+            )
             axes.locator_params(nbins=6)
     return figure
 
@@ -114,10 +116,12 @@ def series(run: Run, target: str) -> Figure:
     actual, predicted, low, high = columns[:, shown]
     marked = len(shown) <= 60
     with canvas(size=(7.2, 3.0)) as (figure, (axes,)):
-        axes.plot(shown + 1, actual, "o-" if marked else "-", color=BLACK, linewidth=0.8, label="Actual")
-        axes.plot(shown + 1, predicted, "s-" if marked else "-", color=RED, linewidth=0.9, label="Predicted")
+        axes.plot(shown + 1, actual, "o-" if marked else "-", color=BLACK, linewidth=0.8, label=tr("Actual"))
+        axes.plot(
+            shown + 1, predicted, "s-" if marked else "-", color=RED, linewidth=0.9, label=tr("Predicted")
+        )
         if np.isfinite(low).any():
-            label = f"{run.model.level * 100:g}% interval"
+            label = tr(t"{run.model.level * 100:g}% interval")
             axes.fill_between(shown + 1, low, high, color=RED, alpha=0.16, linewidth=0, label=label)
         _sample_axis(axes, part)
         axes.set_ylabel(shortened(target, 28))
@@ -133,10 +137,13 @@ def errors(run: Run, target: str) -> Figure:
     shown = thinned(len(actual), _MOST_POINTS)
     error = predicted - actual
     relative = 100 * error / np.where(actual == 0, np.nan, np.abs(actual))
-    kinds = (error, "Absolute error", "Predicted − actual"), (relative, "Relative error", "% of actual")
+    titles, units = (
+        (tr("Absolute error"), tr("Relative error")),
+        (tr("Predicted − actual"), tr("% of actual")),
+    )
     with canvas(2, size=(3.6, 3.0)) as (figure, panels):
         figure.suptitle(shortened(target, 70), fontsize=9.5)
-        for axes, (values, title, unit) in zip(panels, kinds, strict=True):
+        for axes, values, title, unit in zip(panels, (error, relative), titles, units, strict=True):
             axes.axhline(0, color=BLACK, linewidth=0.7)
             if len(shown) <= _MOST_READABLE_SAMPLES:
                 axes.vlines(shown + 1, 0, values[shown], color=BLUE, linewidth=0.5, alpha=0.6)
@@ -162,11 +169,11 @@ def _dots(count: int) -> dict:
 
 
 def _title(part: str, shown: int, count: int) -> str:
-    some = f"{shown:,} of " if shown < count else ""
-    return f"{_PART_NAMES[part]} rows ({some}{count:,})"
+    rows = _PART_NAMES[part]
+    return tr(t"{rows} ({shown:,} of {count:,})") if shown < count else tr(t"{rows} ({count:,})")
 
 
 def _sample_axis(axes: Axes, part: str) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
-    axes.set_xlabel(f"{_PART_NAMES[part]} sample")
+    axes.set_xlabel(tr("Test sample") if part == "test" else tr("Training sample"))
     axes.margins(x=0.02)

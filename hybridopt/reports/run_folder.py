@@ -1,52 +1,61 @@
-"""A run's folder: keeping earlier runs safe, resuming a killed one, and writing the results."""
+"""A run's folder: keeping earlier runs safe, and writing the model, workbook, figures and report."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
-from threading import Event
 
-from hybridopt.errors import HybridoptError, InputError, SearchError
-from hybridopt.files import LOCK_FILE, PathLike, locked_folder, new_run_folder, write_text
-from hybridopt.i18n import tr
+from hybridopt.errors import HybridoptError, InputError
+from hybridopt.files import LOCK_FILE, PathLike, locked_folder, new_run_folder
+from hybridopt.i18n import speaking, tr
+from hybridopt.reports import run_tables
 from hybridopt.reports.folders import Layout, ResultFolder, figure_files
-from hybridopt.reports.html import Picture
-from hybridopt.reports.run_page import run_page
-from hybridopt.reports.run_tables import workbook_sheets
-from hybridopt.reports.run_workbook import write_sheets, writer_for
+from hybridopt.reports.html import Block, Code, Facts, Notes, Section, write_page
+from hybridopt.reports.run_tables import worded
 from hybridopt.search.journal import require_journal
+from hybridopt.tables.io.write import write_table, write_workbook
 from hybridopt.trained.file import RUN_MODEL
-from hybridopt.tuning.combine import run_plan
-from hybridopt.tuning.dataset import Dataset
-from hybridopt.tuning.monitor import Progress
-from hybridopt.tuning.plan import Plan
 from hybridopt.tuning.run import Run
 
 MODEL, WORKBOOK, REPORT, RECORD = RUN_MODEL, "results.xlsx", "report.html", "run.json"
-FIGURES, JOURNAL = "figures", "journal.sqlite"
+FIGURES = "figures"
+MOST_SHEET_ROWS = 100_000  # a longer table goes to a CSV file, which is many times quicker to write
 
 _DRAWN = "predicted_vs_actual", "series", "errors", "convergence", "importance"
 _LAYOUT = Layout(
-    "results",
+    tr("results"),
     RECORD,
     usual=(MODEL, WORKBOOK, REPORT, *figure_files(*(f"{FIGURES}/{name}" for name in _DRAWN))),
     rare=rf"(predictions|history|starting_weights)\.csv|{FIGURES}/({'|'.join(_DRAWN)})-\d+\.(png|svg)",
+)
+_READING_THE_SCORES = tr(
+    "train: rows that the model learnt from. cv: the same rows, each predicted by models trained without it; "
+    "since they also guided the search, this is still somewhat optimistic. test: rows set aside before "
+    "anything was learnt. MBE is the mean of predicted minus actual."
 )
 _log = logging.getLogger("hybridopt")
 
 
 def write_run(run: Run, folder: PathLike | None = None, *, overwrite: bool = False) -> Path:
-    """Write the model, workbook, figures, report.html and run.json, and return their folder.
+    """Write a run's model, workbook, figures, report.html and run.json, as the command does.
 
-    The default is a new numbered folder under runs/. An earlier run is replaced only with `overwrite`.
+    Parameters
+    ----------
+    run : Run
+        The result of `combine`.
+    folder : str or path, optional
+        Where the files go. The default is a new numbered folder under runs/.
+    overwrite : bool
+        Whether an earlier run in the folder may be replaced.
+
+    Returns
+    -------
+    Path
+        The folder.
     """
     with open_run_folder(folder, run.label, overwrite=overwrite) as place:
         if place.unfinished and not overwrite:
-            raise InputError(
-                tr(t"{place.path} holds an unfinished run. Choose another folder, or overwrite it.")
-            )
+            raise InputError(tr(t"{folder} holds an unfinished run. Choose another, or use @overwrite=true."))
         place.write(run)
     return place.path
 
@@ -58,11 +67,11 @@ def open_run_folder(
     """Check and lock the folder before any training. The files in `inputs` are never replaced."""
     is_new = folder is None or not Path(folder).exists()
     with locked_folder(new_run_folder(label) if folder is None else folder) as path:
-        place = RunFolder(path, overwrite)
-        require_journal(path / JOURNAL)
+        place = RunFolder(path, _LAYOUT)
+        require_journal(place.journal)
         goes_on = place.unfinished and not (path / RECORD).exists()  # then any files are this run's own
-        place.results.require_room(overwrite or goes_on, inputs)
-        place.results.clear_drafts()
+        place.require_room(overwrite or goes_on, inputs)
+        place.clear_drafts()
         try:
             yield place
         finally:
@@ -72,97 +81,100 @@ def open_run_folder(
                     path.rmdir()
 
 
-@dataclass(frozen=True)
-class RunFolder:
-    """A checked and locked folder, as `open_run_folder` yields it: `train`, then `write`."""
+class RunFolder(ResultFolder):
+    """A checked and locked folder, as `open_run_folder` yields it."""
 
-    path: Path
-    overwrite: bool
+    @property
+    def journal(self) -> Path:
+        return self.path / "journal.sqlite"
 
     @property
     def unfinished(self) -> bool:
-        return (self.path / JOURNAL).exists()
-
-    @property
-    def results(self) -> ResultFolder:
-        return ResultFolder(self.path, _LAYOUT)
-
-    def train(
-        self,
-        dataset: Dataset,
-        plan: Plan,
-        progress: Callable[[Progress], None] | None = None,
-        stop: Event | None = None,
-    ) -> Run:
-        """`run_plan` with a journal. A killed run goes on; with `overwrite`, one that cannot is dropped."""
-        resuming = self.unfinished
-        if resuming:
-            _log.info("Resuming the unfinished run in %s.", self.path)
-        try:
-            return run_plan(dataset, plan, progress=progress, stop=stop, journal=self.path / JOURNAL)
-        except InputError, SearchError:
-            if resuming and not self.overwrite:
-                raise
-            self._drop_journal()  # it would only make the corrected command look like a change
-            if not resuming:
-                raise
-        _log.info(tr("That run cannot go on with this command, so this one starts afresh."))
-        return self.train(dataset, plan, progress, stop)
+        return self.journal.exists()
 
     def write(self, run: Run, command: str | None = None) -> list[str]:
         """Write the results, and return their names. An earlier run is replaced as a whole, or not at all."""
-        results, saved = self.results, list[str]()
-        results.require_room(overwrite=True)  # the folder may have changed during the training
+        self.require_room(overwrite=True)  # the folder may have changed during the training
         # With no earlier run to mix with, the model goes first, so that a full disk does not cost it.
-        is_first = set(results.owned()) <= {MODEL, _LAYOUT.unfinished_record}
+        is_first, saved = set(self.owned()) <= {MODEL, _LAYOUT.unfinished_record}, list[str]()
+        failure = tr("The results could not be written")
         try:
-            if is_first and _save_model(run, self.path):
+            if not is_first:
+                failure = tr(
+                    t"The earlier run in {self.path} is kept, as the new results could not be written"
+                )
+            elif _save_model(run, self.path):
+                failure = tr(t"The model is saved in {self.path}, but the other results could not be written")
                 saved.append(MODEL)
-                results.claim(MODEL)
-            with results.draft() as draft:
+                self.claim(MODEL)
+            with self.draft() as draft:
                 if not is_first:
                     _save_model(run, draft)
-                _write_tables_and_report(run, command, draft)
+                _write_tables(run, draft)
+                _write_report(run, command, draft)
                 facts = {**run.summary(), "seed": run.settings["seed"], "command": command}
-                names = results.publish(draft, facts, kept=saved)
-        except (OSError, BrokenExecutor) as error:
-            lost = (
-                "The results" if is_first else f"The earlier run in {self.path} is kept, as the new results"
-            )
-            lost = f"The model is saved in {self.path}, but the other results" if saved else lost
-            again = " Mend that, and run the command again with this --out." if self.unfinished else ""
-            raise HybridoptError(tr(t"{lost} could not be written: {error}.{again}")) from error
-        self._drop_journal()
+                names = self.publish(draft, facts, kept=saved)
+        except OSError as error:
+            again = tr("Fix that, and run again with the same @out.") if self.unfinished else ""
+            parts = tr(t"{failure}: {error}."), again
+            raise HybridoptError(tr(t"{parts:sentences}")) from error
+        self.drop_journal()
         return list(names.values())
 
-    def _drop_journal(self) -> None:
+    def drop_journal(self) -> None:
         for ending in "-wal", "-shm", "":
-            (self.path / f"{JOURNAL}{ending}").unlink(missing_ok=True)
+            Path(f"{self.journal}{ending}").unlink(missing_ok=True)
 
 
 def _save_model(run: Run, folder: Path) -> bool:
     try:
         run.model.save(folder / MODEL)
     except InputError as error:  # a model that is no installed plugin still gets its report
-        _log.warning("No model file is written. %s", error)
+        _log.warning(tr(t"No model file is written. {error}"))
         return False
     return True
 
 
-def _write_tables_and_report(run: Run, command: str | None, folder: Path) -> None:
-    sheets = workbook_sheets(run)
-    with writer_for(sheets) as writer:
-        writing = writer.submit(write_sheets, sheets, folder / WORKBOOK)
-        _write_report(run, command, folder)
-        writing.result()
+def _write_tables(run: Run, folder: Path) -> None:
+    sheets = run_tables.workbook_sheets(run)
+    with speaking("en"):  # the prose is translated already, and headings are for programs
+        for name in [name for name, sheet in sheets.items() if len(sheet) > MOST_SHEET_ROWS]:
+            write_table(sheets.pop(name), folder / f"{name}.csv")
+        write_workbook(sheets, folder / WORKBOOK)
 
 
 def _write_report(run: Run, command: str | None, folder: Path) -> None:
     from hybridopt.reports.figures import save_figure
     from hybridopt.reports.run_figures import run_figures
 
-    pictures: dict[str, list[Picture]] = {}
+    pictures: dict[str, list[Block]] = {}
     for name, caption, figure, target in run_figures(run):
         picture = save_figure(figure, folder / FIGURES / name, caption)
         pictures.setdefault(name if target is None else f"target {target}", []).append(picture)
-    write_text(folder / REPORT, run_page(run, pictures, command))
+    starts: list[Block] = []
+    if run.start_comparison:
+        starts = [worded(run_tables.starts_table(run)), run_tables.starts_sentence(run)]
+    repeat: list[Block] = [tr("This command repeats the run:"), Code(command)] if command else []
+    sections = [
+        Section(tr("The run"), [*run.reading, run.makeup, Notes(run.notes)]),
+        *(_target_section(run, target, pictures.get(f"target {target}", [])) for target in run.metrics),
+        Section(tr("Which inputs matter"), pictures.get("importance", ())),
+        Section(tr("The search"), [run_tables.search_sentence(run), *pictures.get("convergence", ())]),
+        Section(tr("Searched against random starting weights"), starts),
+        Section(tr("The model"), [run.makeup, worded(run_tables.chosen_table(run))]),
+        Section(tr("Repeating the run"), repeat),
+        Section(tr("Settings and versions"), [worded(run_tables.settings_table(run))], folded=True),
+    ]
+    seed = run.settings["seed"]
+    subtitle = tr(t"{run.evaluations:,} evaluations, seed {seed}, {run.seconds:.1f} s")
+    write_page(folder / REPORT, tr(t"{run.label} on {run.source}"), sections, subtitle)
+
+
+def _target_section(run: Run, target: str, pictures: list[Block]) -> Section:
+    scores: list[Block] = [
+        Facts(run_tables.headline_facts(run, target)),
+        run_tables.headline_grid(run, target),
+    ]
+    parts = _READING_THE_SCORES, run_tables.coverage_sentence(run, target)
+    figures = pictures or [tr("Only the first targets get figures; the workbook holds them all.")]
+    return Section(tr(t"Results for {target}"), [*scores, tr(t"{parts:sentences}"), *figures])

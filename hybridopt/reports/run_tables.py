@@ -1,18 +1,35 @@
 """A run's numbers as tables and sentences, shared by the terminal, the workbook and the page."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from hybridopt.i18n import Message, shown, speaking, tr, translated
 from hybridopt.metrics import HEADLINE, LABELS
 from hybridopt.reports.cells import format_cell
+from hybridopt.reports.html import Grid
 from hybridopt.settings import format_value
 
 if TYPE_CHECKING:  # `bench` needs `score_cells`, but no networks
     from hybridopt.trained.model import TrainedModel
     from hybridopt.tuning.run import Run
+
+
+def worded(table: pd.DataFrame, caption: str = "", bold: Collection[int] = ()) -> Grid:
+    """One of the tables below for reading. Their headings are ours, and English in the workbook."""
+    return Grid(table.rename(columns=translated), caption, bold)
+
+
+def with_shown_cells(table: pd.DataFrame) -> pd.DataFrame:
+    """For a file: the cells that are messages, as those of `why_blank` are, as the reader should see them."""
+    texts = {name: cells for name, cells in table.items() if cells.dtype == object}
+    return table.assign(**{name: np.frompyfunc(shown, 1, 1)(cells) for name, cells in texts.items()})
+
+
+def _table(rows: Iterable[Mapping[Any, Any]]) -> pd.DataFrame:
+    return pd.DataFrame(shown(list(rows)))
 
 
 def score_cells(scores: Mapping[str, float | None], names: Sequence[str] = HEADLINE) -> dict[str, float]:
@@ -27,104 +44,108 @@ def score_cells(scores: Mapping[str, float | None], names: Sequence[str] = HEADL
 
 def new_scores_table(model: TrainedModel, metrics: Mapping[str, Mapping[str, float | None]]) -> pd.DataFrame:
     """The scores of a predicted file, each above that of the model's own test rows."""
-    rows = [
+    return _table(
         {
-            "Target": target,
-            "Rows": name,
+            tr("Target"): target,
+            tr("Rows"): name,
             **score_cells(scores),
-            "Coverage %": np.nan if scores["coverage"] is None else 100 * scores["coverage"],
+            tr("Coverage %"): np.nan if scores["coverage"] is None else 100 * scores["coverage"],
         }
         for target, new in metrics.items()
-        for name, scores in (("this file", new), ("stored test", model.test_scores.get(target)))
+        for name, scores in ((tr("this file"), new), (tr("stored test"), model.test_scores.get(target)))
         if scores
-    ]
-    return pd.DataFrame(rows)
+    )
 
 
-def judged_part(run: Run) -> str:
+def judged_part(run: Run) -> Message:
     """The rows that say most about new data: "test", or "cv" if none were set aside."""
-    return "test" if "test" in run.metrics[run.model.targets[0]] else "cv"
+    return tr("test") if "test" in run.metrics[run.model.targets[0]] else tr("cv")
 
 
-def headline_scores(run: Run, target: str) -> tuple[str, dict[str, float]]:
-    """The `judged_part`, and the main scores on it."""
-    part = judged_part(run)
-    return part, score_cells(run.metrics[target][part], ("r2", "rmse", "mae"))
+def headline_facts(run: Run, target: str) -> dict[str, object]:
+    """The main scores on the `judged_part`, and how many test rows lie inside their intervals."""
+    part, level = judged_part(run), run.model.level * 100
+    scores = score_cells(run.metrics[target][part], ("r2", "rmse", "mae"))
+    facts: dict[str, object] = {tr(t"{score} ({part})"): value for score, value in scores.items()}
+    if (coverage := run.coverage[target]) is not None:
+        facts[tr(t"Inside the {level:g}% interval")] = f"{coverage:.1%}"
+    return facts
 
 
 def metrics_table(run: Run, target: str, names: Sequence[str] = HEADLINE) -> pd.DataFrame:
     """One row per model (the tuned one, then each baseline) and part (train, cv, test)."""
-    return pd.DataFrame(
-        {"Model": model, "Rows": part, **score_cells(scores, names)}
+    return _table(
+        {tr("Model"): model, tr("Rows"): translated(part), **score_cells(scores, names)}
         for model, metrics in {run.label: run.metrics, **run.baselines}.items()
         for part, scores in metrics[target].items()
     )
 
 
-def headline_table(run: Run, target: str) -> tuple[pd.DataFrame, list[int]]:
-    """`metrics_table` for reading, with each model named once, and the places of the rows to compare."""
+def headline_grid(run: Run, target: str) -> Grid:
+    """`metrics_table` for reading, with each model named once, and the rows to compare in bold."""
     table = metrics_table(run, target)
     table["Model"] = table["Model"].mask(table["Model"].duplicated(), "")
-    return table, np.flatnonzero(table["Rows"] == judged_part(run)).tolist()
+    return worded(table, bold=np.flatnonzero(table["Rows"] == str(judged_part(run))).tolist())
 
 
 def chosen_table(run: Run) -> pd.DataFrame:
     """The candidates that the model is made of."""
-    rows = [
+    return _table(
         {
-            "Model": one["model"],
-            "Weight": one["weight"],
-            "Search score (optimistic)": one["cost"],
-            "Settings": "  ".join(f"{name}={format_value(value)}" for name, value in one["settings"].items())
-            or "the defaults",
+            tr("Model"): one["model"],
+            tr("Weight"): one["weight"],
+            tr("Search score (optimistic)"): one["cost"],
+            tr("Settings"): "  ".join(
+                f"{name}={format_value(value)}" for name, value in one["settings"].items()
+            )
+            or tr("the defaults"),
         }
         for one in run.chosen
-    ]
-    return pd.DataFrame(rows).dropna(axis="columns", how="all")
+    ).dropna(axis="columns", how="all")
 
 
 def starts_table(run: Run) -> pd.DataFrame:
     """After a weight search: the network from the searched start, beside the same from random starts."""
-    comparison = run.start_comparison
-    return pd.DataFrame(
+    return _table(
         {
-            "Start": name,
-            "RMSE": side["error"],
-            "Lowest": side["lowest_error"],
-            "Highest": side["highest_error"],
-            "Reached goal": f"{side['reached_goal']} of {side['starts']}",
-            "Epochs": None if side["epochs_to_goal"] is None else round(side["epochs_to_goal"]),
-            "Seconds": side["seconds_to_goal"],
+            tr("Starting point"): name,
+            "RMSE": (side := run.start_comparison[name])["error"],
+            tr("Lowest"): side["lowest_error"],
+            tr("Highest"): side["highest_error"],
+            tr("Reached goal"): f"{side['reached_goal']} / {side['starts']}",
+            tr("Epochs"): None if side["epochs_to_goal"] is None else round(side["epochs_to_goal"]),
+            tr("Seconds"): side["seconds_to_goal"],
         }
-        for name, side in (("searched", comparison["searched"]), ("random", comparison["random"]))
+        for name in (tr("searched"), tr("random"))
     ).astype({"Epochs": "Int64"})
 
 
-def starts_sentence(run: Run) -> str:
-    comparison = run.start_comparison
-    relative = ", relative to each target's spread" if len(run.metrics) > 1 else ""
-    return (
-        f"RMSE is on the {comparison['rows']} rows{relative}; random starts show their median. "
-        f"Epochs and seconds are those needed to reach a scaled training MSE of "
-        f"{format_cell(float(comparison['goal']))}, and leave out the search's own "
-        f"{comparison['search_seconds']:.2f} s."
+def starts_sentence(run: Run) -> Message:
+    part, goal, seconds = (run.start_comparison[key] for key in ("rows", "goal", "search_seconds"))
+    error = tr("RMSE relative to each target's spread") if len(run.metrics) > 1 else "RMSE"
+    return tr(
+        t"{error} is on the {part} rows; random starts show their median. Epochs and seconds are those needed "
+        t"to reach a scaled training MSE of {format_cell(goal)}, and leave out the search's own {seconds:.2f} s."
     )
 
 
 def cost_name(run: Run, stage: str) -> str:
-    return run.cost_names[stage] + (" of scaled targets" if len(run.metrics) > 1 else "")
+    cost = run.cost_names[stage]
+    return tr(t"{cost} of scaled targets") if len(run.metrics) > 1 else cost
 
 
-def search_sentence(run: Run) -> str:
+def search_sentence(run: Run) -> Message:
     """How much was searched, and the search's own score with the warning that it needs."""
     if run.history.empty:
-        return "There was nothing to search."
-    names = run.history["stage"].map(lambda stage: cost_name(run, stage))
-    best = run.history["cost"].groupby(names, sort=False).min()
-    scores = " and ".join(f"{name} {format_cell(cost)}" for name, cost in best.items())
-    return (
-        f"The search's own score for the best of its {run.evaluations:,} candidates ({scores}) "
-        "is optimistic, since it was used to choose."
+        return tr("There was nothing to search.")
+    best: dict[str, float] = {}
+    for stage, cost in run.history.groupby("stage", sort=False)["cost"].min().items():
+        name = cost_name(run, stage)
+        best[name] = np.fmin(cost, best.get(name, np.nan))
+    scores = [tr(t"{name} {format_cell(cost)}") for name, cost in best.items()]
+    return tr(
+        t"The search's own score for the best of its {run.evaluations:,} candidates ({scores:listed}) "
+        t"is optimistic, since it was used to choose."
     )
 
 
@@ -133,40 +154,39 @@ def coverage_sentence(run: Run, target: str) -> str:
     if (coverage := run.coverage[target]) is None:
         return ""
     tested = int(run.predictions.loc[run.predictions["part"] == "test", f"{target}_low"].count())
-    return (
-        f"The {run.model.level * 100:g}% intervals hold {round(coverage * tested):,} of the "
-        f"{tested:,} test rows ({coverage:.1%})."
-    )
+    level, inside = run.model.level * 100, round(coverage * tested)
+    return tr(t"The {level:g}% intervals hold {inside:,} of the {tested:,} test rows ({coverage:.1%}).")
 
 
 def settings_table(run: Run) -> pd.DataFrame:
     """Every setting and version that the result depends on."""
     facts = {"data": run.source, "data digest": run.data_digest, **run.settings, **run.versions}
     values = [str(value) if isinstance(value, float) else format_value(value) for value in facts.values()]
-    return pd.DataFrame({"Setting": list(facts), "Value": values})
+    return pd.DataFrame({tr("Setting"): list(facts), tr("Value"): values})
 
 
 def workbook_sheets(run: Run) -> dict[str, pd.DataFrame]:
     """The sheets of results.xlsx, by name."""
-    scores = {target: metrics_table(run, target, list(LABELS)) for target in run.metrics}
+    with speaking("en"):  # programs look rows up by these names
+        scores = {target: metrics_table(run, target, list(LABELS)) for target in run.metrics}
     sentences = [
         *run.reading,
         run.makeup,
         search_sentence(run),
-        *(f"{target}: {line}" for target in run.metrics if (line := coverage_sentence(run, target))),
+        *(tr(t"{target}: {line}") for target in run.metrics if (line := coverage_sentence(run, target))),
         *([starts_sentence(run)] if run.start_comparison else []),
         *run.notes,
     ]
     sheets = {
         "metrics": pd.concat(scores, names=["Target"]).reset_index(level=0),
-        "predictions": run.predictions,
+        "predictions": with_shown_cells(run.predictions),
         "history": run.history,
         "chosen": chosen_table(run),
         "importance": run.importance,
         "starts": starts_table(run) if run.start_comparison else pd.DataFrame(),
         "starting_weights": _starting_weights(run),
         "settings": settings_table(run),
-        "notes": pd.DataFrame({"Note": sentences}),
+        "notes": pd.DataFrame({"Note": shown(sentences)}),
     }
     return {name: sheet for name, sheet in sheets.items() if not sheet.empty}
 

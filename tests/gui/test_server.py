@@ -12,9 +12,8 @@ from click.testing import CliRunner
 
 from hybridopt.cli import main
 from hybridopt.errors import InputError
-from hybridopt.gui.jobs import Job
 from hybridopt.gui.scratch import MAX_UPLOAD_BYTES, Upload
-from hybridopt.gui.tabs import MOST_TABS, Tabs
+from hybridopt.gui.tabs import MOST_TABS, Job, Tabs
 
 
 def ask(server, path="/", headers=None, body=None):

@@ -6,14 +6,11 @@ from typing import Any
 
 from hybridopt.defaults import RECIPES
 from hybridopt.errors import InputError
-from hybridopt.gui.commands import repeating_command
-from hybridopt.gui.dataset import data_keywords, file_of_test, table_of
+from hybridopt.gui.dataset import data_keywords, file_of_test, repeating_command, table_of
 from hybridopt.gui.forms import Form, as_choices, stated, typed
-from hybridopt.gui.gallery import Gallery
-from hybridopt.gui.jobs import Job
-from hybridopt.gui.kept import KeptModel, zipped
+from hybridopt.gui.kept import Gallery, KeptModel, zipped
 from hybridopt.gui.scratch import Scratch
-from hybridopt.gui.tabs import Tab
+from hybridopt.gui.tabs import Job, Tab
 from hybridopt.gui.views.optimize import about_the_data, summaries
 from hybridopt.i18n import tr
 from hybridopt.registry import Kind
@@ -35,12 +32,12 @@ _FOLDED = "effort", "population", "folds", "ensemble", "baseline", "tune", "race
 
 
 class Compared(Scratch):
-    def __init__(self, root: Path, comparison: Comparison, command: str, names: list[str]) -> None:
+    def __init__(self, root: Path, comparison: Comparison, command: str) -> None:
         super().__init__(root)
         self.comparison, self.command = comparison, command
         self.tables = comparison_tables.headline_tables(comparison)
         self.metrics = comparison_tables.metric_tables(comparison, comparison.problems[0])
-        self.gallery = Gallery(lambda: comparison_figures(comparison), names)
+        self.gallery = Gallery(lambda: comparison_figures(comparison))
         self.files: list[Path] = []
 
 
@@ -56,12 +53,12 @@ def show(tab: Tab, form: Form) -> dict[str, Any]:
         "lineup": [*lineup, recipes],
         "main": form.settings(CompareOptions, _PLAIN),
         "options": [
-            form.select("fitness", as_choices(summaries("fitness")), default="auto", verbatim=True),
+            form.select("fitness", as_choices(summaries("fitness")), default="auto"),
             *form.settings(CompareOptions, _FOLDED),
         ],
     }
     if answer := tab.answers.get("compare"):
-        shown |= {"answer": answer, "figures": answer.gallery.shown_in(tab)}
+        shown |= {"answer": answer, "figures": tab.pictures(answer.gallery)}
     return about_the_data(tab) | shown
 
 
@@ -82,7 +79,7 @@ def _start(tab: Tab, _: str) -> None:
 
     def work(job: Job) -> None:
         comparison = run_comparison(experiment, None, job.report, job.stop)
-        answer = Compared(tab.root, comparison, command, list(table.positions))
+        answer = Compared(tab.root, comparison, command)
         answer.gallery.pictures(tab.language)
         if comparison.model:
             winner = KeptModel(tab.root, comparison.model, f"{comparison.winner} · {table.source}")

@@ -10,6 +10,7 @@ from hybridopt.gui.dataset import COLUMN_LISTS, data_keywords, dataset_of, file_
 from hybridopt.gui.forms import Form, as_choices, typed
 from hybridopt.gui.scratch import Upload
 from hybridopt.gui.tabs import Tab
+from hybridopt.i18n import tr
 from hybridopt.options import DataOptions, ReadOptions
 from hybridopt.tables.io.cells import text_of
 from hybridopt.tables.io.excel import sheet_names
@@ -18,7 +19,7 @@ from hybridopt.tables.table import Table
 from hybridopt.tuning.dataset import Dataset
 
 _ROWS_PER_PAGE, _MOST_COLUMNS_SHOWN = 50, 60
-_SINGLE_COLUMNS = {"time": "auto", "group": "none", "weights": "none"}  # and what no choice means
+_SINGLE_COLUMNS = {"time": tr("auto"), "group": tr("none"), "weights": tr("none")}  # and what no choice means
 
 
 def show(tab: Tab, form: Form) -> dict[str, Any]:
@@ -27,7 +28,7 @@ def show(tab: Tab, form: Form) -> dict[str, Any]:
         table = table_of(tab)
         dataset = dataset_of(tab)
     except InputError as error:
-        problem = str(error)
+        problem = error.message
     shown: dict[str, Any] = {
         "reading": form.settings(DataOptions, ("header", "transpose", "encoding", "decimal", "outliers")),
         "table": table,
@@ -35,8 +36,8 @@ def show(tab: Tab, form: Form) -> dict[str, Any]:
     }
     (sheet,) = form.settings(DataOptions, ["sheet"])
     # Only a workbook that passed the reader's limits is opened for its sheets' names.
-    if (table or "--sheet" in str(problem) or sheet.value) and len(names := _sheets(tab)) > 1:
-        shown["sheet"] = form.select("sheet", as_choices(names), default="auto", verbatim=True)
+    if (table or (problem and "sheet" in problem.options) or sheet.value) and len(names := _sheets(tab)) > 1:
+        shown["sheet"] = form.select("sheet", as_choices(names), default=tr("auto"))
     elif tab.data and tab.data.path.suffix.lower() == ".mat":
         shown["sheet"] = sheet
     else:
@@ -46,10 +47,10 @@ def show(tab: Tab, form: Form) -> dict[str, Any]:
         shown["test_sheet"] = form.settings(DataOptions, ["test_sheet"])
         shown["series"] = form.settings(DataOptions, ("lags", "horizon"))
         for name, default in _SINGLE_COLUMNS.items():
-            about = DataOptions.model_fields[name].description
-            choices = as_choices(table.positions)
-            shown["split"].append(form.select(name, choices, default=default, help=about, verbatim=True))
-        form.add("columns", cues=["--target", "--inputs", "--ignore"])
+            (field,) = form.settings(DataOptions, [name])
+            field.kind, field.choices, field.default = "select", as_choices(table.positions), default
+            shown["split"].append(field)
+        form.add("columns", cues=COLUMN_LISTS)
         shown["is_question"] = bool(problem) and problem == _question(tab, table)
         shown |= {"columns": _columns(tab, table), **_rows(tab, table, dataset)}
     if problem:
@@ -87,17 +88,13 @@ def _roles(tab: Tab, table: Table) -> dict[str, tuple[str, str]]:
 
 
 def _columns(tab: Tab, table: Table) -> list[dict[str, Any]]:
-    empty = table.frame.isna().sum()
-    return [
-        {
-            "position": table.positions[name],
-            "name": name,
-            "role": role,
-            "why": "your choice" if " in --" in why else why.partition("; --")[0],
-            "empty": empty[name],
-        }
-        for name, (role, why) in _roles(tab, table).items()
-    ]
+    empty, guessed = table.frame.isna().sum(), "target" not in data_keywords(tab)
+    columns = []
+    for name, (role, why) in _roles(tab, table).items():
+        if getattr(why, "options", ()):  # on the page, ticks stand for those options
+            why = tr("the last column of numbers") if role == "target" and guessed else tr("your choice")
+        columns.append({"name": name, "role": role, "why": why, "empty": empty[name]})
+    return columns
 
 
 def _rows(tab: Tab, table: Table, dataset: Dataset | None) -> dict[str, Any]:
@@ -131,11 +128,8 @@ def enter(tab: Tab, name: str, values: list[str]) -> None:
     if name == "target":
         for other in "inputs", "ignore":
             entries[other] = [column for column in entries.get(other, ()) if column not in values]
-    elif name in ReadOptions.model_fields and name not in (
-        "decimal",
-        "outliers",
-    ):  # the columns may now be others
-        _forget_columns(tab)
+    elif name in ReadOptions.model_fields and name not in ("decimal", "outliers"):
+        _forget_columns(tab)  # they may now be others
     entries[name] = values
 
 
@@ -162,7 +156,7 @@ def _forget_columns(tab: Tab, _: str = "") -> None:
 
 
 def _use(tab: Tab, data: Upload | None) -> None:
-    """A file of the same name is taken for a mended one, and keeps every choice."""
+    """A file of the same name is taken for a corrected one, and keeps every choice."""
     if not (data and tab.data and data.path.name == tab.data.path.name):
         entries, tab.test = tab.entries["data"], None
         tab.entries["data"] = {name: entries[name] for name in ("test_size", "seed") if name in entries}

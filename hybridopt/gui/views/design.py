@@ -5,27 +5,27 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from hybridopt.defaults import DEFAULT_OPTIMIZER
 from hybridopt.gui.forms import Field, Form, as_choices, half_width, stated, typed
-from hybridopt.gui.gallery import Gallery
-from hybridopt.gui.jobs import Job
-from hybridopt.gui.kept import KeptModel
-from hybridopt.gui.tabs import Tab
+from hybridopt.gui.kept import Gallery, KeptModel
+from hybridopt.gui.tabs import Job, Tab
 from hybridopt.gui.views.optimize import summaries
 from hybridopt.gui.views.predict import number_text
 from hybridopt.gui.views.results import model_of
+from hybridopt.i18n import tr
 from hybridopt.inverse.design import design
 from hybridopt.inverse.options import DesignOptions
 from hybridopt.inverse.question import MAX_GOALS
 from hybridopt.inverse.result import Design
 from hybridopt.reports.design import FRONT_CAPTION, pareto_figure, side_by_side
 from hybridopt.reports.figures import NamedFigure
-from hybridopt.search.minimize import DEFAULT_OPTIMIZER
+from hybridopt.reports.run_tables import with_shown_cells
 from hybridopt.tables.io.write import write_table
 from hybridopt.trained.model import TrainedModel
 
 _OPTIONS = "candidates", "explore", "extrapolate", "level", "budget", "seed"
-_AIMS = as_choices(("maximize", "minimize", "match"))
-_STEPS = {"": "auto", "integer": "whole numbers", "continuous": "fractions"}
+_AIMS = {"maximize": tr("maximize"), "minimize": tr("minimize"), "match": tr("match")}
+_STEPS = {"": tr("auto"), "integer": tr("whole numbers"), "continuous": tr("fractions")}
 
 
 class Designed:
@@ -42,20 +42,17 @@ def show(tab: Tab, form: Form) -> dict[str, Any]:
     shown = _fields(form, kept.trained)
     if (answer := tab.answers.get("design")) and answer.kept is kept:
         stale = tab.problems.get("design", ("",))[0] == "start"
-        shown |= {"answer": answer, "figures": answer.gallery.shown_in(tab), "stale": stale}
+        shown |= {"answer": answer, "figures": tab.pictures(answer.gallery), "stale": stale}
     return shown
 
 
 def _fields(form: Form, model: TrainedModel) -> dict[str, Any]:
-    lines = [f"'{line}'" for line in _constraints(form)]
-    about = "One on each line, such as a / b <= 0.6 or a + b + c = 100."
-    optimizer = form.select(
-        "optimizer", as_choices(summaries("optimizer")), default=DEFAULT_OPTIMIZER, verbatim=True
-    )
+    about = tr("One on each line, such as a / b <= 0.6 or a + b + c = 100.")
+    optimizer = form.select("optimizer", as_choices(summaries("optimizer")), default=DEFAULT_OPTIMIZER)
     return {
         "goals": list(_goal_fields(form, model)),
         "inputs": list(_input_fields(form, model)),
-        "where": form.add("where", kind="lines", help=about, cues=lines),
+        "where": form.add("where", kind="lines", help=about, subjects=_constraints(form)),
         "options": [*form.settings(DesignOptions, _OPTIONS), optimizer],
     }
 
@@ -63,13 +60,10 @@ def _fields(form: Form, model: TrainedModel) -> dict[str, Any]:
 def _goal_fields(form: Form, model: TrainedModel) -> Iterator[list[Field]]:
     """The first goal begins as the first target. Each that is filled in brings up another."""
     for number in range(MAX_GOALS):
-        aim = form.select(f"aim.{number}", _AIMS, "Aim", initial=["maximize"])
-        name = f"goal.{number}"
-        goal = form.add(
-            name, "Goal", model.targets[: not number], choices=as_choices(model.targets), default="optional"
-        )
-        goal.cues = [f"'{goal.value.strip()}'"]
-        yield [aim, goal, *([form.add(f"value.{number}", "Value")] if aim.value == "match" else [])]
+        aim = form.select(f"aim.{number}", _AIMS, tr("Aim"), initial=["maximize"])
+        goal = form.add(f"goal.{number}", tr("Goal"), model.targets[: not number], default=tr("optional"))
+        goal.choices, goal.subjects = as_choices(model.targets), goal.value.strip().splitlines()
+        yield [aim, goal, *([form.add(f"value.{number}", tr("Value"))] if aim.value == "match" else [])]
         if not goal.value.strip():
             return
 
@@ -77,20 +71,19 @@ def _goal_fields(form: Form, model: TrainedModel) -> Iterator[list[Field]]:
 def _input_fields(form: Form, model: TrainedModel) -> Iterator[tuple[Field, dict[str, Field]]]:
     """For each input, a field that only takes its errors, and then its limits."""
     for place, column in enumerate(model.schema.inputs):
-        name, limits = column.name, {}
+        name = column.name
+        limits = {"fix": (fix := form.add(f"fix.{name}", tr("Hold at")))}
         if known := model.schema.categories.get(name):
-            limits["fix"] = form.select(
-                f"fix.{name}", as_choices(known), "Hold at", default="any", verbatim=True
-            )
-        else:
-            limits["fix"] = form.add(f"fix.{name}", "Hold at")
+            fix.kind, fix.choices, fix.default = "select", as_choices(known), tr("any")
         if column.kind == "number":
-            for end, label, values in ("low", "From", model.domain.low), ("high", "To", model.domain.high):
-                limits[end] = form.add(
-                    f"{end}.{name}", label, default=number_text(model, place, values[place])
-                )
-            limits["step"] = form.select(f"step.{name}", _STEPS, "Values")
-        yield form.add(f"input.{name}", name, cues=[f"'{name}'", f"bound {name}"]), limits
+            for end, label, values in (
+                ("low", tr("From"), model.domain.low),
+                ("high", tr("To"), model.domain.high),
+            ):
+                default = number_text(model, place, values[place])
+                limits[end] = form.add(f"{end}.{name}", label, default=default)
+            limits["step"] = form.select(f"step.{name}", _STEPS, tr("Values"))
+        yield form.add(f"input.{name}", name, subjects=[name]), limits
 
 
 def _constraints(form: Form) -> list[str]:
@@ -129,7 +122,8 @@ def _start(tab: Tab, _: str) -> None:
 
 def _download(tab: Tab, _: str) -> Path:
     answer = tab.answers["design"]
-    return write_table(answer.result.table(), answer.kept.folder / tab.key / "candidates.xlsx")
+    table = with_shown_cells(answer.result.table())
+    return write_table(table, answer.kept.folder / tab.key / "candidates.xlsx")
 
 
 ACTIONS = {"start": _start, "download": _download}

@@ -1,34 +1,34 @@
 """The Optimize view: the choice of plugins and their settings, the run, and what it found."""
 
 from contextlib import suppress
+from threading import Thread
 from typing import Any
 
 import numpy as np
 
-from hybridopt.defaults import RECIPES
+from hybridopt.defaults import AUTO, RECIPES
 from hybridopt.errors import HybridoptError
 from hybridopt.gui.charts import HEIGHT, WIDTH, curves
-from hybridopt.gui.commands import repeating_command
-from hybridopt.gui.dataset import data_keywords, dataset_of
+from hybridopt.gui.dataset import data_keywords, dataset_of, repeating_command
 from hybridopt.gui.forms import Form, as_choices, declared, stated, typed
-from hybridopt.gui.jobs import Job
 from hybridopt.gui.kept import KeptModel
-from hybridopt.gui.tabs import Tab
+from hybridopt.gui.language import choice_label
+from hybridopt.gui.tabs import Job, Tab
+from hybridopt.i18n import tr
 from hybridopt.options import DataOptions, RunOptions
+from hybridopt.protocols import population_of
 from hybridopt.registry import KINDS, PREFIXES, Kind, installed, name_of
 from hybridopt.reports import run_tables
 from hybridopt.reports.figures import thinned
-from hybridopt.reports.html import Grid
 from hybridopt.reports.repeating import pinned_choices
 from hybridopt.settings import format_value
 from hybridopt.tuning.combine import run_plan
 from hybridopt.tuning.monitor import Progress
-from hybridopt.tuning.plan import AUTO, Plan, make_plan
+from hybridopt.tuning.plan import Plan, make_plan
 from hybridopt.tuning.run import Run
 
 _OPTIONS = [name for name in RunOptions.model_fields if name not in DataOptions.model_fields]
 _PLAIN_OPTIONS = "search", "effort"
-
 _MOST_WEIGHTS_SHOWN = 40  # rows, and columns
 
 
@@ -81,12 +81,12 @@ def show(tab: Tab, form: Form) -> dict[str, Any]:
     try:
         make_plan(**_keywords(tab))
     except HybridoptError as error:
-        form.complain("start", str(error))
+        form.complain("start", error.message)
     finished = tab.answers.get("optimize")
     if (job := tab.running) and job.view == "optimize":
         shown["curves"] = curves([*job.steps, *filter(None, [job.latest])])
     elif finished:
-        shown |= tab.remembered("found", finished, lambda: _found(finished.run))
+        shown |= tab.remembered("found", (finished, tab.language), lambda: _found(finished.run))
     return {**shown, "finished": finished, "width": WIDTH, "height": HEIGHT, "broken": installed().broken()}
 
 
@@ -94,27 +94,26 @@ def about_the_data(tab: Tab) -> dict[str, Any]:
     try:
         return {"dataset": dataset_of(tab)}
     except HybridoptError as error:
-        return {"data_problem": str(error)}
+        return {"data_problem": error.message}
 
 
 def _fields(form: Form, plan: Plan | None, usual: Plan) -> dict[str, Any]:
     """`usual` holds the defaults, and `plan` the chosen plugins, unless those do not go together."""
-    about = "An article's whole pipeline. Any choice below overrides it."
-    main = [form.select("recipe", as_choices(RECIPES), default="none", help=about)]
+    about = tr("An article's whole pipeline. Any choice below overrides it.")
+    main = [form.select("recipe", as_choices(RECIPES), default=tr("none"), help=about)]
     for kind in KINDS:
-        known = {AUTO: "A blend of the best of several models"} if kind == "model" else {}
+        known = {AUTO: tr("A blend of the best of several models")} if kind == "model" else {}
         known |= summaries(kind)
         default = (usual if typed(form.entries, kind) else plan or usual).describe()[kind]
         about = known.get(typed(form.entries, kind) or default, "")
-        main.append(form.select(kind, as_choices(known), default=default, help=about, verbatim=True))
+        main.append(form.select(kind, as_choices(known), default=default, help=about))
     main += form.settings(usual.options, _PLAIN_OPTIONS)
     folded = {
         kind: (name_of(kind, plugin), form.settings(plugin, *_own_settings(kind, plugin)))
         for kind, plugin in (_plugins(plan) if plan else {}).items()
     }
     options = form.settings(usual.options, (name for name in _OPTIONS if name not in _PLAIN_OPTIONS))
-    population = getattr((plan or usual).optimizer, "population", None)  # a recipe's
-    form.fields["population"].default = format_value(population)
+    form.fields["population"].default = choice_label(format_value(population_of((plan or usual).optimizer)))
     return {"main": main, "plugins": folded, "options": options}
 
 
@@ -125,16 +124,14 @@ def _found(run: Run) -> dict[str, Any]:
     steps = history[["stage", "evaluation", "best", "mean"]].itertuples(index=False)
     found = {
         "curves": curves([Progress(stage, done, run.evaluations, *costs) for stage, done, *costs in steps]),
-        "headlines": {target: run_tables.headline_scores(run, target) for target in run.metrics},
-        "chosen": Grid(run_tables.chosen_table(run)),
+        "headlines": {target: run_tables.headline_facts(run, target) for target in run.metrics},
+        "chosen": run_tables.worded(run_tables.chosen_table(run)),
         "search": run_tables.search_sentence(run),
         "weights": {name: (values.shape, values[:most, :most].tolist()) for name, values in weights.items()},
     }
     if run.start_comparison:
-        found |= {
-            "starts": Grid(run_tables.starts_table(run).rename(columns={"Start": "Starting point"})),
-            "about_starts": run_tables.starts_sentence(run),
-        }
+        found["starts"] = run_tables.worded(run_tables.starts_table(run))
+        found["about_starts"] = run_tables.starts_sentence(run)
     return found
 
 
@@ -149,7 +146,8 @@ def _start(tab: Tab, _: str) -> None:
         kept = KeptModel(tab.root, run.model, f"{run.label} · {run.source}", run, command)
         tab.keep(kept)
         tab.answers["optimize"] = kept
-        kept.galleries[run.model.targets[0]].draw_ahead(tab.language)  # while the user reads the scores
+        draw = kept.galleries[run.model.targets[0]].pictures
+        Thread(target=draw, args=[tab.language], daemon=True).start()  # while the user reads the scores
 
     tab.start("optimize", work)
 

@@ -13,10 +13,11 @@ from hybridopt.gui.kept import KeptModel
 from hybridopt.gui.scratch import Upload
 from hybridopt.gui.tabs import Tab
 from hybridopt.gui.views.results import model_of
+from hybridopt.i18n import tr
 from hybridopt.inverse.region import read_number
 from hybridopt.options import ReadOptions, RunOptions
 from hybridopt.reports.html import Grid
-from hybridopt.reports.run_tables import new_scores_table
+from hybridopt.reports.run_tables import new_scores_table, with_shown_cells, worded
 from hybridopt.tables.io.read import read_table
 from hybridopt.tables.io.write import write_table
 from hybridopt.tables.table import Column
@@ -46,26 +47,22 @@ def show(tab: Tab, form: Form) -> dict[str, Any]:
     (level,) = form.settings(RunOptions(level=model.level), ["level"])
     shown: dict[str, Any] = {"level": level, "reading": form.settings(ReadOptions, ReadOptions.model_fields)}
     if model.schema.is_series:
-        about = "Also predict the steps after the last row."
-        shown["next"] = form.select("next", {"true": "yes"}, default="no", help=about)
+        about = tr("Also predict the steps after the last row.")
+        shown["next"] = form.select("next_steps", {"true": tr("yes")}, default=tr("no"), help=about)
     else:
         shown["inputs"] = list(_input_fields(form, kept))
     try:
         shown["percent"] = f"{100 * _level(tab):g}"
-    except InputError as error:
-        form.complain("typed", str(error))
-        return shown
-    if "inputs" in shown:
-        try:
+        if "inputs" in shown:
             shown["one"] = _predict_typed(model, shown["inputs"], _level(tab))
-        except InputError as error:
-            form.complain("typed", str(error))
-    if upload := tab.answers.get("predict"):
+    except InputError as error:
+        form.complain("typed", error.message)
+    if "percent" in shown and (upload := tab.answers.get("predict")):
         shown["file"] = upload.path.name
         try:
-            shown |= _about_file(_predict_file(tab), model, bool(typed(form.entries, "next")))
+            shown |= _about_file(_predict_file(tab), model, bool(typed(form.entries, "next_steps")))
         except InputError as error:
-            form.errors["file"] = str(error)
+            form.errors["file"] = error.message
     return shown
 
 
@@ -78,14 +75,14 @@ def _input_fields(form: Form, kept: KeptModel) -> Iterator[Field]:
     """Numbers begin at their medians."""
     model = kept.trained
     for place, column in enumerate(model.schema.inputs):
-        name, details = f"input.{column.name}", {"verbatim": True, "cues": [f"'{column.name}'"]}
+        field = form.add(f"input.{column.name}", column.name, subjects=[column.name])
         if known := model.schema.categories.get(column.name):
-            field = form.select(name, as_choices(known), column.name, initial=known[:1], **details)
+            field.kind, field.choices = "select", as_choices(known)
             field.values = field.values if field.value in known else [known[0]]
-            yield field
         else:
-            median = number_text(model, place, model.domain.median[place])
-            yield form.add(name, column.name, [median], help=training_range(model, place), **details)
+            field.values = field.values or [number_text(model, place, model.domain.median[place])]
+            field.help = training_range(model, place)
+        yield field
 
 
 def _cell(text: str, column: Column) -> str | float | None:
@@ -102,23 +99,20 @@ def _predict_typed(model: TrainedModel, fields: list[Field], level: float) -> di
     ends = {
         target: [values[f"{target}_{end}"] for end in ("pred", "low", "high")] for target in model.targets
     }
-    flags = {
-        "outside_training_range": "An input lies outside the training range, where predictions are less sure",
-        "filled_inputs": "Left empty, and filled from the training rows",
-        "why_blank": "No interval can be given",
-    }
-    notes = [f"{words}: {values[flag]}." for flag, words in flags.items() if values.get(flag)]
-    # The library counts the rows that these flags mark, which says little of a single row.
-    return {
-        "values": ends,
-        "notes": [*notes, *(note for note in result.notes if not note.startswith("Rows "))],
-    }
+    outside, filled, why = map(values.get, ("outside_training_range", "filled_inputs", "why_blank"))
+    notes = [
+        outside
+        and tr(t"An input lies outside the training range, where predictions are less sure: {outside}."),
+        filled and tr(t"Left empty, and filled from the training rows: {filled}."),
+        why and tr(t"No interval can be given: {why}."),
+    ]
+    return {"values": ends, "notes": [*filter(None, notes), *result.notes]}
 
 
 def _predict_file(tab: Tab) -> Predictions:
     kept, upload, entries = model_of(tab), tab.answers["predict"], tab.entries["predict"]
     reading, level = ReadOptions(**stated(entries, ReadOptions, ReadOptions.model_fields)), _level(tab)
-    ahead = kept.trained.schema.is_series and bool(typed(entries, "next"))
+    ahead = kept.trained.schema.is_series and bool(typed(entries, "next_steps"))
     return tab.remembered(
         "predictions",
         (kept, upload, reading, level, ahead),
@@ -135,7 +129,7 @@ def _about_file(result: Predictions, model: TrainedModel, from_the_end: bool) ->
     return {
         "many": result,
         "rows": Grid(rows[names]),
-        "scores": Grid(new_scores_table(model, result.metrics)),
+        "scores": worded(new_scores_table(model, result.metrics)),
     }
 
 
@@ -148,7 +142,7 @@ def _use_file(tab: Tab, upload: Upload) -> None:
 def _download(tab: Tab, ending: str) -> Path:
     upload = tab.answers["predict"]
     name = f"{upload.path.stem}_predictions{'.csv' if ending == 'csv' else '.xlsx'}"
-    return write_table(_predict_file(tab).frame, upload.folder / tab.key / name)
+    return write_table(with_shown_cells(_predict_file(tab).frame), upload.folder / tab.key / name)
 
 
 ACTIONS = {"download": _download}

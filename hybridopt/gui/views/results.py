@@ -8,7 +8,6 @@ from hybridopt.gui.kept import KeptModel
 from hybridopt.gui.tabs import Tab
 from hybridopt.i18n import tr
 from hybridopt.reports import run_tables
-from hybridopt.reports.html import Grid
 
 
 def model_of(tab: Tab) -> KeptModel:
@@ -22,15 +21,14 @@ def show(tab: Tab, form: Form) -> dict[str, Any]:
     if not (run := kept.run):
         return {}
     targets = run.model.targets
-    choice = form.select("target", as_choices(targets), initial=targets[:1], verbatim=True)
+    choice = form.select("target", as_choices(targets), initial=targets[:1])
     target = choice.value if choice.value in targets else targets[0]
-    table, compared = run_tables.headline_table(run, target)
     return {
         "run": run,
         "target": target,
-        "scores": run_tables.headline_scores(run, target),
-        "table": Grid(table, bold=compared),
+        "scores": run_tables.headline_facts(run, target),
+        "table": run_tables.headline_grid(run, target),
         "coverage": run_tables.coverage_sentence(run, target),
-        "figures": kept.galleries[target].shown_in(tab),
-        "settings": Grid(run_tables.settings_table(run)),
+        "figures": tab.pictures(kept.galleries[target]),
+        "settings": run_tables.worded(run_tables.settings_table(run)),
     }

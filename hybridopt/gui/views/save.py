@@ -33,9 +33,9 @@ def _open(tab: Tab, upload: Upload) -> None:
 
 ACTIONS = {
     "model": _model_file,
-    "workbook": lambda tab, _: model_of(tab).results_folder() / WORKBOOK,
-    "report": lambda tab, _: model_of(tab).results_folder() / REPORT,
-    "everything": lambda tab, _: zipped(model_of(tab).results_folder()),
+    "workbook": lambda tab, _: model_of(tab).results_folder(tab.language) / WORKBOOK,
+    "report": lambda tab, _: model_of(tab).results_folder(tab.language) / REPORT,
+    "everything": lambda tab, _: zipped(model_of(tab).results_folder(tab.language)),
     **{f"export-{form}": lambda tab, _, form=form: _export(tab, form) for form in ENDINGS},
 }
 UPLOADS = {"open": _open}
