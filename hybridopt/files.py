@@ -150,8 +150,7 @@ def locked_folder(folder: PathLike) -> Iterator[Path]:
     try:
         held = FileLock(path / LOCK_FILE).acquire(blocking=False)
     except Timeout:
-        raise InputError(
-            tr(t"Another hybridopt process is working in {path}. Wait for it to end, or choose another @out.")
-        ) from None
+        busy = tr(t"Another hybridopt process is working in {path}. Wait for it, or choose another @out.")
+        raise InputError(busy) from None
     with held:
         yield path

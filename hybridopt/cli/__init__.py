@@ -30,11 +30,9 @@ COMMANDS = {
     "plugin": tr("Start or check a plugin of your own."),
 }
 _SAFE_PATH = "PYTHONSAFEPATH"
+_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
 _LANGUAGE = click.Option(
-    ["--language"],
-    type=click.Choice(LANGUAGES),
-    expose_value=False,
-    help="Of messages and reports. Default: en.",
+    ["--language"], type=click.Choice(LANGUAGES), expose_value=False, help="Of all text. Default: en."
 )
 
 
@@ -94,11 +92,7 @@ class _Commands(click.Group):
             ctx.exit(130)
 
 
-@click.group(
-    cls=_Commands,
-    params=[_LANGUAGE],
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-)
+@click.group(cls=_Commands, params=[_LANGUAGE], context_settings=_SETTINGS)
 @click.version_option(package_name="hybridopt-toolkit", prog_name="hybridopt")
 def main() -> None:
     """Tune a regression model with a metaheuristic, from a spreadsheet to a saved model.

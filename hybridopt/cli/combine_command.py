@@ -21,21 +21,15 @@ if TYPE_CHECKING:
     from hybridopt.tuning.run import Run
 
 _NOT_REPEATED = dict.fromkeys(("out", "overwrite", "as_json", "jobs"))
+_MODEL = tr(t"The model. Default: {AUTO}, a blend; {DEFAULT_NETWORK} for a weight search.")
+_FITNESS = tr(t"How candidates are judged. Default: {DEFAULT_FITNESS}; {WEIGHT_FITNESS} for weights.")
 
 
 @click.command()
 @click.argument("data", required=False)
 @shared.optimizer_option
-@shared.option(
-    "--model",
-    metavar="NAME",
-    help=tr(t"The model. Default: {AUTO}, a blend; {DEFAULT_NETWORK} for a weight search."),
-)
-@shared.option(
-    "--fitness",
-    metavar="NAME",
-    help=tr(t"How candidates are judged. Default: {DEFAULT_FITNESS}; {WEIGHT_FITNESS} for weights."),
-)
+@shared.option("--model", metavar="NAME", help=_MODEL)
+@shared.option("--fitness", metavar="NAME", help=_FITNESS)
 @click.option("--recipe", metavar="NAME", help="An article's pipeline; other options override it.")
 @shared.set_option
 @click.option("--test", metavar="FILE", help="A separate table of test rows; all of DATA then trains.")
@@ -43,15 +37,8 @@ _NOT_REPEATED = dict.fromkeys(("out", "overwrite", "as_json", "jobs"))
 @click.option("--overwrite", is_flag=True, help="Replace an earlier run in --out, once this one is ready.")
 @shared.options_from(RunOptions)
 @shared.json_option
-@click.pass_context
 def command(
-    context: click.Context,
-    data: str | None,
-    test: str | None,
-    out: str | None,
-    overwrite: bool,
-    as_json: bool,
-    **choices: Any,
+    data: str | None, test: str | None, out: str | None, overwrite: bool, as_json: bool, **choices: Any
 ) -> None:
     """Tune and train a model on the table DATA, or on the bundled concrete example.
 
@@ -63,12 +50,10 @@ def command(
     from hybridopt.tuning.plan import make_plan
 
     display.show_log()
-    plan = make_plan(**shared.given(choices))
+    plan, context = make_plan(**shared.given(choices)), click.get_current_context()
     dataset = prepare(data, plan.options, test)
     if data is None:
-        display.tell(
-            tr("No DATA was given, so this is the bundled example (Yeh's concrete data, CC BY 4.0).")
-        )
+        display.tell(tr("With no DATA, this is the bundled example (Yeh's concrete data, CC BY 4.0)."))
     for line in dataset.reading:
         display.tell(line)
     display.show_notes(dataset.notes)
@@ -121,8 +106,8 @@ def _show_scores(run: Run) -> None:
     display.show_paragraph(f"{run.makeup} {run_tables.search_sentence(run)}")
     if run.start_comparison:
         display.show()
-        display.show(tr("Searched against random starting weights"), "bold")
-        display.show_grid(run_tables.worded(run_tables.starts_table(run)))
+        title = tr("Searched against random starting weights")
+        display.show_grid(run_tables.worded(run_tables.starts_table(run), title))
         display.show_paragraph(run_tables.starts_sentence(run))
     for target in run.metrics:
         display.show()

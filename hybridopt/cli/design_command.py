@@ -39,14 +39,7 @@ _SIDE_BY_SIDE = 6  # candidates
 @shared.json_option
 @click.pass_context
 def command(
-    context: click.Context,
-    model: str,
-    population: int | None,
-    settings: dict[str, str],
-    out: str | None,
-    overwrite: bool,
-    as_json: bool,
-    **options: Any,
+    context: click.Context, model: str, out: str | None, overwrite: bool, as_json: bool, **options: Any
 ) -> None:
     """Find the inputs for which MODEL, a model file or the folder of a run, predicts the best outputs.
 
@@ -67,9 +60,8 @@ def command(
     elif out:
         ResultFolder(Path(shared.as_folder(out)), LAYOUT).require_room(overwrite, inputs=[model])
     display.show_log()
-    result = design(
-        trained, settings=settings | shared.given({"population": population}), **shared.given(options)
-    )
+    settings = options.pop("settings") | shared.given({"population": options.pop("population")})
+    result = design(trained, settings=settings, **shared.given(options))
     if out and just_table:
         path = write_table(with_shown_cells(result.table()), out)
     else:

@@ -96,11 +96,8 @@ class _LogLines(logging.Handler):
     reader = copy_context()  # another thread does not inherit the language
 
     def emit(self, record: logging.LogRecord) -> None:
-        line = self.reader.run(record.getMessage)
-        if record.levelno >= logging.WARNING:
-            self.reader.run(tell, tr(t"Warning: {line}"), "yellow")
-        else:
-            tell(line)
+        line, warns = self.reader.run(record.getMessage), record.levelno >= logging.WARNING
+        self.reader.run(tell, tr(t"Warning: {line}") if warns else line, "yellow" if warns else "")
 
 
 _log_lines = _LogLines()

@@ -6,15 +6,12 @@ from hybridopt.cli import display
 from hybridopt.cli.shared import json_option, print_json
 from hybridopt.i18n import tr
 
+_FORMATS = click.Choice(["onnx", "python", "matlab", "xlsx"], case_sensitive=False)
+
 
 @click.command()
 @click.argument("model")
-@click.option(
-    "--format",
-    "form",
-    type=click.Choice(["onnx", "python", "matlab", "xlsx"], case_sensitive=False),
-    help="Default: by the ending of --out.",
-)
+@click.option("--format", "form", type=_FORMATS, help="Default: by the ending of --out.")
 @click.option("--out", metavar="FILE", help="An .onnx, .py, .m or .xlsx file. Default: predict_model.*")
 @click.option("--overwrite", is_flag=True, help="Replace --out if it exists.")
 @json_option

@@ -32,10 +32,8 @@ def list_command(context: click.Context, as_json: bool) -> None:
         group: {plugin.name: plugin.summary for plugin in installed().plugins(kind)}
         for group, kind in zip(_GROUPS, KINDS, strict=False)
     }
-    groups |= {
-        "recipes": {name: _summary(one) for name, one in RECIPES.items()},
-        "broken": installed().broken(),
-    }
+    groups["recipes"] = {name: _summary(recipe) for name, recipe in RECIPES.items()}
+    groups["broken"] = installed().broken()
     formatter, document = context.make_formatter(), {}
     for group, entries in groups.items():
         key = "error" if group == "broken" else "summary"

@@ -25,16 +25,7 @@ from hybridopt.options import ReadOptions
 @click.option("--next", "next_steps", is_flag=True, help="For a series: add the steps after its last row.")
 @options_from(ReadOptions)
 @json_option
-def command(
-    model: str,
-    data: str,
-    out: str | None,
-    overwrite: bool,
-    level: float | None,
-    next_steps: bool,
-    as_json: bool,
-    **reading: Any,
-) -> None:
+def command(model: str, data: str, out: str | None, overwrite: bool, as_json: bool, **reading: Any) -> None:
     """Predict the rows of DATA with MODEL: a model file, or the folder of a run.
 
     Columns are matched by name. Every row is written, in order, with <target>_pred, _low and _high.
@@ -46,7 +37,7 @@ def command(
     from hybridopt.trained.predictions import predict_table
 
     display.show_log()
-    trained = load(model)
+    trained, level, next_steps = load(model), reading.pop("level"), reading.pop("next_steps")
     table = read_table(data, ReadOptions(**given(reading)))
     ending = ".csv" if Path(data).suffix.lower() == ".csv" else ".xlsx"
     path = require_free(out or f"{Path(data).stem}_predictions{ending}", overwrite, inputs=(data, model))

@@ -1,18 +1,16 @@
-"""Coordinates for the two small SVG charts that follow the user: the growing curve, and the split."""
+"""Coordinates for the SVG curve that grows while a search runs."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 import numpy as np
+from matplotlib.ticker import LogLocator, MaxNLocator
 
-if TYPE_CHECKING:
-    from hybridopt.tuning.monitor import Progress
+from hybridopt.tuning.monitor import Progress
 
 WIDTH, HEIGHT = 440, 230
-_MOST_STRIPES = 400
 
 
 @dataclass(frozen=True)
@@ -31,8 +29,6 @@ def curves(steps: Sequence[Progress]) -> list[Curve]:
 
 
 def _curve(steps: list[Progress], total: int) -> Curve:
-    from matplotlib.ticker import LogLocator, MaxNLocator
-
     best, mean = np.array([(step.best, step.mean) for step in steps]).T
     means = mean[np.isfinite(mean)]  # a few dreadful ones must not flatten the curve
     low, high = best.min(), max(best.max(), np.quantile(means, 0.9) if len(means) else -np.inf)
@@ -65,14 +61,3 @@ def _curve(steps: list[Progress], total: int) -> Curve:
         [(x(count), f"{count:,.0f}") for count in counts if 0 <= count <= total],
         [(y(tick), f"{tick:.5g}") for tick in ticks if low <= tick <= high],
     )
-
-
-def stripes(parts: np.ndarray) -> list[tuple[str, float, float]]:
-    """Each run of equal values, with its start and width in percent. A long table is sampled evenly."""
-    shown = parts[np.linspace(0, len(parts) - 1, min(len(parts), _MOST_STRIPES)).round().astype(int)]
-    runs, start = [], 0.0
-    for part, group in groupby(shown):
-        width = 100 * len(list(group)) / len(shown)
-        runs.append((str(part), round(start, 3), round(width, 3)))
-        start += width
-    return runs

@@ -90,12 +90,11 @@ class Form:
         return fields
 
     def complain(self, place: str, message: Message) -> None:
-        """Put an error beside the field whose option it names first, or that it is about; or else at `place`."""
+        """Put an error beside the field that it names first or is about, or else at `place`."""
         arguments = list(_arguments(message))
         options = [*message.options, *(value for name, value in arguments if name == "setting")]
-        fields = sorted(
-            self.fields.values(), key=lambda field: not field.value
-        )  # two plugins may share a name
+        # Two plugins may share the name of a setting. The one that was filled in is meant.
+        fields = sorted(self.fields.values(), key=lambda field: not field.value)
         found = [field for option in options for field in fields if option in field.cues]
         found += [field for _, value in arguments for field in fields if value in field.subjects]
         if found:

@@ -14,12 +14,8 @@ _LABELS = {
     "test_size": tr("Test share"), "time": tr("Time column"), "time_limit": tr("Time limit (s)"),
     "transpose": tr("Samples in columns"), "weights": tr("Weight column"), "where": tr("Constraints"),
 }  # fmt: skip
-_CHOICES = {
-    "true": tr("yes"),
-    "false": tr("no"),
-    "hyper": tr("hyperparameters"),
-    "weights": tr("starting weights"),
-}
+_CHOICES = {"true": tr("yes"), "false": tr("no")}
+_CHOICES |= {"hyper": tr("hyperparameters"), "weights": tr("starting weights")}
 _WITH_CHOICES = "effort", "outliers", "search", "split"  # another option's value may be the user's text
 # Any other label is the name with a capital, and any other choice is itself. This puts them in the catalogue.
 _DECLARED = (

@@ -1,7 +1,7 @@
 """Between a request and a view: take an entry, do an action, render the page.
 
-A view is a module in `views` with a template of the same name. It has `show(tab, form)`, which returns what
-the template needs, and may have `ACTIONS` and `UPLOADS` by name, and `enter` to hear of an entry.
+A view is a module in `views` with a template of the same name. It may have `show(tab, form)`, which
+returns what the template needs, `ACTIONS` and `UPLOADS` by name, and `enter` to hear of an entry.
 """
 
 import threading
@@ -80,9 +80,9 @@ def render(tab: Tab, view: str) -> str:
         template, shown = view, dict[str, Any]()
         if (needed := VIEWS[view]) and not getattr(tab, needed):
             template = "welcome" if view == "data" else "not_yet"
-        else:
+        elif show := getattr(_module(view), "show", None):
             try:
-                shown = _module(view).show(tab, form)
+                shown = show(tab, form)
             except Exception as error:
                 template, shown = "not_yet", {"failure": explain_failure(error)}
         if view in tab.problems:

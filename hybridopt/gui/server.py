@@ -11,16 +11,15 @@ from pathlib import Path
 import uvicorn
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
-from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
+from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import Request
 from starlette.responses import FileResponse, HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hybridopt.errors import InputError
 from hybridopt.gui import pages
@@ -42,31 +41,16 @@ _HEADERS = {
 _REFUSAL = tr("hybridopt answers its own page only. Type its address into the address bar.")
 
 
-class SameOriginOnly:
-    """Refuses websockets, and whatever another origin sent: a browser lets any site ask a loopback address."""
-
-    def __init__(self, app: ASGIApp) -> None:
-        self.app = app
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_with_headers(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
-            await send(message)
-
-        if scope["type"] == "websocket":
-            await send({"type": "websocket.close"})
-        elif scope["type"] == "http" and _is_foreign(Headers(scope=scope)):
-            with on_the_page(preferred_language(Headers(scope=scope).get("accept-language", ""))):
-                await PlainTextResponse(str(_REFUSAL), 403)(scope, receive, send_with_headers)
-        else:
-            await self.app(scope, receive, send_with_headers)
-
-
-def _is_foreign(headers: Headers) -> bool:
-    own = f"http://{headers.get('host')}"
-    from_elsewhere = headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
-    return from_elsewhere or headers.get("origin", own) != own
+async def _same_origin_only(request: Request, call_next: RequestResponseEndpoint) -> Response:
+    """A browser lets any web site send requests to a loopback address."""
+    headers, own = request.headers, f"http://{request.headers.get('host')}"
+    if headers.get("sec-fetch-site", "none") in ("none", "same-origin") and headers.get("origin", own) == own:
+        response = await call_next(request)
+    else:
+        with on_the_page(preferred_language(headers.get("accept-language", ""))):
+            response = PlainTextResponse(str(_REFUSAL), 403)
+    response.headers.update(_HEADERS)
+    return response
 
 
 def serve(port: int, announce: Callable[[str], None]) -> None:
@@ -98,7 +82,7 @@ def make_app() -> Starlette:
         ],
         middleware=[
             Middleware(TrustedHostMiddleware, allowed_hosts=HOST_NAMES, www_redirect=False),
-            Middleware(SameOriginOnly),
+            Middleware(BaseHTTPMiddleware, dispatch=_same_origin_only),
             Middleware(RequestBodyLimitMiddleware, max_body_size=MAX_UPLOAD_BYTES),
         ],
         lifespan=_lifespan,

@@ -11,20 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from hybridopt import files
 from hybridopt.errors import HybridoptError, InputError
-from hybridopt.files import (
-    TABLE_ENDINGS,
-    PathLike,
-    copy_permissions,
-    free_name,
-    is_open_in_excel,
-    not_ours,
-    require_not_input,
-    require_not_read_only,
-    require_writable,
-    unnumbered,
-    write_text,
-)
+from hybridopt.files import PathLike, free_name, not_ours, unnumbered
 from hybridopt.i18n import tr
 from hybridopt.reports.cells import json_values
 from hybridopt.search.resuming import DISTRIBUTION
@@ -54,14 +43,15 @@ class Layout:
     def allows(self, name: str) -> bool:
         return name in self.usual or bool(re.fullmatch(self.rare, name))
 
-    def listed_in(self, record: Path) -> list[str] | None:
+    def listed_in(self, folder: Path, record: str) -> list[str] | None:
         """The names that `record` owns, or None if it is not ours. It can own no name outside the layout."""
         try:
-            content = json.loads(record.read_text(encoding="utf-8"))
+            content = json.loads((folder / record).read_text(encoding="utf-8"))
             if DISTRIBUTION not in content["versions"]:
                 return None
             if self.listless_records and "files" not in content:
-                return [name for name in self._present(record.parent) if self.allows(name)]
+                found = (file for part in ("", *self.subfolders()) for file in (folder / part).glob("*"))
+                return sorted(filter(self.allows, (file.relative_to(folder).as_posix() for file in found)))
             return [name for name in content["files"] if self.allows(unnumbered(str(name)))]
         except OSError, ValueError, KeyError, TypeError:
             return None
@@ -69,21 +59,17 @@ class Layout:
     def subfolders(self) -> set[str]:
         return {name.rpartition("/")[0] for name in self.usual} - {""}
 
-    def _present(self, folder: Path) -> list[str]:
-        files = (file for part in ("", *self.subfolders()) for file in (folder / part).glob("*"))
-        return sorted(file.relative_to(folder).as_posix() for file in files)
-
 
 def figure_files(*stems: str) -> tuple[str, ...]:
     """What `save_figure` writes for these stems."""
     return tuple(f"{stem}.{form}" for stem in stems for form in FIGURE_FORMATS)
 
 
-def write_record(path: Path, facts: Mapping[str, Any], files: Iterable[str]) -> None:
+def write_record(path: Path, facts: Mapping[str, Any], names: Iterable[str]) -> None:
     """Our name among the versions is what tells a record from another program's file of the same name."""
     versions = {DISTRIBUTION: installed_version(DISTRIBUTION), **facts.get("versions", {})}
-    record = {"format_version": 1, **facts, "versions": versions, "files": list(files)}
-    write_text(path, json.dumps(json_values(record), indent=2, ensure_ascii=False) + "\n")
+    record = {"format_version": 1, **facts, "versions": versions, "files": list(names)}
+    files.write_text(path, json.dumps(json_values(record), indent=2, ensure_ascii=False) + "\n")
 
 
 class Swap:
@@ -142,37 +128,32 @@ class ResultFolder:
         """The files of the earlier results, and their record."""
         names: list[str] = []
         for record in self.layout.unfinished_record, self.layout.record:
-            if (listed := self.layout.listed_in(self.path / record)) is not None:
+            if (listed := self.layout.listed_in(self.path, record)) is not None:
                 names += [*listed, record]
         return [name for name in dict.fromkeys(names) if (self.path / name).is_file(follow_symlinks=False)]
 
     def require_room(self, overwrite: bool, inputs: Iterable[PathLike | None] = ()) -> None:
         """Prove that the results can be written, and that nothing is lost by it unasked."""
-        require_writable(self.path)
-        for name in self.layout.subfolders():
-            self._require_subfolder(self.path / name)
+        files.require_writable(self.path)
+        for inner in map(self.path.joinpath, self.layout.subfolders()):
+            if inner.is_symlink() or inner.is_junction():  # through it, a record would reach other folders
+                raise not_ours(inner, tr("is a link to another place"))
+            if inner.exists():
+                files.require_writable(inner)
         owned, inputs = self.owned(), list(inputs)
         needed = [self.layout.record, self.layout.unfinished_record, *self.layout.usual]
         for name in *needed, *owned:
-            require_not_input(self.path / name, inputs)
+            files.require_not_input(self.path / name, inputs)
         if owned and not overwrite:
-            folder, what = self.path, self.layout.what
-            raise InputError(
-                tr(t"{folder} already holds {what}. Choose another @out, or use @overwrite=true.")
-            )
+            advice = tr("Choose another @out, or use @overwrite=true.")
+            raise InputError(tr(t"{self.path} already holds {self.layout.what}. {advice}"))
         placed = set(map(unnumbered, owned))  # ours may stand beside one that was open in Excel
         for name in needed:
             if name not in placed and (self.path / name).exists(follow_symlinks=False):
                 unlisted = tr(t"is not listed in hybridopt's {self.layout.record}")
                 raise not_ours(self.path / name, unlisted if name in self.layout.usual else _NO_RECORD)
         for name in owned:
-            require_not_read_only(self.path / name)
-
-    def _require_subfolder(self, folder: Path) -> None:
-        if folder.is_symlink() or folder.is_junction():  # through it, a record would reach other folders
-            raise not_ours(folder, tr("is a link to another place"))
-        if folder.exists():
-            require_writable(folder)
+            files.require_not_read_only(self.path / name)
 
     def claim(self, name: str) -> None:
         """Own a file that was written straight into the folder, ahead of the others."""
@@ -203,8 +184,8 @@ class ResultFolder:
         to leave and the first to come. So even a kill leaves no mix, and the next attempt knows its files.
         """
         self.require_room(overwrite=True)  # the folder may have changed during the work
-        files = sorted(file.relative_to(draft) for file in draft.rglob("*") if file.is_file())
-        new = [file.as_posix() for file in sorted(files, key=lambda file: len(file.parts))]
+        new = [file.relative_to(draft).as_posix() for file in sorted(draft.rglob("*")) if file.is_file()]
+        new.sort(key=lambda name: "/" in name)
         record, unfinished = self.layout.record, self.path / self.layout.unfinished_record
         leaving = [name for name in self.owned() if name not in kept]
         records = [name for name in leaving if name in (record, unfinished.name)]
@@ -215,7 +196,7 @@ class ResultFolder:
             write_record(draft / record, facts, names.values())
             old |= {name: swap.set_aside(name) for name in records}
             for name, file in old.items():
-                copy_permissions(file, draft / unnumbered(name))
+                files.copy_permissions(file, draft / unnumbered(name))
             swap.move(draft / record, unfinished)
             for name in new:
                 swap.move(draft / name, self.path / names[name])
@@ -230,9 +211,9 @@ class ResultFolder:
     def _set_aside(self, swap: Swap, name: str) -> Path:
         """Where the file is afterwards. A table that is open in Excel stays: it may be edited there."""
         file = self.path / name
-        if file.suffix not in TABLE_ENDINGS:
+        if file.suffix not in files.TABLE_ENDINGS:
             return swap.set_aside(name)
         with suppress(PermissionError):  # Windows does not move an open file
-            if not is_open_in_excel(file):
+            if not files.is_open_in_excel(file):
                 return swap.set_aside(name)
         return file

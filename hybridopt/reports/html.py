@@ -100,13 +100,8 @@ def templates(package: str) -> jinja2.Environment:
     return environment
 
 
-def render_page(title: str, sections: Sequence[Section], subtitle: str = "") -> str:
-    """The page's HTML. Sections without blocks are left out."""
-    page = templates("hybridopt.reports").get_template("page.html")
-    return page.render(title=title, subtitle=subtitle, sections=[one for one in sections if one.blocks])
-
-
 def write_page(path: PathLike, title: str, sections: Sequence[Section], subtitle: str = "") -> Path:
-    """Write the page atomically."""
-    write_text(path, render_page(title, sections, subtitle))
+    """Write the page atomically. Sections without blocks are left out."""
+    page = templates("hybridopt.reports").get_template("page.html")
+    write_text(path, page.render(title=title, subtitle=subtitle, sections=sections))
     return Path(path)

@@ -100,9 +100,7 @@ class RunFolder(ResultFolder):
         failure = tr("The results could not be written")
         try:
             if not is_first:
-                failure = tr(
-                    t"The earlier run in {self.path} is kept, as the new results could not be written"
-                )
+                failure = tr(t"The earlier run in {self.path} is kept; the new results could not be written")
             elif _save_model(run, self.path):
                 failure = tr(t"The model is saved in {self.path}, but the other results could not be written")
                 saved.append(MODEL)
@@ -171,10 +169,7 @@ def _write_report(run: Run, command: str | None, folder: Path) -> None:
 
 
 def _target_section(run: Run, target: str, pictures: list[Block]) -> Section:
-    scores: list[Block] = [
-        Facts(run_tables.headline_facts(run, target)),
-        run_tables.headline_grid(run, target),
-    ]
+    facts, grid = Facts(run_tables.headline_facts(run, target)), run_tables.headline_grid(run, target)
     parts = _READING_THE_SCORES, run_tables.coverage_sentence(run, target)
     figures = pictures or [tr("Only the first targets get figures; the workbook holds them all.")]
-    return Section(tr(t"Results for {target}"), [*scores, tr(t"{parts:sentences}"), *figures])
+    return Section(tr(t"Results for {target}"), [facts, grid, tr(t"{parts:sentences}"), *figures])

@@ -24,12 +24,11 @@ def worded(table: pd.DataFrame, caption: str = "", bold: Collection[int] = ()) -
 
 def with_shown_cells(table: pd.DataFrame) -> pd.DataFrame:
     """For a file: the cells that are messages, as those of `why_blank` are, as the reader should see them."""
-    texts = {name: cells for name, cells in table.items() if cells.dtype == object}
-    return table.assign(**{name: np.frompyfunc(shown, 1, 1)(cells) for name, cells in texts.items()})
+    return table.apply(lambda cells: np.frompyfunc(shown, 1, 1)(cells) if cells.dtype == object else cells)
 
 
 def _table(rows: Iterable[Mapping[Any, Any]]) -> pd.DataFrame:
-    return pd.DataFrame(shown(list(rows)))
+    return pd.DataFrame(map(shown, rows))
 
 
 def score_cells(scores: Mapping[str, float | None], names: Sequence[str] = HEADLINE) -> dict[str, float]:
@@ -121,11 +120,12 @@ def starts_table(run: Run) -> pd.DataFrame:
 
 
 def starts_sentence(run: Run) -> Message:
-    part, goal, seconds = (run.start_comparison[key] for key in ("rows", "goal", "search_seconds"))
+    rows, goal, seconds = (run.start_comparison[key] for key in ("rows", "goal", "search_seconds"))
+    part = translated(rows)
     error = tr("RMSE relative to each target's spread") if len(run.metrics) > 1 else "RMSE"
     return tr(
-        t"{error} is on the {part} rows; random starts show their median. Epochs and seconds are those needed "
-        t"to reach a scaled training MSE of {format_cell(goal)}, and leave out the search's own {seconds:.2f} s."
+        t"{error} is on the {part} rows; random starts show their median. Epochs and seconds are those "
+        t"needed to reach a scaled training MSE of {format_cell(goal)}, without the search's {seconds:.2f} s."
     )
 
 

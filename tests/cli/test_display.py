@@ -1,10 +1,12 @@
 import io
 import logging
 import sys
+from threading import Thread
 
 import pytest
 
 from hybridopt.cli import display
+from hybridopt.i18n import speaking, tr
 
 
 def test_users_text_is_neither_markup_nor_an_escape_code(capsys):
@@ -32,3 +34,14 @@ def test_a_pipe_gets_plain_progress_and_the_librarys_log_once(capsys):
             update(done, 100, "[b]")
     out, err = capsys.readouterr()
     assert not out and err.startswith("Compiling.\nwoa-bp 1/100 [b]\n") and err.count("\n") < 10
+
+
+def test_another_threads_log_and_progress_are_in_the_readers_language(capsys):
+    def work():
+        logging.getLogger("hybridopt").warning(tr("Interrupted."))
+        update(1, 2, tr("Interrupted."))
+
+    with speaking("zh"), display.progress_bar("x") as update:
+        (thread := Thread(target=work)).start()
+        thread.join()
+    assert capsys.readouterr().err == "警告：已中断。\nx 1/2 已中断。\n"

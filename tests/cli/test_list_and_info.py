@@ -1,12 +1,15 @@
 import json
+import re
 import subprocess
 import sys
 
+import pytest
 from click.testing import CliRunner
 
-from hybridopt.cli import main
+from hybridopt.cli import COMMANDS, main
 from hybridopt.defaults import RECIPES
-from hybridopt.registry import installed
+from hybridopt.protocols import Capabilities
+from hybridopt.registry import installed, plugin_class
 
 
 def invoke(*words):
@@ -52,3 +55,25 @@ def test_info_shows_settings_and_corrects_a_misspelling():
     assert json.loads(invoke("info", "ga-bp", "--json").stdout)["settings"]["opt.crossover"] == 0.2
     result = invoke("info", "nrob")
     assert result.exit_code == 2 and "Did you mean 'nrbo'" in result.stderr
+
+
+def test_info_says_what_a_model_can_do(monkeypatch):
+    able = Capabilities(sample_weight=True, display_name="RR")
+    monkeypatch.setattr(plugin_class("model", "ridge"), "capabilities", lambda _: able, raising=False)
+    shown = invoke("info", "ridge").stdout
+    assert "Papers call it RR." in shown and "can weigh rows" in shown and "holds training rows" not in shown
+    assert json.loads(invoke("info", "ridge", "--json").stdout)["capabilities"]["sample_weight"] is True
+
+
+def test_json_translates_prose_but_no_name_or_kind():
+    found = json.loads(invoke("info", "woa", "--json", "--language", "zh").stdout)
+    assert (found["name"], found["kind"]) == ("woa", "optimizer") and "鲸鱼" in found["summary"]
+
+
+@pytest.mark.parametrize("command", ["", *COMMANDS, "plugin new", "plugin check"])
+def test_help_is_in_chinese_wherever_the_language_is_named(command):
+    chinese = invoke(*command.split(), "--help", "--language", "zh").stdout
+    assert chinese == invoke("--language", "zh", *command.split(), "--help").stdout
+    ours = re.sub(r"Show (this message|the version) and exit|`.*?`|hybridopt \w+", "", chinese)
+    assert not re.findall(r"(?<![-\w])[A-Za-z][a-z]+ [a-z]{2,} [a-z]{2,}", ours)
+    assert invoke(*command.split(), "--help").stdout.isascii()

@@ -19,9 +19,10 @@ from click.testing import CliRunner
 
 import hybridopt
 from hybridopt.cli import main
-from hybridopt.reports import figures, run_folder, run_workbook
+from hybridopt.reports import figures, run_folder
 from hybridopt.reports.folders import ResultFolder, Swap
 from hybridopt.studies.ledger import Ledger
+from hybridopt.tuning.combine import run_plan
 
 RUN = "combine data.csv --model ridge --budget 4 --jobs 1 --out o"
 COMPARE = "compare data.csv --opt pso --model ridge --budget 3 --effort quick --jobs 1 --out o --runs"
@@ -109,7 +110,7 @@ def one_figure(monkeypatch):
 @pytest.fixture
 def forbid_work(monkeypatch):
     def forbid():
-        for name in "reports.run_folder.run_plan", "uses.design.design", "uses.explain.explain":
+        for name in "tuning.combine.run_plan", "uses.design.design", "uses.explain.explain":
             monkeypatch.setattr(f"hybridopt.{name}", lambda *_, **__: pytest.fail("The work began."))
         monkeypatch.setattr(Ledger, "record", lambda *_: pytest.fail("The work began."))
 
@@ -183,7 +184,7 @@ def test_nothing_is_removed_through_a_link(runs, one_figure):
 
 
 def test_a_long_table_goes_beside_the_users_file_of_its_name(monkeypatch, one_figure):
-    monkeypatch.setattr(run_workbook, "MOST_SHEET_ROWS", 39)
+    monkeypatch.setattr(run_folder, "MOST_SHEET_ROWS", 39)
     mine = put("predictions.csv")
     for _ in range(2):
         assert "The new one is predictions (2).csv" in invoke(f"{RUN} --overwrite")
@@ -192,12 +193,12 @@ def test_a_long_table_goes_beside_the_users_file_of_its_name(monkeypatch, one_fi
 
 
 def test_a_file_that_arrives_during_the_training_is_kept_and_the_run_goes_on_later(monkeypatch, one_figure):
-    def train_and_put(*given, train=run_folder.run_plan, **keywords):
+    def train_and_put(*given, train=run_plan, **keywords):
         put("model.hybridopt")
         return train(*given, **keywords)
 
     with monkeypatch.context() as patch:
-        patch.setattr(run_folder, "run_plan", train_and_put)
+        patch.setattr("hybridopt.tuning.combine.run_plan", train_and_put)
         invoke(RUN, 2)
     assert contents() == {"model.hybridopt": b"my model.hybridopt"}
     Path("o/model.hybridopt").unlink()

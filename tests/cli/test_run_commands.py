@@ -20,7 +20,7 @@ from click.testing import CliRunner
 from hybridopt.cli import main
 from hybridopt.files import locked_folder
 from hybridopt.registry import plugin_class
-from hybridopt.reports import run_figures, run_folder, run_workbook
+from hybridopt.reports import run_figures, run_folder
 from hybridopt.search.journal import Journal
 
 QUICK = "combine data.csv --model ridge --budget 6 --jobs 1"
@@ -124,7 +124,7 @@ def test_data_that_has_the_name_of_a_result_is_never_replaced(data):
 
 
 def test_a_bad_folder_is_found_before_training(monkeypatch):
-    monkeypatch.setattr(run_folder, "run_plan", lambda *_, **__: pytest.fail("It trained."))
+    monkeypatch.setattr("hybridopt.tuning.combine.run_plan", lambda *_, **__: pytest.fail("It trained."))
     assert "Cannot write to the folder" in invoke(f"{QUICK} --out data.csv/o", 2).stderr
     with locked_folder("o"):
         second = subprocess.run(
@@ -135,7 +135,7 @@ def test_a_bad_folder_is_found_before_training(monkeypatch):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [("--opt wao", "Did you mean 'woa'"), ("--set epochs", "NAME=VALUE"), ("--test-size 2", "test_size")],
+    [("--opt wao", "Did you mean 'woa'"), ("--set epochs", "NAME=VALUE"), ("--test-size 2", "--test-size")],
 )
 def test_a_wrong_option_gets_one_message_and_leaves_no_folder(options, message):
     result = invoke(f"{QUICK} {options} --json", 2)
@@ -148,7 +148,7 @@ def test_a_full_disk_keeps_the_model_and_the_same_command_finishes(monkeypatch):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(run_workbook, "write_workbook", no_space)
+        patch.setattr(run_folder, "write_workbook", no_space)
         assert "The model is saved" in invoke(f"{QUICK} --out o", 1).stderr
     model = contents("o")["model.hybridopt"]
     invoke(f"{QUICK} --out o")
@@ -266,14 +266,26 @@ def test_a_plugin_that_prints_does_not_spoil_the_json(monkeypatch):
         assert json.loads(result.stdout) and "fitting" in result.stderr
 
 
-def test_a_script_in_the_working_folder_is_not_taken_for_a_library(monkeypatch):
-    monkeypatch.setattr(run_workbook, "_CELLS_WORTH_A_PROCESS", 0)
+def test_a_script_in_the_working_folder_is_not_taken_for_a_library():
     Path("random.py").write_text("open('ran', 'w')")
-    invoke(f"{QUICK} --out o")
-    assert Path("o/results.xlsx").exists() and not Path("ran").exists()
+    invoke("bench --opt woa --functions sphere --dim 2 --budget 30 --runs 2 --jobs 2 --out o")
+    assert Path("o/comparison.xlsx").exists() and not Path("ran").exists()
 
 
 def test_a_design_is_not_written_to_a_folder_under_the_name_of_a_file():
     invoke(f"{QUICK} --out o")
     assert "Try --out best" in invoke("design o --maximize y --out best.xls", 2).stderr
     assert not Path("best.xls").exists()
+
+
+def test_chinese_is_asked_for_once_and_left_out_of_the_repeat_command(data):
+    data.rename(columns={"a": "Mean", "b": "Model"}).to_csv("data.csv", index=False)
+    result = invoke(f"{QUICK} --out o --language zh")
+    assert "结果将写入 o" in result.stderr and "测试集" in result.stdout and "Rows" not in result.stdout
+    record = json.loads(Path("o/run.json").read_text(encoding="utf-8"))
+    assert "--language" not in record["command"] and record["inputs"] == ["Mean", "Model", "c"]
+    assert "本文件" in invoke("--language zh predict o data.csv").stdout
+    assert list(pd.read_csv("data_predictions.csv"))[:2] == ["Mean", "Model"]
+    refusal = invoke(f"{QUICK} --out o --language=zh", 2).stderr
+    assert refusal.startswith("错误：") and "--overwrite" in refusal
+    assert invoke(f"{QUICK} --out o", 2).stderr.startswith("Error: o already holds results.")

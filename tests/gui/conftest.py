@@ -31,7 +31,17 @@ class Jitter(hybridopt.Settings):
 
 @hybridopt.hookimpl
 def hybridopt_plugins():
-    return [hybridopt.Plugin("optimizer", "jitter", "Jumps about", "jitter_plugin:Jitter")]
+    return [hybridopt.Plugin("optimizer", "jitter", hybridopt.tr("Jumps about"), "jitter_plugin:Jitter")]
+"""
+CATALOGUE = """
+msgid "Jumps about"
+msgstr "到处跳"
+
+msgid "Reach"
+msgstr "跳跃距离"
+
+msgid "How far <i>it</i> jumps."
+msgstr "每次跳多远。"
 """
 
 
@@ -39,7 +49,9 @@ def hybridopt_plugins():
 def running_server(folder):
     """Its temporary files go to folder/tmp, and it finds a third party's plugin."""
     (temporary := folder / "tmp").mkdir()
-    (folder / "jitter_plugin.py").write_text(PLUGIN)
+    (messages := folder / "jitter_plugin/locale/zh/LC_MESSAGES").mkdir(parents=True)
+    (messages / "jitter_plugin.po").write_text(CATALOGUE, encoding="utf-8")
+    (folder / "jitter_plugin/__init__.py").write_text(PLUGIN)
     (about := folder / "jitter-1.0.dist-info").mkdir()
     (about / "METADATA").write_text("Metadata-Version: 2.1\nName: jitter\nVersion: 1.0\n")
     (about / "entry_points.txt").write_text("[hybridopt]\njitter = jitter_plugin\n")

@@ -164,6 +164,47 @@ def test_a_chinese_workbook_in_chinese(visit, wear, tmp_path):
     assert "Open a saved model" in user.text()
 
 
+def test_a_users_names_come_through_chinese_and_notes_follow_a_switch(visit, wear, tmp_path):
+    frame = wear.frame.set_axis(["Mean", "--sheet", "noise", "oil", "Target"], axis=1)
+    frame.insert(0, "Temp. max", 80)
+    frame.to_csv(tmp_path / "Model.csv", index=False)
+    user = visit()
+    user.upload("data", tmp_path / "Model.csv")
+    user.train()
+    assert "Left out, because it never changes: 'Temp. max'" in user.text("#finished .notes")
+    user.press("language")
+    assert "Temp. max" in user.text("#finished .notes") and "Left out" not in user.text()
+    for view in "data", "results", "predict", "design":
+        user.go(view)
+        assert all(name in user.text() for name in ("Mean", "--sheet", "Target"))
+    user.go("results")
+    addresses = user.page.eval_on_selector_all("figure img", "all => all.map(one => one.src)")
+    drawn = "".join(user.page.request.get(address).text() for address in addresses)
+    assert "<!-- Mean -->" in drawn and "Target 真实值" in drawn
+    user.go("save")
+    assert "Target 的结果" in user.download("report").read_text(encoding="utf-8")
+
+
+def test_no_flag_is_shown_outside_the_repeat_command(user):
+    user.train(time_limit=1e-6)
+    for view in "data", "optimize", "results", "predict", "compare", "design", "save":
+        user.go(view)
+        outside = re.sub(r"<pre>.*?</pre>", "", user.page.content())
+        assert not re.findall(r"--[a-z]+|@[a-z_]+", outside), view
+
+
+def test_a_leak_is_a_question_that_one_button_answers(visit, wear, tmp_path):
+    wear.frame.insert(0, "wear_um", 1000 * wear.frame["wear"])
+    wear.frame.to_csv(tmp_path / "leak.csv", index=False)
+    user = visit()
+    user.upload("data", tmp_path / "leak.csv")
+    assert "wear_um" in user.text("#columns .error") and "Next: Optimize" not in user.text()
+    user.page.get_by_text("Yes, use these inputs").click()
+    user.wait()
+    assert "Inputs (5): wear_um" in user.text() and "Next: Optimize" in user.text()
+    assert not user.page.locator(".error:visible, [data-do=confirm]:visible").count()
+
+
 def test_names_stay_text(visit, wear, tmp_path):
     names = ["<img src=x onerror=alert(1)>", '"><b>{{ 7 * 7 }}', "a, b", "{0}", "<i>y</i>"]
     wear.frame.set_axis(names, axis=1).to_csv(tmp_path / "a&amp;b.csv", index=False, encoding="utf-8")
@@ -187,6 +228,8 @@ def test_a_third_partys_plugin_gets_its_form(user):
     assert "less than or equal to 1" in user.error_beside("optimizer.jitter.reach")
     user.train(**{"optimizer.jitter.reach": 0.9})
     assert "jitter-ridge" in user.text("#finished h2")
+    user.press("language")
+    assert all(words in user.text() for words in ("到处跳", "跳跃距离", "每次跳多远。"))
 
 
 def test_a_series_is_split_in_order_and_predicts_ahead(visit, tmp_path):
@@ -199,7 +242,7 @@ def test_a_series_is_split_in_order_and_predicts_ahead(visit, tmp_path):
     user.train()
     user.go("results", "predict")
     user.upload("file", tmp_path / "tide.csv")
-    user.enter({"next": "true"})
+    user.enter({"next_steps": "true"})
     written = pd.read_excel(user.download("download", "xlsx"), engine="calamine")
     assert written["level_pred"][100] == pytest.approx(np.sin(25), abs=0.1)
 

@@ -1,15 +1,11 @@
-import re
-import string
-from importlib.resources import files
-
 import pytest
 
-from hybridopt.gui.forms import declared
-from hybridopt.gui.language import catalogue, label_of, message, preferred_language
+from hybridopt.gui.forms import Form, declared
+from hybridopt.gui.language import label_of, on_the_page, preferred_language
+from hybridopt.i18n import tr
+from hybridopt.inverse.options import DesignOptions
 from hybridopt.options import RunOptions
 from hybridopt.registry import KINDS, installed, plugin_class
-
-CHINESE = catalogue("zh")
 
 
 @pytest.mark.parametrize(
@@ -26,50 +22,44 @@ def test_the_browsers_first_known_language_is_used(header, language):
     assert preferred_language(header) == language
 
 
-def test_every_text_of_the_page_is_translated_with_its_blanks():
-    def blanks(text):
-        return {name for _, name, _, _ in string.Formatter().parse(text) if name}
-
-    source = "".join(
-        one.read_text(encoding="utf-8") for one in (files("hybridopt.gui") / "templates").iterdir()
-    )
-    texts = [text for _, text in re.findall(r"""\b_\((["'])(.+?)\1""", source)]
-    assert len(texts) > 100 and [text for text in texts if text not in CHINESE] == []
-    assert [text for text in texts if blanks(text) != blanks(CHINESE[text])] == []
-
-
-def test_the_options_and_bundled_plugins_are_translated():
-    """A reworded description needs its line in hybridopt/gui/zh/settings.toml mended."""
+def test_the_options_and_bundled_plugins_have_chinese_labels():
+    """A new one is declared in hybridopt/gui/language.py, or in its plugin's own catalogue."""
     registry = installed()
     ours = [p for kind in KINDS for p in registry.plugins(kind) if "hybridopt-toolkit" in registry.origin(p)]
-    settings = [
-        one for name, one in declared(RunOptions).items() if name not in ("target", "inputs", "ignore")
-    ]
-    for plugin in ours:
-        own = declared(plugin_class(plugin.kind, plugin.name))
-        settings += [one for name, one in own.items() if name not in ("population", "folds")]
-    texts = (
-        {p.summary for p in ours} | {one.help for one in settings} | {label_of(one.name) for one in settings}
-    )
-    assert sorted(texts - CHINESE.keys()) == []
+    records = [RunOptions, DesignOptions, *(plugin_class(plugin.kind, plugin.name) for plugin in ours)]
+    labels = [field.label for record in records for field in Form({}).settings(record, declared(record))]
+    with on_the_page("zh"):
+        assert [label for label in labels if str(label).isascii()] == []
+        choices = Form({}).settings(RunOptions, ("search", "effort", "split", "outliers", "cut"))
+        assert not [word for field in choices for word in field.choices.values() if str(word).isascii()]
 
 
-def test_every_sentence_pattern_can_be_filled():
-    for english in (text for text in CHINESE if re.search(r"\{[wn]?\}", text)):
-        sample = english.replace("{}", "x").replace("{w}", "w").replace("{n}", "1")
-        assert message("zh", sample) != message("en", sample), english
+def test_an_option_is_its_fields_label_and_a_users_text_is_itself():
+    column = "random"
+    message = tr(t"'--sheet': @sheet, @split=random, @ignore={column}, @transpose=true")
+    with on_the_page("en"):
+        assert (
+            str(message)
+            == "'--sheet': “Sheet”, “Split” = random, “Input” = random, “Samples in columns” = yes"
+        )
+    with on_the_page("zh"):
+        assert str(message) == "'--sheet': “工作表”, “划分方式” = 随机, “输入” = random, “样本按列排列” = 是"
+    assert label_of("some_new_thing") == "Some new thing"
 
 
-@pytest.mark.parametrize(
-    ("language", "said", "shown"),
-    [
-        ("en", "Choose one with --sheet.", "Choose one with “Sheet”."),
-        ("en", "The column '--sheet' or --unknown.", "The column '--sheet' or --unknown."),
-        ("zh", "8 rows train; 2 test (the last).", "训练集 8 行，测试集 2 行（取最后若干行）。"),
-        ("zh", "Target: numbers", "目标：numbers"),
-        ("zh", "Target: {0} {x}", "目标：{0} {x}"),
-        ("zh", "Something new. Choose one with --sheet.", "Something new. 请在“工作表”中选择一个。"),
-    ],
-)
-def test_the_librarys_words_are_translated_but_not_the_users(language, said, shown):
-    assert message(language, said) == shown
+def test_an_error_stands_beside_the_field_that_it_names_or_is_about():
+    def place_of(message):
+        form = Form({"model.rate": ["2"]})
+        for name in "seed", "lags":
+            form.add(name)
+        for name in "optimizer.rate", "model.rate":
+            form.add(name, cues=["rate"])
+        form.add("input.x", subjects=["--seed"])
+        form.complain("elsewhere", message)
+        return [*form.errors, *(name for name, field in form.fields.items() if field.error)]
+
+    column, setting = "--seed", "rate"
+    assert place_of(tr("Use @out, @lags or @seed.")) == ["lags"]
+    assert place_of(tr(t"{setting} is too high.")) == place_of(tr(t"@{setting} is low.")) == ["model.rate"]
+    assert place_of(tr(t"{[tr(t'{column} is empty.')]:sentences}")) == ["input.x"]
+    assert place_of(tr("--seed and lags")) == ["elsewhere"]

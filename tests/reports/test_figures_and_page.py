@@ -9,7 +9,7 @@ import pytest
 
 from hybridopt.reports.cells import format_cell
 from hybridopt.reports.figures import canvas, render, shortened
-from hybridopt.reports.html import Code, Facts, Grid, Notes, Picture, Section, render_page
+from hybridopt.reports.html import Code, Facts, Grid, Notes, Picture, Section, write_page
 from hybridopt.reports.importance import importance_figure
 
 
@@ -68,11 +68,12 @@ def test_importance_is_ranked_by_size_with_the_largest_on_top():
     assert [bar.get_width() for bar in axes.patches] == [-3, 2, 1] and axes.yaxis_inverted()
 
 
-def test_text_stays_text_everywhere_on_a_page():
+def test_text_stays_text_everywhere_on_a_page(tmp_path):
     text = '"><script>{{ 7*7 }}'
     grid = Grid(pd.DataFrame({text: [text]}), text)
     blocks = [text, Notes([text]), Facts({text: text}), grid, Picture(b"<svg/>", text), Code(text)]
-    html = render_page(text, [Section(text, blocks), Section("Empty", [])], text)
+    page = write_page(tmp_path / "page.html", text, [Section(text, blocks), Section("Empty", [])], text)
+    html = page.read_text(encoding="utf-8")
     assert "<script" not in html and "Empty" not in html
     assert html.count("&#34;&gt;&lt;script&gt;{{ 7*7 }}") == 14
     assert re.findall(r'(?:src|href)="(\w+)', html) == ["data"]

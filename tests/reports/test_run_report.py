@@ -1,5 +1,4 @@
 import json
-import multiprocessing
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -10,8 +9,10 @@ import pytest
 from sklearn import metrics
 
 import hybridopt
-from hybridopt.reports import run_figures, run_workbook
+from hybridopt.i18n import speaking, tr
+from hybridopt.reports import run_figures
 from hybridopt.reports.run_folder import write_run
+from hybridopt.reports.run_tables import with_shown_cells
 
 TARGETS = ["=1+1", "<script>强度 $x_{$"]
 
@@ -103,8 +104,7 @@ def long_run(run, monkeypatch):
     return replace(run, predictions=pd.concat([run.predictions] * 2001))
 
 
-def test_a_long_table_goes_to_a_csv_file_from_a_second_process(long_run, tmp_path, monkeypatch):
-    monkeypatch.setattr(run_workbook, "write_table", lambda *_: pytest.fail("This process wrote it."))
+def test_a_long_table_goes_to_a_csv_file(long_run, tmp_path):
     write_run(long_run, tmp_path)
     np.testing.assert_allclose(
         pd.read_csv(tmp_path / "predictions.csv")["'=1+1_pred"], long_run.predictions["=1+1_pred"]
@@ -113,7 +113,23 @@ def test_a_long_table_goes_to_a_csv_file_from_a_second_process(long_run, tmp_pat
     assert "predictions.csv" in json.loads((tmp_path / "run.json").read_text(encoding="utf-8"))["files"]
 
 
-def test_a_pools_worker_which_may_start_no_process_writes_it_itself(long_run, tmp_path, monkeypatch):
-    monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
-    write_run(long_run, tmp_path)
-    assert len(pd.read_csv(tmp_path / "predictions.csv")) == 100_050
+def test_chinese_changes_the_prose_but_nothing_that_programs_read(run, folder, tmp_path):
+    with speaking("zh"):
+        write_run(replace(run, notes=[tr("There was nothing to search.")]), tmp_path)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert 'lang="zh-Hans"' in page and "R²（测试集）" in page and "<li>没有需要搜索的参数。" in page
+    assert "测试样本" in (tmp_path / "figures/errors-1.svg").read_text(encoding="utf-8")
+    records = [json.loads((one / "run.json").read_text(encoding="utf-8")) for one in (tmp_path, folder)]
+    assert records[0]["notes"] == ["没有需要搜索的参数。"]
+    for key in "metrics", "baselines", "split", "stop_reason", "settings", "chosen", "files":
+        assert records[0][key] == records[1][key]
+    books = [pd.read_excel(one / "results.xlsx", None, engine="openpyxl") for one in (tmp_path, folder)]
+    assert books[0]["notes"]["Note"].iloc[-1] == "没有需要搜索的参数。"
+    for name in "metrics", "predictions", "history", "settings":
+        pd.testing.assert_frame_equal(books[0][name], books[1][name])
+
+
+def test_only_cells_that_are_messages_are_translated():
+    table = pd.DataFrame({"self": ["Mean", 3], "why_blank": [tr("Mean"), None]}, dtype=object)
+    with speaking("zh"):
+        assert with_shown_cells(table).to_numpy().tolist() == [["Mean", "均值"], [3, None]]

@@ -6,11 +6,11 @@ from typing import Any
 
 from hybridopt.defaults import RECIPES
 from hybridopt.errors import InputError
-from hybridopt.gui.dataset import data_keywords, file_of_test, repeating_command, table_of
 from hybridopt.gui.forms import Form, as_choices, stated, typed
 from hybridopt.gui.kept import Gallery, KeptModel, zipped
 from hybridopt.gui.scratch import Scratch
 from hybridopt.gui.tabs import Job, Tab
+from hybridopt.gui.views.data import data_keywords, file_of_test, repeating_command, table_of
 from hybridopt.gui.views.optimize import about_the_data, summaries
 from hybridopt.i18n import tr
 from hybridopt.registry import Kind
@@ -49,7 +49,7 @@ def show(tab: Tab, form: Form) -> dict[str, Any]:
     ]
     about = "Each article's pipeline, beside its baselines."
     recipes = form.add("recipe", "Recipes", kind="checks", choices=dict.fromkeys(RECIPES, ""), help=about)
-    shown = {
+    shown: dict[str, Any] = {
         "lineup": [*lineup, recipes],
         "main": form.settings(CompareOptions, _PLAIN),
         "options": [

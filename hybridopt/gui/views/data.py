@@ -1,25 +1,69 @@
 """The Data view: how the table was read, what its columns are for, and which rows test."""
 
+from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from hybridopt.defaults import RECIPES
 from hybridopt.errors import InputError
-from hybridopt.gui.charts import stripes
-from hybridopt.gui.dataset import COLUMN_LISTS, data_keywords, dataset_of, file_of_test, table_of
-from hybridopt.gui.forms import Form, as_choices, typed
+from hybridopt.gui.forms import Form, as_choices, declared, stated, typed
 from hybridopt.gui.scratch import Upload
 from hybridopt.gui.tabs import Tab
 from hybridopt.i18n import tr
 from hybridopt.options import DataOptions, ReadOptions
+from hybridopt.reports.repeating import repeat_command
 from hybridopt.tables.io.cells import text_of
 from hybridopt.tables.io.excel import sheet_names
 from hybridopt.tables.roles import Roles, choose_roles
 from hybridopt.tables.table import Table
-from hybridopt.tuning.dataset import Dataset
+from hybridopt.tuning.dataset import Dataset, prepare, read_data
 
-_ROWS_PER_PAGE, _MOST_COLUMNS_SHOWN = 50, 60
-_SINGLE_COLUMNS = {"time": tr("auto"), "group": tr("none"), "weights": tr("none")}  # and what no choice means
+_COLUMN_LISTS = "target", "inputs", "ignore"
+_ROWS_PER_PAGE, _MOST_COLUMNS_SHOWN, _MOST_STRIPES = 50, 60, 400
+_SINGLE_COLUMNS = {"time": tr("auto"), "group": tr("none"), "weights": tr("none")}  # with their defaults
+
+
+def data_keywords(tab: Tab) -> dict[str, Any]:
+    entries = tab.entries["data"]
+    lists = {name: list(entries[name]) for name in _COLUMN_LISTS if entries.get(name)}
+    others = (name for name in DataOptions.model_fields if name not in _COLUMN_LISTS)
+    return {**lists, **stated(entries, DataOptions, others)}
+
+
+def table_of(tab: Tab) -> Table:
+    options = DataOptions(**stated(tab.entries["data"], ReadOptions, ReadOptions.model_fields))
+    return tab.remembered(
+        "table", (tab.data, options), lambda: read_data(tab.data and tab.data.path, options)
+    )
+
+
+def file_of_test(tab: Tab) -> Path | None:
+    """The file that holds separate test rows, which is the data's own if only a sheet is named."""
+    upload = tab.test or (tab.data if "test_sheet" in data_keywords(tab) else None)
+    return upload.path if upload else None
+
+
+def dataset_of(tab: Tab) -> Dataset:
+    """The chosen recipe has a say in the split, as it has in `combine`."""
+    recipe = RECIPES.get(typed(tab.entries["optimize"], "recipe"))
+    options = DataOptions(**{"split": recipe.split if recipe else None, **data_keywords(tab)})
+    return tab.remembered(
+        "dataset", (tab.data, tab.test, options), lambda: prepare(table_of(tab), options, file_of_test(tab))
+    )
+
+
+def repeating_command(
+    verb: str, data: Upload | None, test: Upload | None, record: type, keywords: dict
+) -> str:
+    """`keywords` are those that the library was given. It is to be run in the folder of the files."""
+    options = {"test": test and test.path.name, **keywords, "jobs": None}
+    for name, info in declared(record).items():
+        if info.type == "boolean" and name in options:  # only the value that is not the default has a flag
+            options[name] = None if (options[name] == "true") == info.default else not info.default
+    files = [data.path.name] if data else []
+    return repeat_command([verb, *(f"./{name}" if name[0] in "-~" else name for name in files)], options)
 
 
 def show(tab: Tab, form: Form) -> dict[str, Any]:
@@ -50,7 +94,7 @@ def show(tab: Tab, form: Form) -> dict[str, Any]:
             (field,) = form.settings(DataOptions, [name])
             field.kind, field.choices, field.default = "select", as_choices(table.positions), default
             shown["split"].append(field)
-        form.add("columns", cues=COLUMN_LISTS)
+        form.add("columns", cues=_COLUMN_LISTS)
         shown["is_question"] = bool(problem) and problem == _question(tab, table)
         shown |= {"columns": _columns(tab, table), **_rows(tab, table, dataset)}
     if problem:
@@ -113,8 +157,19 @@ def _rows(tab: Tab, table: Table, dataset: Dataset | None) -> dict[str, Any]:
         "rows": list(zip(table.row_numbers[rows], parts[rows], cells, strict=True)),
         "page": page,
         "last_page": last,
-        "stripes": stripes(parts),
+        "stripes": _stripes(parts),
     }
+
+
+def _stripes(parts: np.ndarray) -> list[tuple[str, float, float]]:
+    """Each run of equal values, with its start and width in percent. A long table is sampled evenly."""
+    shown = parts[np.linspace(0, len(parts) - 1, min(len(parts), _MOST_STRIPES)).round().astype(int)]
+    runs, start = [], 0.0
+    for part, group in groupby(shown):
+        width = 100 * len(list(group)) / len(shown)
+        runs.append((str(part), round(start, 3), round(width, 3)))
+        start += width
+    return runs
 
 
 def _cell_text(cell: object) -> str:
@@ -151,7 +206,7 @@ def _confirm_inputs(tab: Tab, _: str) -> None:
 
 
 def _forget_columns(tab: Tab, _: str = "") -> None:
-    for name in *COLUMN_LISTS, *_SINGLE_COLUMNS:
+    for name in *_COLUMN_LISTS, *_SINGLE_COLUMNS:
         tab.entries["data"].pop(name, None)
 
 
@@ -163,15 +218,11 @@ def _use(tab: Tab, data: Upload | None) -> None:
     tab.has_data, tab.data = True, data
 
 
-def _use_test(tab: Tab, test: Upload | None) -> None:
-    tab.test = test
-
-
 ACTIONS = {
     "example": lambda tab, _: _use(tab, None),
-    "no-test": lambda tab, _: _use_test(tab, None),
+    "no-test": lambda tab, _: setattr(tab, "test", None),
     "automatic": _forget_columns,
     "confirm": _confirm_inputs,
     "page": lambda tab, page: enter(tab, "page", [str(max(int(page), 0))]),
 }
-UPLOADS = {"data": _use, "test": _use_test}
+UPLOADS = {"data": _use, "test": lambda tab, upload: setattr(tab, "test", upload)}

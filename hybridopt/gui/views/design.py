@@ -31,7 +31,6 @@ _STEPS = {"": tr("auto"), "integer": tr("whole numbers"), "continuous": tr("frac
 class Designed:
     def __init__(self, kept: KeptModel, result: Design) -> None:
         self.kept, self.result = kept, result
-        self.rows = side_by_side(result)
         self.gallery = Gallery(
             lambda: [NamedFigure("pareto", FRONT_CAPTION, pareto_figure(result))] if result.is_front else []
         )
@@ -43,6 +42,7 @@ def show(tab: Tab, form: Form) -> dict[str, Any]:
     if (answer := tab.answers.get("design")) and answer.kept is kept:
         stale = tab.problems.get("design", ("",))[0] == "start"
         shown |= {"answer": answer, "figures": tab.pictures(answer.gallery), "stale": stale}
+        shown["rows"] = side_by_side(answer.result)
     return shown
 
 

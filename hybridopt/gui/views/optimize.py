@@ -9,11 +9,11 @@ import numpy as np
 from hybridopt.defaults import AUTO, RECIPES
 from hybridopt.errors import HybridoptError
 from hybridopt.gui.charts import HEIGHT, WIDTH, curves
-from hybridopt.gui.dataset import data_keywords, dataset_of, repeating_command
 from hybridopt.gui.forms import Form, as_choices, declared, stated, typed
 from hybridopt.gui.kept import KeptModel
 from hybridopt.gui.language import choice_label
 from hybridopt.gui.tabs import Job, Tab
+from hybridopt.gui.views.data import data_keywords, dataset_of, repeating_command
 from hybridopt.i18n import tr
 from hybridopt.options import DataOptions, RunOptions
 from hybridopt.protocols import population_of
@@ -29,6 +29,7 @@ from hybridopt.tuning.run import Run
 
 _OPTIONS = [name for name in RunOptions.model_fields if name not in DataOptions.model_fields]
 _PLAIN_OPTIONS = "search", "effort"
+_BLEND = {AUTO: tr("A blend of the best of several models")}
 _MOST_WEIGHTS_SHOWN = 40  # rows, and columns
 
 
@@ -99,11 +100,10 @@ def about_the_data(tab: Tab) -> dict[str, Any]:
 
 def _fields(form: Form, plan: Plan | None, usual: Plan) -> dict[str, Any]:
     """`usual` holds the defaults, and `plan` the chosen plugins, unless those do not go together."""
-    about = tr("An article's whole pipeline. Any choice below overrides it.")
+    about: str = tr("An article's whole pipeline. Any choice below overrides it.")
     main = [form.select("recipe", as_choices(RECIPES), default=tr("none"), help=about)]
     for kind in KINDS:
-        known = {AUTO: tr("A blend of the best of several models")} if kind == "model" else {}
-        known |= summaries(kind)
+        known = {**(_BLEND if kind == "model" else {}), **summaries(kind)}
         default = (usual if typed(form.entries, kind) else plan or usual).describe()[kind]
         about = known.get(typed(form.entries, kind) or default, "")
         main.append(form.select(kind, as_choices(known), default=default, help=about))

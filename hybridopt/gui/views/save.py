@@ -1,20 +1,14 @@
 """The Save view: downloads, exports, the command, and opening a saved model."""
 
 from pathlib import Path
-from typing import Any
 
 from hybridopt.exporters import ENDINGS, export
-from hybridopt.gui.forms import Form
 from hybridopt.gui.kept import KeptModel, zipped
 from hybridopt.gui.scratch import Upload
 from hybridopt.gui.tabs import Tab
 from hybridopt.gui.views.results import model_of
 from hybridopt.reports.run_folder import MODEL, REPORT, WORKBOOK
 from hybridopt.trained.file import load
-
-
-def show(tab: Tab, form: Form) -> dict[str, Any]:
-    return {}
 
 
 def _model_file(tab: Tab, _: str) -> Path:
