@@ -110,7 +110,7 @@ def one_figure(monkeypatch):
 @pytest.fixture
 def forbid_work(monkeypatch):
     def forbid():
-        for name in "tuning.combine.run_plan", "uses.design.design", "uses.explain.explain":
+        for name in "tuning.combine.run_plan", "inverse.design.design", "explanation.explain.explain":
             monkeypatch.setattr(f"hybridopt.{name}", lambda *_, **__: pytest.fail("The work began."))
         monkeypatch.setattr(Ledger, "record", lambda *_: pytest.fail("The work began."))
 

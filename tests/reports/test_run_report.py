@@ -130,6 +130,6 @@ def test_chinese_changes_the_prose_but_nothing_that_programs_read(run, folder, t
 
 
 def test_only_cells_that_are_messages_are_translated():
-    table = pd.DataFrame({"self": ["Mean", 3], "why_blank": [tr("Mean"), None]}, dtype=object)
+    table = pd.DataFrame({"self": ["Model", 3], "why_blank": [tr("Model"), ""]}, dtype=object)
     with speaking("zh"):
-        assert with_shown_cells(table).to_numpy().tolist() == [["Mean", "均值"], [3, None]]
+        assert with_shown_cells(table).to_numpy().tolist() == [["Model", "模型"], [3, ""]]
