@@ -49,7 +49,6 @@ def command(
     from hybridopt.inverse.design import design
     from hybridopt.reports.design import LAYOUT, PAGE, write_design
     from hybridopt.reports.folders import ResultFolder
-    from hybridopt.reports.run_tables import with_shown_cells
     from hybridopt.tables.io.write import write_table
     from hybridopt.trained.file import load
 
@@ -63,7 +62,7 @@ def command(
     settings = options.pop("settings") | shared.given({"population": options.pop("population")})
     result = design(trained, settings=settings, **shared.given(options))
     if out and just_table:
-        path = write_table(with_shown_cells(result.table()), out)
+        path = write_table(result.table(), out)
     else:
         folder = out or new_run_folder("design")
         path = write_design(result, folder, shared.command_line(context), overwrite=overwrite)

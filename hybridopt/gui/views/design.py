@@ -19,7 +19,6 @@ from hybridopt.inverse.question import MAX_GOALS
 from hybridopt.inverse.result import Design
 from hybridopt.reports.design import FRONT_CAPTION, pareto_figure, side_by_side
 from hybridopt.reports.figures import NamedFigure
-from hybridopt.reports.run_tables import with_shown_cells
 from hybridopt.tables.io.write import write_table
 from hybridopt.trained.model import TrainedModel
 
@@ -122,8 +121,7 @@ def _start(tab: Tab, _: str) -> None:
 
 def _download(tab: Tab, _: str) -> Path:
     answer = tab.answers["design"]
-    table = with_shown_cells(answer.result.table())
-    return write_table(table, answer.kept.folder / tab.key / "candidates.xlsx")
+    return write_table(answer.result.table(), answer.kept.folder / tab.key / "candidates.xlsx")
 
 
 ACTIONS = {"start": _start, "download": _download}

@@ -115,7 +115,7 @@ def _predict_file(tab: Tab) -> Predictions:
     ahead = kept.trained.schema.is_series and bool(typed(entries, "next_steps"))
     return tab.remembered(
         "predictions",
-        (kept, upload, reading, level, ahead),
+        (kept, upload, reading, level, ahead, tab.language),
         lambda: predict_table(kept.trained, read_table(upload.path, reading), level, ahead),
     )
 
