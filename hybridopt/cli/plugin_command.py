@@ -21,6 +21,7 @@ _GROUPS = {
     "recipes": tr("Recipes (--recipe)"),
     "broken": tr("Broken plugins"),
 }
+_DECLARED = tr("regression"), tr("forecasting"), tr("recipe")  # keys that `info` translates
 
 
 @click.command()
@@ -123,11 +124,15 @@ def _show_entry(entry: dict[str, Any]) -> None:
     if kind == "recipe":
         show_table([tr("Setting"), tr("Value")], [(key, format_value(one)) for key, one in settings.items()])
     elif settings:
-        rows = [(one["name"], format_value(one["default"]), one["allowed"], one["help"]) for one in settings]
-        show_table([tr("Setting"), tr("Default"), tr("Allowed"), tr("Meaning")], rows)
+        rows = [(one["name"], format_value(one["default"]), _meaning(one)) for one in settings]
+        show_table([tr("Setting"), tr("Default"), tr("Meaning")], rows)
         show(tr(t"Change one with --set {PREFIXES[kind]}.NAME=VALUE."))
     else:
         show(tr("It has no settings."))
+
+
+def _meaning(setting: dict[str, Any]) -> str:
+    return f"{setting['help']} ({setting['allowed']})" if setting["allowed"] else setting["help"]
 
 
 def _abilities(declared: dict[str, Any]) -> list[str]:

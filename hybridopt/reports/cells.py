@@ -7,13 +7,13 @@ from typing import Any
 
 from hybridopt.i18n import shown
 
-_READ_BY_PROGRAMS = "finding", "kind", "model", "role", "rows", "split", "stage", "status", "stop_reason"
+_KEYS = "finding", "kind", "model", "role", "rows", "source", "split", "stage", "status", "stop_reason"
 
 
 def json_values(value: Any) -> Any:
-    """`value` with its prose as the reader should see it. The words that programs read stay English."""
+    """`value` with its prose as the reader should see it. Programs read the words under `_KEYS`."""
     if isinstance(value, Mapping):
-        return {key: item if key in _READ_BY_PROGRAMS else json_values(item) for key, item in value.items()}
+        return {key: item if key in _KEYS else json_values(item) for key, item in value.items()}
     return list(map(json_values, value)) if isinstance(value, list | tuple) else shown(value)
 
 

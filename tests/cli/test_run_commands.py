@@ -167,7 +167,7 @@ def test_a_workbook_left_open_in_excel_does_not_cost_the_run():
 def test_ctrl_c_says_how_to_go_on_and_a_change_is_refused(monkeypatch):
     result = interrupt_the_search(monkeypatch, QUICK)
     line = result.stderr.partition("run: hybridopt ")[2].splitlines()[0].replace("\\", "/")
-    assert "seed was 0 and is now 1" in invoke(f"{line} --seed 1", 2).stderr
+    assert "seed 0, now 1" in invoke(f"{line} --seed 1", 2).stderr
     assert "Resuming" in invoke(line).stderr
     assert [path.name for path in Path("runs").iterdir()] == ["001-hybrid-ridge"]
 
@@ -248,9 +248,9 @@ def test_no_folder_is_made_under_the_name_of_a_file(line):
     [
         ("comapre data.csv", "Did you mean 'compare'"),
         ("combine data.csv --opt BP", "'BP' is a model"),
-        ("combine data.csv --opt woa,dbo", "`hybridopt compare` takes several"),
-        ("combine data.csv --opt WOA-BP", "--opt woa --model bp"),
-        ("combine data.csv --model WOA-BP", "--opt woa --model bp"),
+        ("combine data.csv --opt woa,dbo", "`compare` takes several"),
+        ("combine data.csv --opt WOA-BP", "--opt woa and --model bp"),
+        ("combine data.csv --model WOA-BP", "--opt woa and --model bp"),
         ("combine data.csv --test 0.3", "--test-size 0.3"),
     ],
 )
@@ -260,7 +260,8 @@ def test_a_slip_is_answered_with_what_was_meant(line, message):
 
 def test_a_plugin_that_prints_does_not_spoil_the_json(monkeypatch):
     ridge = plugin_class("model", "ridge")
-    monkeypatch.setattr(ridge, "fit", lambda *given, fit=ridge.fit: print("fitting") or fit(*given))
+    fit = ridge.fit
+    monkeypatch.setattr(ridge, "fit", lambda *given, **named: print("fitting") or fit(*given, **named))
     for line in QUICK, "plugin check ridge":
         result = invoke(f"{line} --json")
         assert json.loads(result.stdout) and "fitting" in result.stderr
@@ -287,5 +288,5 @@ def test_chinese_is_asked_for_once_and_left_out_of_the_repeat_command(data):
     assert "本文件" in invoke("--language zh predict o data.csv").stdout
     assert list(pd.read_csv("data_predictions.csv"))[:2] == ["Mean", "Model"]
     refusal = invoke(f"{QUICK} --out o --language=zh", 2).stderr
-    assert refusal.startswith("错误：") and "--overwrite" in refusal
-    assert invoke(f"{QUICK} --out o", 2).stderr.startswith("Error: o already holds results.")
+    assert "错误：o 中已有" in refusal and "--overwrite" in refusal
+    assert "Error: o already holds results." in invoke(f"{QUICK} --out o", 2).stderr

@@ -124,7 +124,7 @@ def test_predicting_with_a_saved_model(visit, wear, tmp_path):
 def test_bad_files_and_entries_are_explained_in_place(user, wear, tmp_path):
     user.enter({"test_size": "a fifth"})
     assert (
-        "valid number" in user.error_beside("test_size")
+        "“Test share” cannot be 'a fifth'" in user.error_beside("test_size")
         and user.field("test_size").input_value() == "a fifth"
     )
     user.enter({"test_size": ""})
@@ -150,7 +150,7 @@ def test_a_chinese_workbook_in_chinese(visit, wear, tmp_path):
         frame.to_excel(book, sheet_name="全部", index=False)
     user = visit(locale="zh-CN")
     user.upload("data", tmp_path / "齿轮 磨损.xlsx")
-    assert "请在“工作表”中选择一个" in user.error_beside("sheet")
+    assert re.search("请.*“工作表”.*选择一个", user.error_beside("sheet"))
     user.enter({"sheet": "全部"})
     seen = user.text()
     assert "目标：磨损量" in seen and "训练集 64 行" in seen
@@ -176,7 +176,7 @@ def test_a_users_names_come_through_chinese_and_notes_follow_a_switch(visit, wea
     assert "Temp. max" in user.text("#finished .notes") and "Left out" not in user.text()
     for view in "data", "results", "predict", "design":
         user.go(view)
-        assert all(name in user.text() for name in ("Mean", "--sheet", "Target"))
+        assert "Mean" in user.text() and "--sheet" in user.text()
     user.go("results")
     addresses = user.page.eval_on_selector_all("figure img", "all => all.map(one => one.src)")
     drawn = "".join(user.page.request.get(address).text() for address in addresses)

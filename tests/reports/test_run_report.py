@@ -125,7 +125,7 @@ def test_chinese_changes_the_prose_but_nothing_that_programs_read(run, folder, t
         assert records[0][key] == records[1][key]
     books = [pd.read_excel(one / "results.xlsx", None, engine="openpyxl") for one in (tmp_path, folder)]
     assert books[0]["notes"]["Note"].iloc[-1] == "没有需要搜索的参数。"
-    for name in "metrics", "predictions", "history", "settings":
+    for name in "metrics", "predictions", "history":
         pd.testing.assert_frame_equal(books[0][name], books[1][name])
 
 

@@ -1,5 +1,6 @@
 """The Data view: how the table was read, what its columns are for, and which rows test."""
 
+from collections.abc import Mapping
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -118,7 +119,7 @@ def _question(tab: Tab, table: Table) -> str:
         return ""
 
 
-def _roles(tab: Tab, table: Table) -> dict[str, tuple[str, str]]:
+def _roles(tab: Tab, table: Table) -> Mapping[str, tuple[str, str]]:
     """Each column's role and the reason. While the library objects, only what was ticked is known."""
     keywords = data_keywords(tab)
     try:
