@@ -21,7 +21,7 @@ def command(model: str, form: str | None, out: str | None, overwrite: bool, as_j
     The file takes raw inputs, and includes the scaling, the encodings and the whole ensemble.
     """
     from hybridopt.exporters import export
-    from hybridopt.trained.file import load
+    from hybridopt.trained.model import load
 
     display.show_log()
     trained = load(model)

@@ -33,19 +33,18 @@ def command(model: str, data: str, out: str | None, overwrite: bool, as_json: bo
     from hybridopt.reports.run_tables import new_scores_table, with_shown_cells, worded
     from hybridopt.tables.io.read import read_table
     from hybridopt.tables.io.write import write_table
-    from hybridopt.trained.file import load
-    from hybridopt.trained.predictions import predict_table
+    from hybridopt.trained.model import load
 
     display.show_log()
     trained, level, next_steps = load(model), reading.pop("level"), reading.pop("next_steps")
     table = read_table(data, ReadOptions(**given(reading)))
     ending = ".csv" if Path(data).suffix.lower() == ".csv" else ".xlsx"
     path = require_free(out or f"{Path(data).stem}_predictions{ending}", overwrite, inputs=(data, model))
-    result = predict_table(trained, table, level, next_steps)
+    result = trained.predictions(table, level, next_steps)
     path, rows = write_table(with_shown_cells(result.frame), path), len(result.frame)
-    display.show_notes(result.notes)
+    display.show_notes(notes := [*result.notes, *result.counts])
     if as_json:
-        scores = {"metrics": result.metrics, "test_metrics": trained.test_scores, "notes": result.notes}
+        scores = {"metrics": result.metrics, "test_metrics": trained.test_scores, "notes": notes}
         print_json({"out": str(path), "rows": rows, "level": level or trained.level, **scores})
         return
     display.show(tr(t"Wrote {rows:,} rows to {path}"))

@@ -14,7 +14,7 @@ from hybridopt.reports.html import Block, Code, Facts, Notes, Section, write_pag
 from hybridopt.reports.run_tables import worded
 from hybridopt.search.journal import require_journal
 from hybridopt.tables.io.write import write_table, write_workbook
-from hybridopt.trained.file import RUN_MODEL
+from hybridopt.trained.model import RUN_MODEL
 from hybridopt.tuning.run import Run
 
 MODEL, WORKBOOK, REPORT, RECORD = RUN_MODEL, "results.xlsx", "report.html", "run.json"

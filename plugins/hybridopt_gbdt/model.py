@@ -1,32 +1,49 @@
 """Chen and Guestrin (2016), XGBoost: a scalable tree boosting system, KDD, 785-794."""
 
+from itertools import chain
 from typing import Any, ClassVar
 
 import numpy as np
+from pydantic import AliasPath, BaseModel, Field
 
-from hybridopt import (
-    Arrays,
-    Capabilities,
-    Choice,
-    Floats,
-    Integer,
-    Model,
-    Preparation,
-    Real,
-    Shape,
-    Variable,
-    setting,
-)
-from hybridopt.predictors.grids import Grid
-from hybridopt.predictors.trees import FORMAT_VERSION, TreeSum
-from hybridopt.protocols import TargetTransform
-from hybridopt_gbdt.reading import as_tree_sum
+from hybridopt import Capabilities, Floats, Integer, Real, Shape, TransformedTargetModel, Variable, setting
+from hybridopt.predictors import Grid, TreeModel, TreeSum
+
+_MODEL = "learner", "gradient_booster", "model"  # where XGBoost's JSON has the trees
 
 
-class BoostedTrees(Model):
+# Declaring the few fields that are needed makes parsing, which holds the GIL, four times as fast.
+class _Tree(BaseModel):
+    left_children: list[int]
+    right_children: list[int]
+    split_indices: list[int]
+    split_conditions: list[float]  # a split's is rank < condition; a leaf keeps its value here
+
+
+class _Saved(BaseModel):
+    trees: list[_Tree] = Field(validation_alias=AliasPath(*_MODEL, "trees"))
+    targets: list[int] = Field(validation_alias=AliasPath(*_MODEL, "tree_info"))  # of each tree
+
+
+def as_tree_sum(saved: bytearray, grid: Grid, centre: Floats) -> TreeSum:
+    """Trees that were grown on a `grid` of ranks, and on targets less `centre`."""
+    grown = _Saved.model_validate_json(saved)
+
+    def joined(field: str, dtype: type) -> Any:
+        return np.fromiter(chain.from_iterable(getattr(tree, field) for tree in grown.trees), dtype)
+
+    sizes = [len(tree.left_children) for tree in grown.trees]
+    children = np.column_stack([joined("left_children", int), joined("right_children", int)])
+    feature, condition = joined("split_indices", int), joined("split_conditions", float)
+    threshold = grid.thresholds(np.where(children[:, 0] < 0, -1, feature), np.ceil(condition) - 0.5)
+    first_round = np.repeat(centre, sizes[: len(centre)])  # a round grows one tree per target
+    condition[: len(first_round)] += first_round
+    return TreeSum.of(sizes, feature, threshold, children, condition[:, None], grown.targets)
+
+
+class BoostedTrees(TransformedTargetModel, TreeModel):
     """XGBoost on squared error. Untuned, it has that library's defaults."""
 
-    format_version: ClassVar[int] = FORMAT_VERSION
     portfolio_share: ClassVar[float] = 0.2
 
     trees: int = setting(default=100, ge=1, le=20_000, description="Boosting rounds.")
@@ -40,16 +57,9 @@ class BoostedTrees(Model):
         default=1.0, gt=0, le=1, description="Share of the inputs that a split sees."
     )
     penalty: float = setting(default=1.0, ge=0, description="The L2 penalty on leaf values.")
-    target_transform: TargetTransform = setting(
-        default="none", description="Learn this function of the target."
-    )
 
     def capabilities(self) -> Capabilities:
         return Capabilities(sample_weight=True, display_name="GBDT")
-
-    def preparation(self) -> Preparation:
-        # Trees need no scaling, and centring would round small values into one.
-        return Preparation("none", target_transform=self.target_transform)
 
     def space(self, shape: Shape) -> dict[str, Variable]:
         most = _affordable_trees(shape)
@@ -61,7 +71,7 @@ class BoostedTrees(Model):
             "row_share": Real(0.4, 1.0),
             "input_share": Real(0.2, 1.0),
             "penalty": Real(0.1, 30, log=True),
-            "target_transform": Choice(("none", "none", "none", "sqrt")),
+            **self.transform_space("none", "none", "none", "sqrt"),
         }
 
     def starts(self, shape: Shape) -> list[dict[str, Any]]:
@@ -98,9 +108,6 @@ class BoostedTrees(Model):
         rows = xgboost.DMatrix(grid.rows, y - centre, weight=sample_weight, nthread=1)
         booster = xgboost.train(options, rows, self.trees)
         return as_tree_sum(booster.save_raw("json"), grid, centre)
-
-    def restore(self, arrays: Arrays, version: int) -> TreeSum:
-        return TreeSum.from_arrays(arrays)
 
 
 def _bins(rows: int, inputs: int) -> int:

@@ -71,7 +71,7 @@ def test_a_stop_keeps_the_best_so_far_and_can_be_repeated(table, tune, weights_o
     stop = Event()
     stopped = tune(table, budget=500, stop=stop, progress=lambda p: p.done >= 9 and stop.set())
     assert (stopped.evaluations, stopped.stop_reason) == (9, "stopped")
-    assert "--stop-after 9" in " ".join(stopped.notes)
+    assert "stop_after=9" in " ".join(stopped.notes)
     assert weights_of(tune(table, budget=500, stop_after=9, jobs=2)) == weights_of(stopped)
 
 
@@ -139,7 +139,7 @@ def test_a_replay_that_diverges_is_refused(tmp_path):
 def test_a_journal_without_work_takes_new_settings(tmp_path):
     for seed in 0, 1:
         with open_journal(tmp_path / "journal", {"seed": seed}) as journal:
-            assert journal.replayable == 0
+            assert journal.replay(np.eye(2)) == []
 
 
 def test_a_damaged_journal_is_told_from_one_that_cannot_be_written(tmp_path):
