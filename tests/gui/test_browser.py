@@ -229,7 +229,7 @@ def test_a_third_partys_plugin_gets_its_form(user):
     user.train(**{"optimizer.jitter.reach": 0.9})
     assert "jitter-ridge" in user.text("#finished h2")
     user.press("language")
-    assert all(words in user.text() for words in ("到处跳", "跳跃距离", "每次跳多远。"))
+    assert all(words in user.text() for words in ("到处跳", "优化算法参数", "跳跃距离", "每次跳多远。"))
 
 
 def test_a_series_is_split_in_order_and_predicts_ahead(visit, tmp_path):
