@@ -13,20 +13,44 @@ from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
+from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import Request
-from starlette.responses import FileResponse, HTMLResponse, RedirectResponse, Response
+from starlette.responses import FileResponse, HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from hybridopt.errors import InputError
 from hybridopt.gui import pages
-from hybridopt.gui.guard import HOST_NAMES, SameOriginOnly
-from hybridopt.gui.language import preferred_language
+from hybridopt.gui.language import on_the_page, preferred_language
 from hybridopt.gui.scratch import MAX_UPLOAD_BYTES, Upload
 from hybridopt.gui.tabs import Tab, Tabs
 from hybridopt.i18n import tr
+
+HOST_NAMES = "127.0.0.1", "localhost"
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "  # as figures need
+        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+_REFUSAL = tr("hybridopt answers its own page only. Type its address into the address bar.")
+
+
+async def _same_origin_only(request: Request, call_next: RequestResponseEndpoint) -> Response:
+    """A browser lets any web site send requests to a loopback address."""
+    headers, own = request.headers, f"http://{request.headers.get('host')}"
+    if headers.get("sec-fetch-site", "none") in ("none", "same-origin") and headers.get("origin", own) == own:
+        response = await call_next(request)
+    else:
+        with on_the_page(preferred_language(headers.get("accept-language", ""))):
+            response = PlainTextResponse(str(_REFUSAL), 403)
+    response.headers.update(_HEADERS)
+    return response
 
 
 def serve(port: int, announce: Callable[[str], None]) -> None:
@@ -58,7 +82,7 @@ def make_app() -> Starlette:
         ],
         middleware=[
             Middleware(TrustedHostMiddleware, allowed_hosts=HOST_NAMES, www_redirect=False),
-            Middleware(SameOriginOnly),
+            Middleware(BaseHTTPMiddleware, dispatch=_same_origin_only),
             Middleware(RequestBodyLimitMiddleware, max_body_size=MAX_UPLOAD_BYTES),
         ],
         lifespan=_lifespan,
@@ -103,7 +127,7 @@ def _copy_tab(request: Request) -> Response:
 def _show(request: Request) -> Response:
     view = _view(request)
     if request.app.state.tabs.find(request.path_params["key"]) is None:
-        return _new_tab(request, "The work at that address is no longer kept, so this is a fresh start.")
+        return _new_tab(request, tr("The work at that address is no longer kept, so this is a new start."))
     return HTMLResponse(pages.render(_tab(request), view))
 
 

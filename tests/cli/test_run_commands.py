@@ -20,7 +20,7 @@ from click.testing import CliRunner
 from hybridopt.cli import main
 from hybridopt.files import locked_folder
 from hybridopt.registry import plugin_class
-from hybridopt.reports import run_figures, run_folder, run_workbook
+from hybridopt.reports import run_figures, run_folder
 from hybridopt.search.journal import Journal
 
 QUICK = "combine data.csv --model ridge --budget 6 --jobs 1"
@@ -124,7 +124,7 @@ def test_data_that_has_the_name_of_a_result_is_never_replaced(data):
 
 
 def test_a_bad_folder_is_found_before_training(monkeypatch):
-    monkeypatch.setattr(run_folder, "run_plan", lambda *_, **__: pytest.fail("It trained."))
+    monkeypatch.setattr("hybridopt.tuning.combine.run_plan", lambda *_, **__: pytest.fail("It trained."))
     assert "Cannot write to the folder" in invoke(f"{QUICK} --out data.csv/o", 2).stderr
     with locked_folder("o"):
         second = subprocess.run(
@@ -135,7 +135,7 @@ def test_a_bad_folder_is_found_before_training(monkeypatch):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [("--opt wao", "Did you mean 'woa'"), ("--set epochs", "NAME=VALUE"), ("--test-size 2", "test_size")],
+    [("--opt wao", "Did you mean 'woa'"), ("--set epochs", "NAME=VALUE"), ("--test-size 2", "--test-size")],
 )
 def test_a_wrong_option_gets_one_message_and_leaves_no_folder(options, message):
     result = invoke(f"{QUICK} {options} --json", 2)
@@ -148,7 +148,7 @@ def test_a_full_disk_keeps_the_model_and_the_same_command_finishes(monkeypatch):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(run_workbook, "write_workbook", no_space)
+        patch.setattr(run_folder, "write_workbook", no_space)
         assert "The model is saved" in invoke(f"{QUICK} --out o", 1).stderr
     model = contents("o")["model.hybridopt"]
     invoke(f"{QUICK} --out o")
@@ -167,7 +167,7 @@ def test_a_workbook_left_open_in_excel_does_not_cost_the_run():
 def test_ctrl_c_says_how_to_go_on_and_a_change_is_refused(monkeypatch):
     result = interrupt_the_search(monkeypatch, QUICK)
     line = result.stderr.partition("run: hybridopt ")[2].splitlines()[0].replace("\\", "/")
-    assert "seed was 0 and is now 1" in invoke(f"{line} --seed 1", 2).stderr
+    assert "seed 0, now 1" in invoke(f"{line} --seed 1", 2).stderr
     assert "Resuming" in invoke(line).stderr
     assert [path.name for path in Path("runs").iterdir()] == ["001-hybrid-ridge"]
 
@@ -248,9 +248,9 @@ def test_no_folder_is_made_under_the_name_of_a_file(line):
     [
         ("comapre data.csv", "Did you mean 'compare'"),
         ("combine data.csv --opt BP", "'BP' is a model"),
-        ("combine data.csv --opt woa,dbo", "`hybridopt compare` takes several"),
-        ("combine data.csv --opt WOA-BP", "--opt woa --model bp"),
-        ("combine data.csv --model WOA-BP", "--opt woa --model bp"),
+        ("combine data.csv --opt woa,dbo", "`compare` takes several"),
+        ("combine data.csv --opt WOA-BP", "--opt woa and --model bp"),
+        ("combine data.csv --model WOA-BP", "--opt woa and --model bp"),
         ("combine data.csv --test 0.3", "--test-size 0.3"),
     ],
 )
@@ -260,20 +260,33 @@ def test_a_slip_is_answered_with_what_was_meant(line, message):
 
 def test_a_plugin_that_prints_does_not_spoil_the_json(monkeypatch):
     ridge = plugin_class("model", "ridge")
-    monkeypatch.setattr(ridge, "fit", lambda *given, fit=ridge.fit: print("fitting") or fit(*given))
+    fit = ridge.fit
+    monkeypatch.setattr(ridge, "fit", lambda *given, **named: print("fitting") or fit(*given, **named))
     for line in QUICK, "plugin check ridge":
         result = invoke(f"{line} --json")
         assert json.loads(result.stdout) and "fitting" in result.stderr
 
 
-def test_a_script_in_the_working_folder_is_not_taken_for_a_library(monkeypatch):
-    monkeypatch.setattr(run_workbook, "_CELLS_WORTH_A_PROCESS", 0)
+def test_a_script_in_the_working_folder_is_not_taken_for_a_library():
     Path("random.py").write_text("open('ran', 'w')")
-    invoke(f"{QUICK} --out o")
-    assert Path("o/results.xlsx").exists() and not Path("ran").exists()
+    invoke("bench --opt woa --functions sphere --dim 2 --budget 30 --runs 2 --jobs 2 --out o")
+    assert Path("o/comparison.xlsx").exists() and not Path("ran").exists()
 
 
 def test_a_design_is_not_written_to_a_folder_under_the_name_of_a_file():
     invoke(f"{QUICK} --out o")
     assert "Try --out best" in invoke("design o --maximize y --out best.xls", 2).stderr
     assert not Path("best.xls").exists()
+
+
+def test_chinese_is_asked_for_once_and_left_out_of_the_repeat_command(data):
+    data.rename(columns={"a": "Mean", "b": "Model"}).to_csv("data.csv", index=False)
+    result = invoke(f"{QUICK} --out o --language zh")
+    assert "结果将写入 o" in result.stderr and "测试集" in result.stdout and "Rows" not in result.stdout
+    record = json.loads(Path("o/run.json").read_text(encoding="utf-8"))
+    assert "--language" not in record["command"] and record["inputs"] == ["Mean", "Model", "c"]
+    assert "本文件" in invoke("--language zh predict o data.csv").stdout
+    assert list(pd.read_csv("data_predictions.csv"))[:2] == ["Mean", "Model"]
+    refusal = invoke(f"{QUICK} --out o --language=zh", 2).stderr
+    assert "错误：o 中已有" in refusal and "--overwrite" in refusal
+    assert "Error: o already holds results." in invoke(f"{QUICK} --out o", 2).stderr
