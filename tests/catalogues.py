@@ -3,6 +3,7 @@
 A new message gets an empty translation, which `test_i18n.py` refuses.
 """
 
+import inspect
 import re
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from babel.messages import Catalog, pofile
 from babel.messages.extract import extract_from_file
 
 from hybridopt.i18n import extract
+from hybridopt.registry import KINDS, installed, plugin_class
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = [ROOT / "hybridopt", *sorted(ROOT.glob("plugins/hybridopt_*"))]
@@ -23,6 +25,9 @@ def messages_of(package):
         for _, id, *_ in extract_from_file(METHODS[path.suffix], path, options={"silent": "false"}):
             if re.sub(r"\{\w+\}", "", id):
                 found.setdefault(id, set()).add(path.relative_to(package).as_posix())
+    for plugin in (one for kind in KINDS for one in installed().plugins(kind)):
+        if plugin.target.startswith(f"{package.name}."):  # `info` shows its class's docstring
+            found[inspect.getdoc(plugin_class(plugin.kind, plugin.name))] = {"__init__.py"}
     return found
 
 

@@ -10,7 +10,7 @@ import click
 from hybridopt.cli.shared import json_option, print_json
 from hybridopt.defaults import AUTO, RECIPES, Recipe
 from hybridopt.errors import PluginError, unknown_name
-from hybridopt.i18n import tr, translated
+from hybridopt.i18n import Message, tr, translated
 from hybridopt.registry import KINDS, PREFIXES, Kind, installed, plugin_class
 from hybridopt.reports.repeating import as_flag
 
@@ -84,7 +84,9 @@ def _plugin(kind: Kind, name: str) -> dict[str, Any]:
         "name": plugin.name,
         "kind": kind,
         "summary": plugin.summary,
-        "description": inspect.cleandoc(declaring.__doc__ or ""),
+        "description": Message(
+            inspect.cleandoc(declaring.__doc__ or ""), domain=declaring.__module__.partition(".")[0]
+        ),
         "origin": installed().origin(plugin),
         "settings": [asdict(info) for info in describe_settings(declaring)],
         **({"capabilities": asdict(capabilities_of(declaring()))} if kind == "model" else {}),
@@ -115,7 +117,7 @@ def _show_entry(entry: dict[str, Any]) -> None:
 
     kind, settings = entry["kind"], entry["settings"]
     show(f"{entry['name']} ({translated(kind)})", "bold")
-    about = [entry["summary"], *entry.get("description", "").split("\n\n")]
+    about = [entry["summary"], *str(entry.get("description", "")).split("\n\n")]
     about += _abilities(entry["capabilities"]) if "capabilities" in entry else []
     about += [tr(t"From {origin}.")] if (origin := entry.get("origin")) else []
     for paragraph in filter(None, about):

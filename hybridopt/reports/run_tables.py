@@ -105,17 +105,18 @@ def chosen_table(run: Run) -> pd.DataFrame:
 
 def starts_table(run: Run) -> pd.DataFrame:
     """After a weight search: the network from the searched start, beside the same from random starts."""
+    sides = {name: run.start_comparison[name] for name in (tr("searched"), tr("random"))}
     return _table(
         {
-            tr("Starting point"): name,
-            "RMSE": (side := run.start_comparison[name])["error"],
+            tr("Start"): name,
+            "RMSE": side["error"],
             tr("Lowest"): side["lowest_error"],
             tr("Highest"): side["highest_error"],
-            tr("Reached goal"): f"{side['reached_goal']} / {side['starts']}",
+            tr("Reached goal"): tr(t"{side['reached_goal']} of {side['starts']}"),
             tr("Epochs"): None if side["epochs_to_goal"] is None else round(side["epochs_to_goal"]),
             tr("Seconds"): side["seconds_to_goal"],
         }
-        for name in (tr("searched"), tr("random"))
+        for name, side in sides.items()
     ).astype({"Epochs": "Int64"})
 
 

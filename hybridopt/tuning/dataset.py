@@ -86,7 +86,7 @@ def read_data(data: Any, options: DataOptions, **reading: str) -> Table:
     if data is None:
         with as_file(files("hybridopt") / "data" / "concrete.csv") as path:
             return replace(read_table(path, options), source="concrete.csv")
-    return data if isinstance(data, Table) else read_table(data, options)
+    return data if isinstance(data, Table) else read_table(data, options, **reading)
 
 
 def read_test(test: Any, data: Any, options: DataOptions) -> Table | None:

@@ -18,6 +18,7 @@ from hybridopt.cli import main
 from hybridopt.exporters import ENDINGS, xlsx
 from hybridopt.predictors.member import Member
 from hybridopt.protocols import Preparation
+from hybridopt.tables.io.read import read_table
 from hybridopt.tables.pipeline import Pipeline
 
 # Each of these would end a string, a comment or a cell's text, if it were written unguarded.
@@ -53,7 +54,7 @@ def quick_model(frame, **options):
 
 def with_members(model, frame, *recipes):
     """The model with unequally weighted members, one per (plugin, settings, preparation)."""
-    columns = model.columns(frame)
+    columns = model.columns(read_table(frame))
     X, known = model.features(columns)
     X, y = X[known], columns[model.targets].to_numpy()[known]
     members = []

@@ -1,6 +1,5 @@
 """A file's cells before anything is known about them, and the limits on their number."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import islice, zip_longest
 from typing import Any
@@ -37,16 +36,6 @@ def require_bytes(size: int, source: str) -> None:
     if size > MAX_BYTES:
         size, limit = size // 10**6, MAX_BYTES // 10**6
         raise InputError(tr(t"{source} has {size:,} MB, and the limit is {limit} MB. Use a smaller file."))
-
-
-def listed(items: Sequence[Any], most: int = 5) -> str:
-    """The first few items, for a message."""
-    more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(map(str, items[:most])) + more
-
-
-def quoted(text: str, longest: int = 40) -> str:
-    return f"'{text}'" if len(text) <= longest else f"'{text[:longest]}...'"
 
 
 @dataclass
