@@ -227,13 +227,17 @@ class Neighbours:
         # All that follows a sorted input changes smoothly too, so that part does not count.
         sorted_ = np.flatnonzero(ways >= _SORTED)
         finest = sorted_[np.argsort(-(steps[:, sorted_] != 0).sum(axis=0))[:2]]
-        trend = np.hstack([np.empty((len(y), 0)), *(_curves(X[:, place]) for place in finest)])
+        trend = np.hstack([np.empty((len(y), 0)), *(_curves(X[:, place], 25) for place in finest)])
         alike = _autocorrelation(_residuals(np.hstack([X, trend]), y))
         if alike < max(_ALIKE, 3 / len(y) ** 0.5):
             return False
-        rest, moved = _residuals(trend, X), steps != 0
-        jumps = (np.diff(rest, axis=0) ** 2 * moved).sum(axis=0) / moved.sum(axis=0)
-        wandering = (ways < _ONE_WAY) & (jumps < _SMALL_STEPS * rest.var(axis=0))
+        moved, wandering = steps != 0, ways < _ONE_WAY
+        for values in (
+            X,
+            _residuals(trend, X),
+        ):  # the second alone is mere rounding where the trend fits exactly
+            jumps = (np.diff(values, axis=0) ** 2 * moved).sum(axis=0) / moved.sum(axis=0)
+            wandering &= jumps < _SMALL_STEPS * values.var(axis=0)
         was_set = (ways >= _ONE_WAY) | (moved.mean(axis=0) < 0.25)
         return bool(wandering.any() or (alike >= _DRIFTING and not was_set.any()))
 
@@ -241,7 +245,7 @@ class Neighbours:
         """Whether the target is a smooth function of the row's place, as in a sweep, plus plain noise."""
         from scipy.special import fdtrc
 
-        X, y, curves = self._X, self._y, _curves(np.arange(len(self._y)))
+        X, y, curves = self._X, self._y, _curves(np.arange(len(self._y)), 8)
         steps, freedom = np.diff(X, axis=0), len(y) - X.shape[1] - curves.shape[1] - 1
         drifts = ((steps != 0).mean(axis=0) > 0.5) & ((steps**2).mean(axis=0) < _SMALL_STEPS * X.var(axis=0))
         if freedom < 3 or drifts.any():
@@ -257,10 +261,12 @@ class Neighbours:
         return bool(_residuals(self._X, self._y).var() > 0.7 * self._y.var())
 
 
-def _curves(values: np.ndarray) -> Floats:
+def _curves(values: np.ndarray, rows_per_degree: int) -> Floats:
     """Polynomials in the values' ranks."""
     ranks = pd.Series(values).rank(pct=True).to_numpy()
-    return np.polynomial.legendre.legvander(2 * ranks - 1, min(max(len(values) // 8, 1), 12))[:, 1:]
+    return np.polynomial.legendre.legvander(2 * ranks - 1, min(max(len(values) // rows_per_degree, 1), 12))[
+        :, 1:
+    ]
 
 
 def _residuals(X: Floats, y: Floats) -> Floats:

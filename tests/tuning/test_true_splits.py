@@ -168,6 +168,20 @@ def test_a_sorted_table_stays_random(by, seed):
     assert dataset_of(frame.sort_values(by) if by else frame).split == "random"
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_a_factorial_with_derived_columns_and_lost_rows_stays_random(seed):
+    rng = np.random.default_rng(seed)
+    frame = pd.MultiIndex.from_product([range(7), range(12), range(4)], names=[*"abc"]).to_frame(index=False)
+    frame["area"] = rng.permutation(12)[frame["b"]]
+    frame["y"] = np.exp(frame["area"] / 4) * (1 + frame["a"]) + rng.normal(0, 0.1, 336)
+    assert dataset_of(frame[rng.random(336) < 0.9]).split == "random"
+
+
+def test_a_short_log_with_a_running_total_is_split_forward():
+    logs = (first("total", np.arange(60) * 1.5, walks(seed)[:60]) for seed in range(20))
+    assert [dataset_of(log).split for log in logs].count("ordered") >= 16
+
+
 def test_a_designed_experiment_with_a_time_factor_stays_random():
     levels = [[20, 40, 60, 80], [0.1, 0.2, 0.5], np.arange(5, 80, 5)]
     frame = pd.MultiIndex.from_product(levels, names=["heat", "dose", "time"]).to_frame(index=False)
