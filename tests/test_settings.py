@@ -73,7 +73,7 @@ def test_a_validators_message_is_kept(reason):
             raise ValueError(reason)
 
     message = message_of(Picky, size=1)
-    assert message == "size cannot be 1: it should suit seed=." and message.options == ["seed"]
+    assert message == "size cannot be 1: it should suit `seed=`." and message.options == ["seed"]
 
 
 def test_help_is_translated_by_the_package_that_declared_the_setting():

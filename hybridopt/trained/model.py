@@ -173,7 +173,7 @@ class TrainedModel(ModelParts):
 
     def predict_with_disagreement(self, X: Floats, jobs: int | None = 1) -> tuple[Floats, Floats]:
         """The predictions, and the spread among members that were trained on the same rows."""
-        sums = np.zeros((2, len(X), len(self.members[0].pipeline.transform)))
+        sums = np.zeros((2, len(X), len(self.domain.target_low)))
         replicates = [list(members) for _, members in groupby(self.members, lambda member: member.replicate)]
 
         def fill(first: int) -> None:

@@ -29,6 +29,9 @@ class Exact:
     def predict(self, X):
         return formula(X)[:, None]
 
+    def spread(self, X):
+        return np.zeros((len(X), 1))
+
 
 def quick_model(frame, **options):
     return hybridopt.combine(frame, model="ridge", optimizer="random", budget=2, jobs=1, **options).model

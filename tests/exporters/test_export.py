@@ -358,7 +358,7 @@ def test_a_format_that_cannot_hold_the_model_names_the_way_out(cases, tmp_path, 
         (networks, "matlab", "tanh.m", "uses the name 'tanh'"),
         (networks, "python", "m.xlsx", "must end in .py"),
         (networks, "pyhton", "m.py", "Did you mean 'python'"),
-        (networks, None, "m", "Set format= to one of: onnx, python, matlab, xlsx"),
+        (networks, None, "m", "Set `format=` to one of: onnx, python, matlab, xlsx"),
     ]:
         with pytest.raises(hybridopt.InputError, match=message):
             hybridopt.export(model, form, tmp_path / name)

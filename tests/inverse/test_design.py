@@ -26,7 +26,7 @@ PLANT = pd.DataFrame(
 
 def stub(predict, weight=1.0):
     return SimpleNamespace(
-        model=hybridopt.get_model("ridge").plugin, weight=weight, replicate=0, predict=predict
+        model=None, weight=weight, replicate=0, predict=predict, spread=lambda X: np.zeros_like(predict(X))
     )
 
 
@@ -191,7 +191,7 @@ def test_exploring_leaves_the_known_peak_for_where_the_members_disagree():
         ({"where": "水泥 + water >= 900"}, "No candidate.*misses '水泥 \\+ water >= 900' by 20"),
         ({"where": "y >= 50"}, "No candidate.*misses 'y >= 50'"),
         ({"where": "days = 2.5"}, "No candidate"),
-        ({"where": "y = 2"}, "Use match="),
+        ({"where": "y = 2"}, "Use `match=`"),
         ({"where": "binder <= 1"}, "'binder' is not a number"),
         ({"maximize": None}, "Give 1 to 3 goals"),
         ({"maximize": "y / 0"}, "cannot be computed"),
@@ -201,8 +201,8 @@ def test_exploring_leaves_the_known_peak_for_where_the_members_disagree():
         ({"fix": "days"}, "a column and a value"),
         ({"fix": "days=nan"}, "needs a number"),
         ({"fix": "binder=sand"}, "Valid: clay, gypsum, lime"),
-        ({"fix": "days=3", "bound": "days=1:5"}, "both fix= and bound="),
-        ({"integer": "days", "continuous": "days"}, "both integer= and continuous="),
+        ({"fix": "days=3", "bound": "days=1:5"}, "both `fix=` and `bound=`"),
+        ({"integer": "days", "continuous": "days"}, "both `integer=` and `continuous=`"),
         ({"bound": "days=9:3"}, "is empty"),
         ({"bound": "days=3.2:3.8"}, "holds none"),
         ({"bound": "days=3-8"}, "LOW:HIGH"),

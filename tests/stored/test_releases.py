@@ -179,4 +179,4 @@ class TestSinceTheSecondRelease:
     def test_an_unfinished_search_of_other_splits_begins_again(self, release):
         Path("repeats.csv").replace("data.csv")
         run = answer("run-killed")
-        assert run["evaluations"] == 16 and "begun again" in " ".join(run["notes"])
+        assert run["evaluations"] == 16 and "searched again" in " ".join(run["notes"])

@@ -151,9 +151,9 @@ def test_a_stop_keeps_the_runs_that_every_method_has_finished():
         ({"suite": "clasic"}, "Did you mean 'classic'"),
         ({"functions": "24"}, "from 1 to 23"),
         ({"functions": "spere"}, "Did you mean 'sphere'"),
-        ({"instances": "1-5"}, "instances= is for suite='bbob'"),
+        ({"instances": "1-5"}, "`instances=` is for `suite='bbob'`"),
         ({"suite": "bbob", "instances": "1-5", "runs": 2}, "at least 5 runs"),
-        ({"suite": "math:sin"}, "needs bounds"),
+        ({"suite": "math:sin"}, "needs `bounds=`"),
         ({"suite": "math:nothing", "bounds": (0, 1)}, "Cannot load"),
         ({"suite": "math:sin", "bounds": (1, 0)}, "reversed"),
         ({"optimizer": "random"}, "always run"),
@@ -162,7 +162,7 @@ def test_a_stop_keeps_the_runs_that_every_method_has_finished():
         ({"settings": {"opt.gredy": True}}, "Did you mean 'greedy'"),
         ({"settings": {"model.epochs": 3}}, "must start with"),
         ({"storage": "study.db"}, "Cannot open the study"),
-        ({"runs": 0}, "runs cannot be 0"),
+        ({"runs": 0}, "`runs=` cannot be 0"),
     ],
 )
 def test_wrong_input_is_named(keywords, message):

@@ -161,7 +161,7 @@ def test_a_header_of_wavelengths(read):
 
 def test_a_first_row_that_may_be_either(read):
     text = "0.5,7,broken\n" + LINES
-    with pytest.raises(InputError, match=r"header=1 .* header='none'"):
+    with pytest.raises(InputError, match=r"`header=1` .* `header='none'`"):
         read(text)
     assert len(read(text, header="none").frame) == 7
     assert len(read(text, header=1).frame) == 6

@@ -49,7 +49,7 @@ def test_options(options, inputs, targets):
 @pytest.mark.parametrize(
     ("frame", "options", "message"),
     [
-        (BASE, {"target": "z"}, "Unknown target= column 'z'"),
+        (BASE, {"target": "z"}, "Unknown `target=` column 'z'"),
         (BASE, {"inputs": "2-9"}, "from 1 to 4"),
         (BASE, {"target": "y", "ignore": "y"}, "is a target"),
         (BASE.assign(kind=["p", "q"] * 15), {}, "holds text.*target="),

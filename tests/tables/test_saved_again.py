@@ -81,13 +81,13 @@ CELLS = st.sampled_from(
      "(m)", "\u200b", "²"]
 )  # fmt: skip
 REFUSALS = [
-    r"(header=2: row 2 of )?any\.csv is empty\.",
+    r"(`header=2`: row 2 of )?any\.csv is empty\.",
     r"any\.csv has no (samples|column of numbers to predict|column that can be an input)\. ",
     r"any\.csv is not a readable table: a quotation mark in row \d+ is not closed\.",
     r"any\.csv may be one column with decimal commas, or two without names\. ",
     r"any\.csv has \d+ rows and \d+ columns\. If each sample is a column, ",
     r"any\.csv: row \d+ has \d+ values, but the (other rows have|header \(row \d\) has) \d+\. ",
-    r"any\.csv: row \d+, column \d+ holds '.+' among numbers\. Add header=\d+ ",
+    r"any\.csv: row \d+, column \d+ holds '.+' among numbers\. Add `header=\d+` ",
     r"any\.csv: '.+' mixes numbers with \d+ cells of text: ",
     r"any\.csv: '1[.,]234' in row \d+, column \d+ could be 1234 or 1\.234\. ",
     r"any\.csv: the dates in '.+' could be day first or month first, ",

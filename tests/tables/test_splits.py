@@ -74,7 +74,7 @@ def test_a_subset_keeps_its_units_order_and_gap():
 def test_impossible_splits_are_refused():
     with pytest.raises(InputError, match="cannot be split"):
         RowSplitter(np.zeros(9, dtype=int)).folds(3, rng())
-    with pytest.raises(InputError, match="shorter horizon="):
+    with pytest.raises(InputError, match="shorter `horizon=`"):
         RowSplitter(np.arange(10), True, 8).holdout(0.2, rng())
 
 

@@ -111,9 +111,9 @@ def test_a_resume_repeats_no_evaluation(table, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"budget": 30}, "budget was 20 and is now 30"),
-        ({"optimizer": "dbo"}, "optimizer was woa and is now dbo"),
-        ({"settings": {"model.epochs": 11}}, "model.epochs was 10 and is now 11"),
+        ({"budget": 30}, "budget 20, now 30"),
+        ({"optimizer": "dbo"}, "optimizer woa, now dbo"),
+        ({"settings": {"model.epochs": 11}}, "model.epochs 10, now 11"),
         ({}, "the data has changed"),
     ],
 )
