@@ -1,7 +1,6 @@
 import json
 import threading
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -24,10 +23,21 @@ PLANT = pd.DataFrame(
 )
 
 
-def stub(predict, weight=1.0):
-    return SimpleNamespace(
-        model=None, weight=weight, replicate=0, predict=predict, spread=lambda X: np.zeros_like(predict(X))
-    )
+class Stub:
+    """A member that computes a formula, and has no spread of its own."""
+
+    model, replicate = None, 0
+
+    def __init__(self, formula, weight=1.0):
+        self.formula, self.weight = formula, weight
+
+    def predict(self, X):
+        predicted = self.formula(X)
+        self.targets = predicted.shape[1]
+        return predicted
+
+    def spread(self, X):
+        return np.zeros((len(X), self.targets))
 
 
 def exact_model(inputs, function, targets=("y",)):
@@ -37,7 +47,7 @@ def exact_model(inputs, function, targets=("y",)):
     run = hybridopt.combine(
         frame, optimizer="random", model="ridge", target=targets, budget=2, test_size=0, jobs=1
     )
-    return replace(run.model, members=(stub(lambda X: np.reshape(function(*X.T), (-1, len(X))).T),))
+    return replace(run.model, members=(Stub(lambda X: np.reshape(function(*X.T), (-1, len(X))).T),))
 
 
 def column(result, name):
@@ -176,7 +186,7 @@ def test_exploring_leaves_the_known_peak_for_where_the_members_disagree():
     model = exact_model(SQUARE, lambda a, b: -((a - 0.2) ** 2))
 
     def member(sign):
-        return stub(lambda X: -((X[:, :1] - 0.2) ** 2) + sign * (X[:, :1] > 0.7), weight=0.5)
+        return Stub(lambda X: -((X[:, :1] - 0.2) ** 2) + sign * (X[:, :1] > 0.7), weight=0.5)
 
     model = replace(model, members=(member(1), member(-1)))
     assert design(model, maximize="y", budget=400).best.inputs["a"] == pytest.approx(0.2, abs=0.02)
@@ -286,7 +296,7 @@ def test_a_stop_gives_the_best_so_far(slope, calls, options):
             stop.set()
         return X[:, :1] + 2 * X[:, 1:]
 
-    model = replace(slope, members=(stub(predict),))
+    model = replace(slope, members=(Stub(predict),))
     result = design(model, maximize="y", budget=30_000, stop=stop, **options)
     assert result.evaluations == sum(sizes[:calls]) and result.best.predicted["y"] > 2.8
     assert result.notes[0] == f"The search was stopped after {result.evaluations:,} predictions."
