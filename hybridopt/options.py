@@ -3,11 +3,12 @@
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, WithJsonSchema
 
 from hybridopt.i18n import tr
 from hybridopt.settings import Settings, setting
 
+MAX_LAGS = 1000
 MAX_BUDGET = 10_000_000
 
 
@@ -40,6 +41,13 @@ def _as_limits(value: Any) -> Any:
     return value
 
 
+def _as_lags(value: Any) -> Any:
+    if value != "auto" and not (str(value).strip().isdecimal() and int(value) <= MAX_LAGS):
+        raise ValueError(tr(t"it should be auto, or a whole number up to {MAX_LAGS:,}"))
+    return value if value == "auto" else int(value)
+
+
+Lags = Annotated[int | Literal["auto"], BeforeValidator(_as_lags), WithJsonSchema({"type": "string"})]
 Limits = Annotated[str | None, BeforeValidator(_as_limits)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
 Text = Annotated[str | None, BeforeValidator(lambda value: value if value is None else str(value))]
@@ -76,15 +84,16 @@ class ColumnOptions(ReadOptions):
 class DataOptions(ColumnOptions):
     """How a table becomes training and test rows."""
 
-    lags: int = setting(
-        default=0,
-        ge=0,
-        le=1000,
-        description="Add this many earlier rows' values, the target's too, as inputs.",
+    lags: Lags = setting(
+        default=0, description="Read this many earlier rows too, or auto. Default: auto with a horizon."
     )
     horizon: int = setting(
         default=0, ge=0, le=100_000, description="Predict this many rows ahead, from only what is known now."
     )
+    known: Names = setting(
+        default=(), description="Inputs that are known ahead, such as a plan or a forecast."
+    )
+    target_history: bool = setting(default=True, description="Read the target's own earlier values too.")
     split: Literal["random", "ordered"] | None = setting(
         default=None,
         description="How rows are split. Default: ordered if they follow each other in time, else random.",
@@ -95,6 +104,10 @@ class DataOptions(ColumnOptions):
         description="The sheet of test rows: in the test file if there is one, else in the data.",
     )
     seed: int = setting(default=0, ge=0, description="The same data, settings and seed give the same result.")
+
+    @property
+    def is_series(self) -> bool:
+        return bool(self.lags or self.horizon or not self.target_history)
 
 
 class RunOptions(DataOptions):

@@ -1,29 +1,56 @@
 """The simplest models. Every run is measured against them, and `auto` keeps one that does better."""
 
-from dataclasses import replace
-from typing import Any, Literal
+from itertools import pairwise
 
 import numpy as np
 
 from hybridopt.i18n import Message, tr
 from hybridopt.model import Model
 from hybridopt.predictors.linear import LinearPredictor
-from hybridopt.protocols import Arrays, SurrogateModel
+from hybridopt.predictors.member import Member
+from hybridopt.protocols import Arrays, Capabilities, SurrogateModel
 from hybridopt.registry import name_of
 from hybridopt.space import Floats
-from hybridopt.tables.pipeline import Pipeline
+from hybridopt.tables.pipeline import Differences, Pipeline
 
-LINEAR_FIT, LAST_VALUE, MEAN = tr("linear fit"), tr("repeat the last value"), tr("mean")
+LINEAR_FIT, RIDGE, MEAN = tr("linear fit"), tr("ridge on the lags"), tr("mean")
+LAST_VALUE, LAST_SEASON = tr("repeat the last value"), tr("repeat the last season")
+SMOOTHING = tr("exponential smoothing")
+_PENALTIES = 10.0 ** np.arange(-7, 1.1, 0.5)  # per row
+
+
+def ridge_path(X: Floats, y: Floats, weights: Floats | None = None) -> tuple[Floats, Floats]:
+    """Ridge regressions from a weak penalty to a strong one: (penalties, inputs, targets) weights, and biases."""
+    roots, centre, mean = (
+        1.0 if weights is None else np.sqrt(weights)[:, None],
+        np.average(X, 0, weights),
+        np.average(y, 0, weights),
+    )
+    centred = (X - centre) * roots
+    values, vectors = np.linalg.eigh(centred.T @ centred)
+    turned = vectors.T @ (centred.T @ ((y - mean) * roots))
+    slopes = vectors @ (turned / (np.abs(values)[:, None] + len(X) * _PENALTIES[:, None, None]))
+    return slopes, (mean - centre @ slopes)[:, None]
 
 
 class SimpleModel(Model):
-    name: Literal["linear fit", "repeat the last value", "mean"] = "linear fit"
+    """A linear fit or a ridge regression. The other names are rules, which a task turns into members."""
+
+    name: str = "linear fit"
+
+    def capabilities(self) -> Capabilities:
+        return Capabilities(sample_weight=True)
 
     def fit(
         self, X: Floats, y: Floats, rng: np.random.Generator, sample_weight: Floats | None = None
     ) -> LinearPredictor:
-        if self.name != LINEAR_FIT:
-            return LinearPredictor(np.zeros((X.shape[1], y.shape[1])), np.zeros(y.shape[1]))
+        if self.name == RIDGE:  # its penalty is the one that would have done best on the later rows
+            errors = np.zeros(len(_PENALTIES))
+            for first, stop in pairwise(np.unique(np.linspace(max(len(X) // 2, 1), len(X), 4, dtype=int))):
+                weights, bias = ridge_path(X[:first], y[:first])
+                errors += np.square(X[first:stop] @ weights + bias - y[first:stop]).sum(axis=(1, 2))
+            weights, bias = (path[errors.argmin()] for path in ridge_path(X, y, sample_weight))
+            return LinearPredictor(weights, bias[0])
         roots = 1.0 if sample_weight is None else np.sqrt(sample_weight)[:, None]
         solution = np.linalg.lstsq(np.column_stack([X, np.ones(len(X))]) * roots, y * roots, rcond=1e-10)[0]
         return LinearPredictor(solution[:-1], solution[-1])
@@ -31,14 +58,20 @@ class SimpleModel(Model):
     def restore(self, arrays: Arrays, version: int) -> LinearPredictor:
         return LinearPredictor(arrays["weights"], arrays["bias"])
 
-    def adapted(self, pipeline: Pipeline, y: Floats, weights: Floats | None) -> Pipeline:
-        """A predictor of zeros gives the pipeline's own centre, on top of a series' last value."""
-        if self.name == MEAN:
-            return replace(pipeline, anchors=pipeline.anchors[:0], target_centre=np.average(y, 0, weights))
-        return pipeline if self.name == LINEAR_FIT else replace(pipeline, target_centre=np.zeros(y.shape[1]))
+
+def unscaled(
+    model: SimpleModel, X: Floats, predictor: LinearPredictor, values: Differences | None = None
+) -> Member:
+    """A rule as a member: the predictor reads these `values` as they are, or else just the first feature."""
+    count, blank = len(predictor.weights), np.zeros(len(predictor.bias))
+    numbers = np.tile([0, 0, 1, -np.inf, np.inf], (count, 1))
+    inputs = np.array(X.shape[1]), np.arange(count), np.full(count, -1), numbers, np.arange(0)
+    return Member(
+        model, Pipeline(*inputs, blank.astype(np.intp), blank, blank, blank + 1, blank, values), predictor
+    )
 
 
-def baselines_named(*names: Any) -> dict[str, SurrogateModel]:
+def baselines_named(*names: str) -> dict[str, SurrogateModel]:
     return {name: SimpleModel(name=name) for name in names}
 
 

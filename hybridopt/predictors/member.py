@@ -1,7 +1,7 @@
 """A fitted candidate: its preprocessing and its predictor. An ensemble is a weighted list of them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, cast
 
 import numpy as np
@@ -33,6 +33,7 @@ class Member:
     weight: float = 1.0
     replicate: int = 0  # members that share this were trained on the same rows
     settings: dict[str, Any] | None = None  # as a model file records them; `model` then has its defaults
+    preprocessing: Mapping[str, Any] = field(default_factory=dict)  # the choices behind its pipeline
 
     @classmethod
     def fit(

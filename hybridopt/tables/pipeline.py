@@ -12,6 +12,7 @@ from hybridopt.protocols import Arrays, Indices, Preparation
 from hybridopt.space import Floats
 
 TRANSFORMS = ("none", "sqrt", "log")
+_LOG = TRANSFORMS.index("log")
 _FAR = 1e6  # scaled inputs are held within this, which single precision can square
 _NARROWEST_PIECE = 1e-300  # one over less would overflow
 _CELLS_AT_ONCE = 2048
@@ -40,12 +41,37 @@ def _prepare(X: Any, source: Any, level: Any, numbers: Any, out: Any) -> None:
 
 
 @dataclass(frozen=True, eq=False)
+class Differences:
+    """Value j is f(feature `take[j]`) - f(feature `minus[j]`), where a `minus` of -1 takes nothing away.
+
+    f(x) is log(max(x, 0) + offset[j]), or x itself where the offset is 0.
+    """
+
+    take: Indices
+    minus: Indices
+    offset: Floats
+
+    def __call__(self, X: Floats) -> Floats:
+        values, less = logged(X[:, self.take], self.offset), np.flatnonzero(self.minus >= 0)
+        values[:, less] -= logged(X[:, self.minus[less]], self.offset[less])
+        return values
+
+
+def logged(values: Floats, offset: Floats) -> Floats:
+    """In place, in the columns whose offset is not 0."""
+    if len(columns := np.flatnonzero(offset)):
+        values[:, columns] = np.log(np.maximum(values[:, columns], 0) + offset[columns])
+    return values
+
+
+@dataclass(frozen=True, eq=False)
 class Pipeline:
     """Prepared input j is clip((x - centre) * factor, low, high), with x the feature `source[j]`.
 
     If `level[j]` is not -1, x is instead 1 where the feature equals it, and 0 elsewhere. A missing feature
     gives x = fill. The prepared target is (transform(y) - anchor - target_centre) / target_spread, where the
     transform is y, √y or log(y + target_offset), and the anchor is a series' latest known value, else 0.
+    An anchor of a logarithm is `logged` too. With `differences`, `source` counts their values, and not features.
     """
 
     feature_count: Indices  # a 0-d array
@@ -58,28 +84,41 @@ class Pipeline:
     target_centre: Floats
     target_spread: Floats
     target_ceiling: Floats  # caps a transformed prediction, whose inverse would otherwise explode
+    differences: Differences | None = None
 
     @classmethod
     def fit(
-        cls, X: Floats, y: Floats, how: Preparation, levels: Sequence[int] = (), anchors: Sequence[int] = ()
+        cls,
+        X: Floats,
+        y: Floats,
+        how: Preparation,
+        levels: Sequence[int] = (),
+        anchors: Sequence[int] = (),
+        differences: Differences | None = None,
+        log_offset: Floats | None = None,
     ) -> Self:
-        """`levels` is the number of categories per feature (0 for a number), and `anchors` as in `Schema`."""
-        source, level, numbers = _input_steps(X, replace(how, clip=False) if anchors else how, levels)
+        """`levels` is the number of categories per feature (0 for a number), and `anchors` as in `Schema`.
+
+        A `log_offset` replaces the model's own transform; a target whose offset is 0 then gets none.
+        """
+        values = differences(X) if differences else X
+        source, level, numbers = _input_steps(values, replace(how, clip=False) if anchors else how, levels)
         transformable = (y.min(axis=0) >= 0) & (y.max(axis=0) > 0) & (not anchors)
         transform = np.where(transformable, TRANSFORMS.index(how.target_transform), 0)
         offset = 0.01 * np.abs(y).mean(axis=0)
-        shaped = _transformed(y, transform, offset) - (X[:, anchors] if anchors else 0)
-        centre, spread = _centre_and_spread(shaped.T, "standard" if how.scaling == "none" else how.scaling)
+        if log_offset is not None:
+            transform, offset = np.where(log_offset > 0, _LOG, 0), log_offset
+        shaped = _transformed(y, transform, offset)
         ceiling = shaped.max(axis=0) + np.ptp(shaped, axis=0)
-        anchored = np.array(anchors, dtype=np.intp)
-        return cls(
-            np.array(X.shape[1]), source, level, numbers, anchored, transform, offset, centre, spread, ceiling
-        )
+        shaped -= logged(X[:, anchors], offset * (transform == _LOG)) if anchors else 0
+        centre, spread = _centre_and_spread(shaped.T, "standard" if how.scaling == "none" else how.scaling)
+        inputs = np.array(X.shape[1]), source, level, numbers, np.array(anchors, dtype=np.intp)
+        return cls(*inputs, transform, offset, centre, spread, ceiling, differences)
 
     def inputs(self, X: Floats) -> Floats:
         if X.shape[1:] != (self.feature_count,):
             raise ValueError(f"Expected rows of {self.feature_count} inputs, not the shape {X.shape}.")
-        out = np.empty((len(X), len(self.source)))
+        out, X = np.empty((len(X), len(self.source))), self.differences(X) if self.differences else X
         _prepare(np.require(X, float, ["C", "W"]), self.source, self.level, self.numbers, out)
         return out
 
@@ -99,7 +138,11 @@ class Pipeline:
         return y
 
     def _anchor(self, X: Floats) -> Floats | float:
-        return X[:, self.anchors] if len(self.anchors) else 0.0
+        return (
+            logged(X[:, self.anchors], self.target_offset * (self.transform == _LOG))
+            if len(self.anchors)
+            else 0.0
+        )
 
     def input_graph(self) -> list[Step]:
         """`inputs`, as graph operations."""
@@ -124,16 +167,24 @@ class Pipeline:
         inputs = self.feature_count, self.source, self.level, self.numbers
         scales = self.target_offset, self.target_centre, self.target_spread, self.target_ceiling
         values = *inputs, self.anchors, self.transform, *scales
-        return dict(zip(_STORED_INPUTS + _STORED_TARGETS, values, strict=True))
+        arrays = dict(zip(_STORED_INPUTS + _STORED_TARGETS, values, strict=True))
+        if given := self.differences:
+            arrays |= {"take": given.take, "minus": given.minus, "log_offset": given.offset}
+        return arrays
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
         pipeline = cls(*(arrays[name] for name in _STORED_INPUTS + _STORED_TARGETS))
-        source, count = pipeline.source, len(pipeline.source)
+        source, count, width = pipeline.source, len(pipeline.source), int(pipeline.feature_count)
+        if "take" in arrays:
+            pipeline = replace(
+                pipeline, differences=Differences(arrays["take"], arrays["minus"], arrays["log_offset"])
+            )
+            width = len(arrays["take"])
         # The kernel does not check its indices, and these come from a file.
         if (source.shape, pipeline.level.shape, pipeline.numbers.shape) != ((count,), (count,), (count, 5)):
             raise ValueError("the pipeline's arrays differ in length")
-        if source.dtype != np.intp or not np.isin(source, range(pipeline.feature_count)).all():
+        if source.dtype != np.intp or not np.isin(source, range(width)).all():
             raise ValueError("the pipeline reads an input that does not exist")
         return pipeline
 

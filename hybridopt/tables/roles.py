@@ -60,8 +60,9 @@ class Roles:
 
 def choose_roles(table: Table, options: ColumnOptions) -> Roles:
     """The options decide; the other columns are inputs unless there is a reason against it."""
-    lags, horizon = (options.lags, options.horizon) if isinstance(options, DataOptions) else (0, 0)
-    is_series = bool(lags or horizon)
+    is_series, horizon = (
+        (options.is_series, options.horizon) if isinstance(options, DataOptions) else (False, 0)
+    )
     _require_samples_in_rows(table, options)
     targets, inputs, ignored = (
         pick_columns(getattr(options, name), table.positions, name) for name in ("target", "inputs", "ignore")

@@ -1,7 +1,7 @@
 """The columns that a model reads, and how they become one matrix of features, lags included."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
@@ -13,22 +13,11 @@ from hybridopt.protocols import Indices
 from hybridopt.space import Floats
 from hybridopt.tables.io.cells import category_key
 from hybridopt.tables.io.dates import days_of, in_time_order, times_of
+from hybridopt.tables.lags import CALENDAR, Feature, History, Timeline
 from hybridopt.tables.table import Column
 
 _CLOCK_CHANGE = 1 / 24  # days: local time steps back by less than this when summer time ends
 _MOST_REPEATS = 0.2  # with more repeated times, rows out of order are several series
-
-
-@dataclass(frozen=True)
-class Feature:
-    """A column's value `lag` rows before the row that is predicted."""
-
-    column: Column
-    lag: int = 0
-
-    @property
-    def name(self) -> str:
-        return f"{self.column.name}[t-{self.lag}]" if self.lag else self.column.name
 
 
 @dataclass(frozen=True)
@@ -44,32 +33,38 @@ class Schema:
     time: Column | None = None
     newest_first: bool = False
     categories: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    history: History = field(default_factory=History)
 
     @property
     def is_series(self) -> bool:
-        return bool(self.lags or self.horizon)
+        return bool(self.lags or self.horizon or self.history.automatic)
 
     @property
     def target_names(self) -> list[str]:
         return [column.name for column in self.targets]
 
     @property
-    def _steps_back(self) -> range:
-        """How many rows before the predicted one each row that the model reads lies."""
+    def lead(self) -> int:
+        """How many steps before the predicted row the latest target that is known lies."""
+        return max(self.horizon, 1)
+
+    @property
+    def stated_lags(self) -> range:
+        """How many steps before the predicted row each row that the model reads lies."""
         return range(self.horizon, self.horizon + max(self.lags, 1)) if self.horizon else range(self.lags + 1)
 
     @property
     def feature_count(self) -> int:
         """`len(features)` without listing them, for checking limits."""
-        rows = len(self._steps_back)
-        return rows * len(self.inputs) + (rows - (0 in self._steps_back)) * len(self.targets)
+        rows, targets = len(self.stated_lags), len(self.targets) * self.history.reads_target
+        return len(self.history.features) or rows * len(self.inputs) + (rows - (not self.horizon)) * targets
 
     @cached_property
     def features(self) -> tuple[Feature, ...]:
-        return tuple(
+        return self.history.features or tuple(
             Feature(column, lag)
-            for lag in self._steps_back
-            for column in (*self.inputs, *(self.targets if lag else ()))
+            for lag in self.stated_lags
+            for column in (*self.inputs, *(self.targets if lag and self.history.reads_target else ()))
         )
 
     @cached_property
@@ -80,14 +75,16 @@ class Schema:
     @cached_property
     def anchors(self) -> tuple[int, ...]:
         """For a series, the feature that holds each target's latest known value."""
-        latest = [Feature(target, max(self.horizon, 1)) for target in self.targets] if self.is_series else []
-        return tuple(map(self.features.index, latest))
+        latest = self.targets if self.is_series and self.history.reads_target else ()
+        return tuple(self.features.index(Feature(target, self.lead)) for target in latest)
 
     @property
     def required(self) -> tuple[Column, ...]:
         """The columns that a prediction needs."""
-        history = (*self.targets, *([self.group] if self.group else ())) if self.is_series else ()
-        return tuple(dict.fromkeys((*self.inputs, *history)))
+        read = (feature.column for feature in self.history.features or self.features)
+        return tuple(
+            dict.fromkeys((*self.inputs, *read, *([self.group] if self.group and self.is_series else ())))
+        )
 
     def with_categories(self, training_rows: pd.DataFrame) -> Self:
         names = [column.name for column in self.inputs if column.kind == "category"]
@@ -101,7 +98,7 @@ class Schema:
         if not (self.time and steps.any()):
             return rows[::-1] if self.is_series and self.newest_first else rows
         way, times = -1 if np.sign(steps).sum() < 0 else 1, pd.Series(times_of(frame[self.time.name]))
-        repeats = pd.DataFrame({"time": times, "group": self._groups(frame)}).dropna().duplicated()
+        repeats = pd.DataFrame({"time": times, "group": self.groups(frame)}).dropna().duplicated()
         clock_change = _CLOCK_CHANGE if self.time.kind == "date" and repeats.any() else 0
         if (steps * way >= -clock_change).all():
             return rows[::way]
@@ -121,38 +118,65 @@ class Schema:
         if not self.time or self.time.name not in frame:
             return np.empty(0)
         times = times_of(frame[self.time.name])
-        dated = ~np.isnan(times)
-        times, earlier = times[dated], self._earlier(frame[dated], 1)
-        return (times - times[earlier])[earlier >= 0]
+        dated = ~np.isnan(times) & ((groups := self.groups(frame)) >= 0)
+        return pd.Series(times[dated]).groupby(groups[dated]).diff().dropna().to_numpy()
+
+    def timeline(self, frame: pd.DataFrame) -> Timeline:
+        """`frame` is oldest first, here and below."""
+        dated = self.time and self.time.name in frame
+        times = times_of(frame[self.time.name]) if self.time and dated else np.full(len(frame), np.nan)
+        return Timeline(self.groups(frame), times, self.history.clock)
 
     def matrix(self, frame: pd.DataFrame) -> Floats:
         """(rows, features), for every row of `frame`."""
         values = {column: self._numbers(frame, column) for column in {one.column for one in self.features}}
-        earlier = {lag: self._earlier(frame, lag) for lag in self._steps_back if lag}
-        X = np.empty((len(self.features), len(frame)))
+        if not self.is_series:
+            return np.array([values[feature.column] for feature in self.features]).reshape(-1, len(frame)).T
+        line, X = self.timeline(frame), np.empty((len(self.features), len(frame)))
+        exact = cache(line.before)
         for place, feature in enumerate(self.features):
-            column = values[feature.column]
-            X[place] = np.append(column, np.nan)[earlier[feature.lag]] if feature.lag else column
-        return X.T
+            column, lag = np.append(values[feature.column], np.nan), feature.lag
+            if feature.part in CALENDAR:
+                X[place] = line.calendar(feature.part)
+            elif feature.part:
+                target = feature.column if feature.part == "age" else self.targets[0]
+                last = line.before(lag, ~np.isnan(values[target]))
+                X[place] = line.steps - line.steps[last] - lag if feature.part == "age" else column[last]
+            elif self.history.holds and lag:
+                X[place] = column[line.before(lag, ~np.isnan(column[:-1]))]
+            else:
+                X[place] = column[exact(lag)] if lag else column[:-1]
+        return self._with_unneeded_lags(X).T
+
+    def _with_unneeded_lags(self, X: Floats) -> Floats:
+        """A lag that no prediction needs may lie before the first row. It then repeats the nearest one."""
+        nearer: dict[Column, int] = {}
+        for place, feature in sorted(enumerate(self.features), key=lambda pair: pair[1].lag):
+            spare = self.history.holds or (
+                feature.column in self.targets and feature.lag not in self.stated_lags
+            )
+            if spare and not feature.part and feature.column in nearer:
+                np.copyto(X[place], X[nearer[feature.column]], where=np.isnan(X[place]))
+            if not feature.part:
+                nearer[feature.column] = place
+        return X
 
     def has_history(self, frame: pd.DataFrame) -> np.ndarray:
-        """Which rows have all the earlier target values that their lags need."""
-        complete = np.ones(len(frame), dtype=bool)
-        if self.is_series:
-            known = np.append(frame[self.target_names].notna().all(axis=1), False)
-            for lag in filter(None, self._steps_back):
-                complete &= known[self._earlier(frame, lag)]
+        """Which rows have the earlier values that their lags need."""
+        if not self.is_series:
+            return np.ones(len(frame), dtype=bool)
+        line, history = self.timeline(frame), self.history
+        complete = line.steps >= history.depth
+        for target in self.target_names if history.reads_target else ():
+            known = frame[target].notna().to_numpy()
+            if history.holds:
+                last = line.before(self.lead, known)
+                complete &= (last >= 0) & (line.steps - line.steps[last] <= self.lead + history.max_age)
+            for lag in () if history.holds else filter(None, self.stated_lags):
+                complete &= np.append(known, False)[line.before(lag)]
         return complete
 
-    def _earlier(self, frame: pd.DataFrame, lag: int) -> Indices:
-        """The row `lag` steps before each row, or -1. A row whose group is empty has none."""
-        rows = pd.Series(np.arange(len(frame)))
-        if not self.group:
-            return rows.shift(lag, fill_value=-1).to_numpy()
-        groups = self._groups(frame)
-        return np.where(groups < 0, -1, rows.groupby(groups).shift(lag, fill_value=-1))
-
-    def _groups(self, frame: pd.DataFrame) -> Indices:
+    def groups(self, frame: pd.DataFrame) -> Indices:
         return pd.factorize(frame[self.group.name])[0] if self.group else np.zeros(len(frame), dtype=np.intp)
 
     def _numbers(self, frame: pd.DataFrame, column: Column) -> Floats:

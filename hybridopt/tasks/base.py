@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,16 +10,19 @@ import pandas as pd
 
 from hybridopt.errors import InputError
 from hybridopt.i18n import tr
+from hybridopt.options import DataOptions
+from hybridopt.predictors.baselines import SimpleModel
 from hybridopt.predictors.member import Member
 from hybridopt.protocols import Arrays, Indices, Preparation, SurrogateModel
 from hybridopt.search.workers import Workers
-from hybridopt.space import Floats
+from hybridopt.space import Floats, Variable
 from hybridopt.tables.pipeline import Pipeline
 from hybridopt.tables.roles import Roles
 from hybridopt.tables.schema import Schema
 from hybridopt.tables.splits import RowSplitter, row_identities
 
 type Scores = dict[str, float | None]  # of one target, by metric
+type Preprocessing = Mapping[str, Any]  # one point of a `PreprocessingSpace`
 type Outputs = dict[str, Floats]  # (rows, targets) by the suffix of their columns; "pred" comes first
 
 
@@ -28,14 +31,42 @@ class Samples:
     X: Floats  # (rows, features), as `Schema.matrix` gives it
     y: Floats  # (rows, targets), as `Task.encode` gives it
     row_numbers: Indices  # in the user's file
+    keys: Indices  # each row's group and its step in time; see `Timeline`
+    times: Floats  # as `times_of` gives them; NaN without a time column
     weights: Floats | None = None  # all positive
+
+    @classmethod
+    def of(cls, task: Task, schema: Schema, frame: pd.DataFrame, row_numbers: Indices) -> Samples:
+        """`frame` is oldest first."""
+        line = schema.timeline(frame)
+        return cls(schema.matrix(frame), task.encode(frame, schema), row_numbers, line.keys, line.times)
+
+    def then(self, later: Samples) -> Samples:
+        """Both, one after the other. Only weights that both have are kept."""
+        pairs = zip(vars(self).values(), vars(later).values(), strict=True)
+        return Samples(*(None if a is None or b is None else np.concatenate([a, b]) for a, b in pairs))  # type: ignore[arg-type]
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, rows: Indices) -> Samples:
         weights = None if self.weights is None else self.weights[rows]
-        return Samples(self.X[rows], self.y[rows], self.row_numbers[rows], weights)
+        return Samples(
+            self.X[rows], self.y[rows], self.row_numbers[rows], self.keys[rows], self.times[rows], weights
+        )
+
+
+@dataclass(frozen=True)
+class PreprocessingSpace:
+    """What a search may vary in how the rows are read, whatever the model."""
+
+    variables: Mapping[str, Variable] = field(default_factory=dict)
+    starts: Sequence[Preprocessing] = ({},)  # the first is the default
+    widest: Preprocessing = field(default_factory=dict)  # by which models size their own spaces
+
+    @property
+    def default(self) -> Preprocessing:
+        return self.starts[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +78,7 @@ class TrainingRows:
     splitter: RowSplitter
     rng: Callable[..., np.random.Generator]  # from a purpose and some numbers
     workers: Workers
+    preprocessing: PreprocessingSpace
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +96,7 @@ class Task(ABC):
     name: ClassVar[str]  # as a model file stores it
     main_metric: ClassVar[str]  # a cost in `hybridopt.metrics`
     has_replicates: ClassVar[bool] = True  # rows with equal inputs repeat one measurement
+    blends_baselines: ClassVar[bool] = False  # they are candidates for `auto`'s ensemble too
 
     @abstractmethod
     def suits(self, schema: Schema) -> bool: ...
@@ -73,12 +106,36 @@ class Task(ABC):
         """The target columns as (rows, outputs) numbers; their width is that of every model's output."""
 
     @abstractmethod
-    def pipeline(self, rows: Samples, how: Preparation, schema: Schema) -> Pipeline:
+    def pipeline(
+        self, rows: Samples, how: Preparation, schema: Schema, preprocessing: Preprocessing
+    ) -> Pipeline:
         """The scaling of the inputs and the transform of the targets, fitted on `rows`."""
 
     @abstractmethod
     def limits(self, rows: Samples, schema: Schema, stated: str | None) -> Floats:
         """(2, outputs): the lowest and the highest possible prediction."""
+
+    def with_options(self, schema: Schema, frame: pd.DataFrame, options: DataOptions) -> Schema:
+        """The schema as far as the options and the table's layout decide it."""
+        if options.known:
+            raise InputError(tr("@known needs a series: set @horizon too."))
+        return schema
+
+    def require_length(self, schema: Schema, rows: int, usable: int, test_size: float) -> None:
+        """Refuse too few `rows` with a target, where the task can say more than that they are too few."""
+        return None
+
+    def learn_schema(self, schema: Schema, frame: pd.DataFrame, rows: Indices) -> Schema:
+        """The schema with what the training `rows` of the frame show."""
+        return schema
+
+    def final_schema(self, schema: Schema, members: Sequence[Member], calibration: Any) -> Schema:
+        return schema
+
+    def preprocessing_space(
+        self, schema: Schema, samples: Samples, splitter: RowSplitter
+    ) -> PreprocessingSpace:
+        return PreprocessingSpace()
 
     def time_column(self, roles: Roles) -> str | None:
         """The column by which all rows are sorted, and whose equal values stay on one side of a split."""
@@ -107,8 +164,12 @@ class Task(ABC):
         """Every metric, for each target."""
 
     @abstractmethod
-    def baselines(self) -> dict[str, SurrogateModel]:
+    def baselines(self, schema: Schema) -> dict[str, SurrogateModel]:
         """The simple models, by name. The last one reads no input."""
+
+    @abstractmethod
+    def rule(self, model: SimpleModel, rows: Samples, schema: Schema) -> Member | None:
+        """A baseline that is a fixed rule; None for one that is trained like any model."""
 
     @abstractmethod
     def calibrate(
@@ -136,6 +197,19 @@ class Task(ABC):
         """About one target's values, in the training and the test rows."""
         return iter(())
 
-    def next_rows(self, columns: pd.DataFrame, schema: Schema) -> pd.DataFrame:
-        """The rows that follow the end of a table, with their `steps_ahead`."""
+    def follow(self, calibration: Any, outputs: Outputs, rows: Samples, level: float) -> Outputs:
+        """The `outputs` of some rows, corrected by the errors on those of them that were known earlier."""
+        return outputs
+
+    def next_rows(self, columns: pd.DataFrame, schema: Schema) -> tuple[pd.Series, pd.DataFrame]:
+        """For a table that is oldest first: its rows' `steps_ahead`, and the rows to add for the other steps."""
         raise InputError(tr("@next_steps needs a model of a series, trained with @lags or @horizon."))
+
+    def ahead(
+        self, calibration: Any, outputs: Outputs, rows: Samples, last: Indices
+    ) -> tuple[Indices, Outputs]:
+        """For each of the `last` rows, every step up to it, from what was known when it was forecast.
+
+        Gives the steps' places among the rows, (last, steps) with -1 for none, and (last, steps, targets) outputs.
+        """
+        return last[:, None], {name: values[last, None] for name, values in outputs.items()}

@@ -10,7 +10,7 @@ from hybridopt.predictors.linear import LinearPredictor
 from hybridopt.predictors.member import Member, blend_of
 from hybridopt.protocols import Indices
 from hybridopt.space import Floats
-from hybridopt.tables.pipeline import Pipeline
+from hybridopt.tables.pipeline import Differences, Pipeline
 from hybridopt.tasks.base import OutOfFold, TrainingRows
 from hybridopt.tasks.intervals import SHIFT_LEVELS, Calibration, NoiseModel, spread_of
 
@@ -20,7 +20,11 @@ _MOST_SHIFTS, _SHIFT_PREDICTIONS = 500, 10_000  # features, and rows predicted i
 
 
 def calibrate(
-    training: TrainingRows, members: Sequence[Member], found: OutOfFold, level: float
+    training: TrainingRows,
+    members: Sequence[Member],
+    found: OutOfFold,
+    level: float,
+    noise_inputs: Differences | None = None,
 ) -> Calibration:
     """Rows with an empty input err more, and would widen all the intervals, so they have their own part."""
     rows, predicted, disagreement = found.rows, found.predicted, found.disagreement
@@ -32,7 +36,7 @@ def calibrate(
     roots = np.sqrt(np.abs(errors[used]))
     typical = roots.mean(axis=0)
     expected, noise = _noise(
-        training, np.hstack([X, predicted])[used], roots, training.splitter.units[rows[used]]
+        training, np.hstack([X, predicted])[used], roots, training.splitter.units[rows[used]], noise_inputs
     )
     spread = spread_of(expected, typical, disagreement[used])
     scaled = errors[used] / np.where(spread > 0, spread, 1)
@@ -53,11 +57,19 @@ def calibrate(
     return calibration
 
 
-def _noise(training: TrainingRows, X: Floats, roots: Floats, units: Indices) -> tuple[Floats, Member | None]:
+def _noise(
+    training: TrainingRows, X: Floats, roots: Floats, units: Indices, values: Differences | None
+) -> tuple[Floats, Member | None]:
     """Each row's expected √|error|, and the model of it. No row is scored by a network that saw it."""
     model = NoiseModel(hidden=(16,), epochs=min(60, 2 + 400_000 // len(X)), weight_decay=1.0)
     levels = (*training.schema.levels, *[0] * roots.shape[1])
-    pipeline = Pipeline.fit(X, roots, model.preparation(), levels)
+    if values:  # and the predictions, which are the last columns
+        more = np.arange(len(training.schema.levels), X.shape[1])
+        values = Differences(
+            np.r_[values.take, more], np.r_[values.minus, [-1] * len(more)], np.r_[values.offset, 0 * more]
+        )
+        levels = tuple(levels[place] for place in values.take)
+    pipeline = Pipeline.fit(X, roots, model.preparation(), levels, differences=values)
     if (count := len(np.unique(units))) < _ROWS_FOR_A_NOISE_NETWORK:
         line = _noise_line(pipeline.inputs(X), pipeline.targets(X, roots), count)
         noise = Member(model, pipeline, line) if line.weights.any() else None
@@ -104,7 +116,9 @@ def _shifts(training: TrainingRows, members: Sequence[Member]) -> Floats:
     features = [
         place
         for place, feature in enumerate(schema.features)
-        if feature.column.kind != "category" and feature.column not in schema.targets
+        if feature.column.kind != "category"
+        and feature.column not in schema.targets
+        and not (schema.history.holds and feature.lag > schema.horizon)
     ]
     if not 0 < len(features) <= _MOST_SHIFTS:
         return shifts

@@ -10,13 +10,14 @@ from hybridopt.errors import InputError
 from hybridopt.i18n import tr
 from hybridopt.metrics import all_metrics, cost
 from hybridopt.options import ranges_in
-from hybridopt.predictors.baselines import LINEAR_FIT, MEAN, baselines_named
+from hybridopt.predictors.baselines import LINEAR_FIT, MEAN, SimpleModel, baselines_named, unscaled
+from hybridopt.predictors.linear import LinearPredictor
 from hybridopt.predictors.member import Member
 from hybridopt.protocols import Arrays, Preparation, SurrogateModel
 from hybridopt.space import Floats
 from hybridopt.tables.pipeline import Pipeline
 from hybridopt.tables.schema import Schema
-from hybridopt.tasks.base import OutOfFold, Outputs, Samples, Scores, Task, TrainingRows
+from hybridopt.tasks.base import OutOfFold, Outputs, Preprocessing, Samples, Scores, Task, TrainingRows
 from hybridopt.tasks.intervals import Calibration
 
 
@@ -30,7 +31,9 @@ class Regression(Task):
     def encode(self, frame: pd.DataFrame, schema: Schema) -> Floats:
         return frame[schema.target_names].to_numpy(dtype=float)
 
-    def pipeline(self, rows: Samples, how: Preparation, schema: Schema) -> Pipeline:
+    def pipeline(
+        self, rows: Samples, how: Preparation, schema: Schema, preprocessing: Preprocessing
+    ) -> Pipeline:
         return Pipeline.fit(rows.X, rows.y, how, schema.levels)
 
     def limits(self, rows: Samples, schema: Schema, stated: str | None) -> Floats:
@@ -57,8 +60,14 @@ class Regression(Task):
     def metrics(self, actual: Floats, predicted: Floats) -> list[Scores]:
         return all_metrics(actual, predicted)
 
-    def baselines(self) -> dict[str, SurrogateModel]:
+    def baselines(self, schema: Schema) -> dict[str, SurrogateModel]:
         return baselines_named(LINEAR_FIT, MEAN)
+
+    def rule(self, model: SimpleModel, rows: Samples, schema: Schema) -> Member | None:
+        if model.name != MEAN:
+            return None
+        mean = np.average(rows.y, 0, rows.weights)
+        return unscaled(model, rows.X, LinearPredictor(np.zeros((1, len(mean))), mean))
 
     def calibrate(
         self, training: TrainingRows, members: Sequence[Member], found: OutOfFold, level: float

@@ -28,6 +28,12 @@ _COLUMN = {"name", "kind", "position", "layout", "unit"}
 _SCHEMA: dict[str, Any] = {
     **{"inputs": {"__all__": _COLUMN}, "targets": {"__all__": _COLUMN}, "group": _COLUMN, "time": _COLUMN},
     **dict.fromkeys(("by_name", "lags", "horizon", "newest_first", "categories"), True),
+    "history": {
+        "features": {"__all__": {"column": _COLUMN, "lag": True, "part": True}},
+        "clock": {"unit", "step"},
+        **dict.fromkeys(("known", "reads_target", "automatic", "holds", "depth", "max_age"), True),
+        **dict.fromkeys(("seasons", "delays"), True),
+    },
 }
 _DOMAIN = "low high median whole target_low target_high target_spread centres whiteners radius fills_ranges"
 
@@ -65,7 +71,8 @@ def write_model(model: ModelParts, path: PathLike) -> None:
 
 
 def _describe(member: Member) -> dict[str, Any]:
-    share = {"weight": member.weight, "replicate": member.replicate}
+    share: dict[str, Any] = {"weight": member.weight, "replicate": member.replicate}
+    share |= {"preprocessing": dict(member.preprocessing)} if member.preprocessing else {}
     if isinstance(member.model, SimpleModel):
         return {"simple": member.model.name, **share}
     if (plugin := registered_as("model", member.model)) is None:
@@ -96,7 +103,17 @@ def read_model[Model: ModelParts](path: PathLike, kind: type[Model]) -> Model:
         pipeline = stored_pipeline(folders[f"members/{number}/pipeline"], schema.feature_count)
         predictor = model.restore(folders.get(f"members/{number}/model", {}), entry.get("plugin_format", 1))
         weight, settings = float(entry["weight"]), entry.get("settings")
-        members.append(Member(model, pipeline, predictor, weight, entry["replicate"], settings))
+        members.append(
+            Member(
+                model,
+                pipeline,
+                predictor,
+                weight,
+                entry["replicate"],
+                settings,
+                entry.get("preprocessing", {}),
+            )
+        )
     scores = TypeAdapter(dict[str, Scores]).validate_python(manifest["test_scores"])
     calibration, limits = task.restore_calibration(folders, schema), folders.get("targets", {}).get("limits")
     level, about = float(manifest["level"]), manifest["about"]

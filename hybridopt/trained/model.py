@@ -23,7 +23,7 @@ from hybridopt.tables.io.read import read_table
 from hybridopt.tables.io.write import as_given
 from hybridopt.tables.odd_cells import shifted_rows
 from hybridopt.tables.table import Table
-from hybridopt.tasks.base import Outputs, Scores
+from hybridopt.tasks.base import Outputs, Samples, Scores
 from hybridopt.trained.file import ModelParts, read_model, write_model
 from hybridopt.trained.predictions import (
     Predictions,
@@ -109,12 +109,23 @@ class TrainedModel(ModelParts):
         """`predict_table` with its notes and scores. The rows are labelled with their places in `table`."""
         columns, frame, level = self.columns(table), as_given(table), self.level if level is None else level
         if next_steps:
-            rows, order = self.task.next_rows(columns, self.schema), self.schema.order(columns)
+            order = self.schema.order(columns)
+            steps, added_rows = self.task.next_rows(columns.iloc[order], self.schema)
             backwards = len(order) > 1 and bool((np.diff(order) == -1).all())
-            columns, frame = (with_rows(one, rows, backwards) for one in (columns, frame))
-        (X, has_history), shifted = self.features(columns), columns.index.isin(shifted_rows(table))
+            frame = frame.rename(columns={"steps_ahead": "steps_ahead_earlier"}).assign(steps_ahead=steps)
+            columns, frame = (with_rows(one, added_rows, backwards) for one in (columns, frame))
+        (rows, has_history), shifted = self.samples(columns), columns.index.isin(shifted_rows(table))
         known, names = (has_history & ~shifted)[:, None], [feature.name for feature in self.schema.features]
-        outputs = {suffix: np.where(known, v, np.nan) for suffix, v in self.outputs(X, level, None).items()}
+        X, outputs = rows.X, self.outputs_for(rows, level, None, known)
+        scores = self.scores(rows.y, outputs)
+        if next_steps:
+            last = np.flatnonzero(frame["steps_ahead"].eq(self.schema.lead).fillna(False))
+            places, ahead = self.task.ahead(self.calibration, outputs, rows, last)
+            for suffix, values in ahead.items():
+                outputs[suffix][places[places >= 0]] = self._limited(values[places >= 0])
+            has_history[places[places >= 0]] = np.broadcast_to(has_history[last, None], places.shape)[
+                places >= 0
+            ]
         outside, filled = self.domain.outside(X) & known, np.isnan(X) & known
         blank = {reason: marks & known for reason, marks in self.blank_reasons(X).items()}
         flags = {
@@ -123,12 +134,11 @@ class TrainedModel(ModelParts):
             "why_blank": why_blank(blank, names, shifted),
         }
         added = {name: text for name, text in flags.items() if text.any() or name == "outside_training_range"}
+        depth, short = self.schema.history.depth or self.schema.stated_lags[-1], ~has_history[:, None]
         marked = {
             tr("Rows with an input outside the training range, where predictions are less sure"): outside,
             tr("Rows with an empty input or an unseen category, filled from the training rows"): filled,
-            tr("Rows left blank, because the earlier target values for their lags are missing"): ~has_history[
-                :, None
-            ],
+            tr(t"Rows left blank, because they lack the {depth:,} earlier steps that the model reads"): short,
             **{tr(t"Rows whose interval is blank ({reason})"): marks for reason, marks in blank.items()},
         }
         counts = ((rows, marks.any(axis=1).sum()) for rows, marks in marked.items())
@@ -139,7 +149,7 @@ class TrainedModel(ModelParts):
                 *([] if self.calibration.supports(level) else [self.calibration.why_blank(level)]),
             ],
             [tr(t"{rows}: {count:,}.") for rows, count in counts if count],
-            self.scores(self.task.encode(columns, self.schema), outputs),
+            scores,
         )
 
     def scores(self, actual: Floats, outputs: Outputs) -> dict[str, Scores]:
@@ -161,11 +171,20 @@ class TrainedModel(ModelParts):
         """The columns that the model reads, and the targets and dates if they are there."""
         return model_columns(table, self.schema, self.domain)
 
+    def samples(self, columns: pd.DataFrame) -> tuple[Samples, np.ndarray]:
+        """The result of `columns` as features and targets, and which of its rows can be predicted."""
+        order = self.schema.order(columns)
+        ordered, back = columns.iloc[order], order.argsort()
+        return Samples.of(self.task, self.schema, ordered, order)[back], self.schema.has_history(ordered)[
+            back
+        ]
+
     def features(self, columns: pd.DataFrame) -> tuple[Floats, np.ndarray]:
-        """The feature matrix for the result of `columns`, and which of its rows can be predicted."""
-        order = self.schema.order(columns) if self.schema.is_series else None
-        rows, back = (columns, slice(None)) if order is None else (columns.iloc[order], order.argsort())
-        return self.schema.matrix(rows)[back], self.schema.has_history(rows)[back]
+        """`samples` without the targets, which is quicker for rows that are no series."""
+        if not self.schema.is_series:
+            return self.schema.matrix(columns), np.ones(len(columns), dtype=bool)
+        rows, known = self.samples(columns)
+        return rows.X, known
 
     def predict_features(self, X: Floats, jobs: int | None = 1) -> Floats:
         """(rows, targets) predictions for a feature matrix. A long one is shared among `jobs` threads."""
@@ -190,12 +209,22 @@ class TrainedModel(ModelParts):
         return self._limited(sums[0]), sums[1]
 
     def outputs(self, X: Floats, level: float | None = None, jobs: int | None = 1) -> Outputs:
-        """All that the task says about the rows of a feature matrix."""
+        """All that the task says about the rows of a feature matrix, each on its own."""
+        return {suffix: self._limited(values) for suffix, values in self._outputs(X, level, jobs).items()}
+
+    def outputs_for(
+        self, rows: Samples, level: float | None = None, jobs: int | None = 1, known: Any = True
+    ) -> Outputs:
+        """`outputs` for the `known` rows, where later rows of a series learn from the errors on earlier ones."""
+        outputs = {name: np.where(known, v, np.nan) for name, v in self._outputs(rows.X, level, jobs).items()}
+        outputs = self.task.follow(self.calibration, outputs, rows, level or self.level)
+        return {suffix: self._limited(values) for suffix, values in outputs.items()}
+
+    def _outputs(self, X: Floats, level: float | None, jobs: int | None) -> Outputs:
         if not 0 < (level := self.level if level is None else level) < 1:
             raise InputError(tr(t"@level must lie between 0 and 1, as in 0.9, not {level}."))
         blend = self.predict_with_disagreement(X, jobs)
-        outputs = self.task.outputs(self.calibration, X, self.domain.beyond(X), blend, level)
-        return {suffix: self._limited(values) for suffix, values in outputs.items()}
+        return self.task.outputs(self.calibration, X, self.domain.beyond(X), blend, level)
 
     def blank_reasons(self, X: Floats) -> dict[str, np.ndarray]:
         """Why a row gets no interval: for each reason, the (rows, features) that it holds for."""

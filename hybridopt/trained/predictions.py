@@ -41,7 +41,11 @@ def model_columns(table: Table, schema: Schema, domain: Domain) -> pd.DataFrame:
 def _odd_cells(frame: pd.DataFrame, schema: Schema, domain: Domain) -> odd_cells.OddCells:
     """Of the inputs only codes are taken out, since a far value may well be what the user asks about."""
     ends = np.array([domain.low, domain.high]).T
-    ranges = {f.column.name: ends[p] for p, f in enumerate(schema.features) if f.column.kind == "number"}
+    ranges = {
+        f.column.name: ends[p]
+        for p, f in enumerate(schema.features)
+        if f.column.kind == "number" and not f.part
+    }
     ranges |= zip(schema.target_names, np.array([domain.target_low, domain.target_high]).T, strict=True)
     values, (low, high) = frame[list(ranges)].to_numpy(), np.array(list(ranges.values())).T
     odd: odd_cells.OddCells = {}

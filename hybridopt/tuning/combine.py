@@ -87,7 +87,15 @@ def open_context(dataset: Dataset, plan: Plan) -> Iterator[TrainingContext]:
     effort = effort_for(plan.options, len(dataset.train), plan.portfolio)
     with Workers(plan.options.jobs) as workers:
         yield TrainingContext(
-            dataset.schema, dataset.train, dataset.rows, rng, workers, dataset.task, effort, limits
+            dataset.schema,
+            dataset.train,
+            dataset.rows,
+            rng,
+            workers,
+            dataset.preprocessing,
+            dataset.task,
+            effort,
+            limits,
         )
 
 
@@ -96,7 +104,7 @@ def require_fitting(dataset: Dataset, plan: Plan) -> Floats:
     for model, can in ((model_name(one), capabilities_of(one)) for one in plan.models):
         if dataset.task.name not in can.tasks:
             raise InputError(tr(t"The model {model} cannot do {dataset.task.name}. Choose another @model."))
-        if can.sequence_input and not dataset.schema.lags:
+        if can.sequence_input and not dataset.schema.is_series:
             raise InputError(tr(t"The model {model} reads a series. Give it some @lags."))
         if dataset.train.weights is not None and not can.sample_weight:
             raise InputError(tr(t"The model {model} cannot use @weights. Choose another @model."))
@@ -132,7 +140,7 @@ def run_plan(
         notes = [*dataset.notes, *(record.notes if record else ())]
         baselines = _baselines(context, dataset, plan, notes)
         comparison = compare_starts(context, dataset, fitted.start) if fitted.start else {}
-        outputs = fitted.model.outputs(np.vstack([dataset.train.X, dataset.test.X]), jobs=options.jobs)
+        outputs = fitted.model.outputs_for(dataset.train.then(dataset.test), jobs=options.jobs)
         importance = _importance(context, dataset, fitted.model)
     history, chosen = monitor.history(), [one.describe() for one in fitted.chosen]
     tested = fitted.model.scores(
@@ -185,7 +193,10 @@ def _baselines(
     context: TrainingContext, dataset: Dataset, plan: Plan, notes: list[str]
 ) -> dict[str, Metrics]:
     X, untuned = np.vstack([dataset.train.X, dataset.test.X]), plan.models[0].configure({}, context.shape)
-    baselines, models = {}, {tr(t"untuned {model_name(untuned)}"): untuned, **dataset.task.baselines()}
+    baselines, models = (
+        {},
+        {tr(t"untuned {model_name(untuned)}"): untuned, **dataset.task.baselines(dataset.schema)},
+    )
     for name, model in models.items():
         try:
             member, out_of_fold = context.baseline(model)

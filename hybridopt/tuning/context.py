@@ -1,8 +1,9 @@
 """Fitting models on parts of a dataset's training rows. Test rows never come in here."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,9 +15,10 @@ from hybridopt.predictors.member import Member, weighing
 from hybridopt.protocols import Fitness, Indices, Preparation, Shape, Split, SurrogateModel
 from hybridopt.space import Floats
 from hybridopt.tables.pipeline import Pipeline
-from hybridopt.tasks.base import Task, TrainingRows
+from hybridopt.tasks.base import Preprocessing, Task, TrainingRows
 from hybridopt.tuning.plan import Effort
 
+_ROWS_FOR_A_SHAPE = 5000
 _REPEATS = 4  # of a row of average weight
 
 
@@ -28,24 +30,30 @@ class Fold:
         self.train, self.judged = np.asarray(split.train), np.asarray(split.judged)
         if not len(self.train):
             raise PluginError(tr("The fitness gave a split without training rows."))
-        self._pipelines: dict[Preparation, Pipeline] = {}
+        self._pipelines: dict[tuple[Any, ...], Pipeline] = {}
 
     @cached_property
     def trained(self) -> np.ndarray:
         return np.isin(self.judged, self.train)
 
-    def pipeline(self, how: Preparation) -> Pipeline:
-        if how not in self._pipelines:
-            context = self._context
-            self._pipelines[how] = context.task.pipeline(context.samples[self.train], how, context.schema)
-        return self._pipelines[how]
+    def pipeline(self, how: Preparation, preprocessing: Preprocessing | None = None) -> Pipeline:
+        context = self._context
+        preprocessing = preprocessing or context.preprocessing.default
+        if (key := (how, *preprocessing.items())) not in self._pipelines:
+            rows = context.samples[self.train]
+            self._pipelines[key] = context.task.pipeline(rows, how, context.schema, preprocessing)
+        return self._pipelines[key]
 
-    def fit(self, model: SurrogateModel, rng: np.random.Generator) -> Member:
+    def fit(
+        self, model: SurrogateModel, rng: np.random.Generator, preprocessing: Preprocessing | None = None
+    ) -> Member:
         """A candidate is its preprocessing and its model, and both learn from this fold's rows alone."""
-        rows, pipeline = self._context.samples[self.train], self.pipeline(model.preparation())
-        if isinstance(model, SimpleModel):
-            pipeline = model.adapted(pipeline, rows.y, rows.weights)
-        return Member.fit(model, pipeline, rows.X, rows.y, rng, **weighing(rows.weights))
+        context, rows = self._context, self._context.samples[self.train]
+        if isinstance(model, SimpleModel) and (rule := context.task.rule(model, rows, context.schema)):
+            return rule
+        pipeline = self.pipeline(model.preparation(), preprocessing)
+        member = Member.fit(model, pipeline, rows.X, rows.y, rng, **weighing(rows.weights))
+        return replace(member, preprocessing=preprocessing or context.preprocessing.default)
 
     def predict(self, member: Member) -> Floats:
         """The member's predictions for the judged rows."""
@@ -71,9 +79,14 @@ class TrainingContext(TrainingRows):
 
     @cached_property
     def shape(self) -> Shape:
-        inputs = sum(level or 1 for level in self.schema.levels)
-        columns = zip(self.samples.X.T, self.schema.levels, strict=True)
-        distinct = tuple(0 if level else len(pd.unique(values)) for values, level in columns)
+        X, levels = self.samples.X, self.schema.levels
+        if widest := self.preprocessing.widest:
+            X = self.whole.pipeline(Preparation(), widest).inputs(X[-_ROWS_FOR_A_SHAPE:])
+            levels = (0,) * X.shape[1]
+        inputs = sum(level or 1 for level in levels)
+        distinct = tuple(
+            0 if level else len(pd.unique(values)) for values, level in zip(X.T, levels, strict=True)
+        )
         return Shape(len(self.samples), inputs, self.samples.y.shape[1], self.effort.fit_scale, distinct)
 
     @cached_property

@@ -15,10 +15,12 @@ from hybridopt.errors import InputError
 from hybridopt.i18n import tr
 from hybridopt.options import DataOptions
 from hybridopt.protocols import Indices
+from hybridopt.search.blas import ONE_BLAS_THREAD
 from hybridopt.search.seeds import stream
 from hybridopt.space import Floats
 from hybridopt.tables.io.dates import in_time_order, times_of
 from hybridopt.tables.io.read import read_table
+from hybridopt.tables.lags import GROUP_SPAN, History
 from hybridopt.tables.matching import match_columns, require_known_categories
 from hybridopt.tables.odd_cells import cells_of, emptied, find_odd_cells, odd_cell_notes, short_rows_note
 from hybridopt.tables.roles import Roles, choose_roles, describe_reading, split_of
@@ -26,7 +28,7 @@ from hybridopt.tables.schema import Schema
 from hybridopt.tables.splits import RowSplitter, row_identities
 from hybridopt.tables.table import Column, Table
 from hybridopt.tasks import task_for
-from hybridopt.tasks.base import Samples, Task
+from hybridopt.tasks.base import PreprocessingSpace, Samples, Task
 from hybridopt.tasks.splitting import FOR_REPEATS, splitter_for
 
 MIN_TRAINING_ROWS = 5
@@ -51,6 +53,11 @@ class Dataset:
     source: str
     reading: tuple[str, ...]  # how the table was read and split, in a few lines
     notes: tuple[str, ...]
+
+    @cached_property
+    def preprocessing(self) -> PreprocessingSpace:
+        with ONE_BLAS_THREAD:
+            return self.task.preprocessing_space(self.schema, self.train, self.rows)
 
     @cached_property
     def digest(self) -> str:
@@ -118,18 +125,21 @@ def split_table(table: Table, roles: Roles, options: DataOptions, test: Table | 
     """`prepare`, for a table whose columns' roles are settled."""
     if roles.question:
         raise InputError(roles.question)
-    columns = tuple(roles.inputs), tuple(roles.targets), table.has_header, options.lags, options.horizon
-    schema = Schema(*columns, roles.group or roles.site, roles.time, roles.timing.backwards)
+    lags = 0 if options.lags == "auto" else options.lags
+    history = History(automatic=options.is_series and not lags)
+    columns = tuple(roles.inputs), tuple(roles.targets), table.has_header, lags, options.horizon
+    schema = Schema(*columns, roles.group or roles.site, roles.time, roles.timing.backwards, history=history)
     task, (split, why), notes = task_for(schema), split_of(roles, options.split), [*table.notes, *roles.notes]
     _require_room(len(table.frame) * schema.feature_count, tr("Use fewer lags."))
     frame = roles.trusted_cells(table)
     order = schema.order(frame)
-    if time := task.time_column(
-        roles
-    ):  # stacked sites are merged, so that the last rows are the latest of all
+    if time := task.time_column(roles):  # stacked sites are merged, so that the last rows are the latest
         order = order[in_time_order(times_of(frame[time])[order])]
     frame, row_numbers = frame.iloc[order], table.row_numbers[order]
-    usable = _usable_rows(frame, schema, table.source, notes)
+    schema = task.with_options(schema, frame, options)
+    labelled = frame[schema.target_names].notna().all(axis=1).to_numpy()
+    usable = np.flatnonzero(labelled & schema.has_history(frame))
+    task.require_length(schema, int(labelled.sum()), len(usable), options.test_size * (test is None))
     weights = _groups_and_weights(frame.iloc[usable], roles, row_numbers[usable])
     usable = usable if weights is None else usable[weights > 0]
     _require_rows(len(usable), tr("usable rows"))
@@ -144,13 +154,17 @@ def split_table(table: Table, roles: Roles, options: DataOptions, test: Table | 
             )
     _require_rows(len(train), tr("training rows"))
 
-    schema = schema.with_categories(frame.iloc[usable[train]])
+    schema = task.learn_schema(schema.with_categories(frame.iloc[usable[train]]), frame, usable[train])
+    _require_room(len(frame) * schema.feature_count, tr("Use fewer lags."))
+    complete = np.isin(usable, _usable_rows(frame, schema, table.source, notes))  # the lags may be longer now
+    train, held_out = train[complete[train]], held_out[complete[held_out]]
+    _require_rows(len(train), tr("training rows"))
     if schema.categories:
         count, column = max((len(known), name) for name, known in schema.categories.items())
         _require_room(
             len(train) * sum(schema.levels), tr(t"Leave out '{column}', which has {count:,} categories.")
         )
-    samples = Samples(schema.matrix(frame), task.encode(frame, schema), row_numbers)[usable]
+    samples = Samples.of(task, schema, frame, row_numbers)[usable]
     samples = replace(samples, weights=None if weights is None else weights[weights > 0])
     training, testing = samples[train], samples[held_out]
     if test is not None:
@@ -207,14 +221,17 @@ def _require_room(cells: int, advice: str) -> None:
         raise InputError(tr(t"The inputs would have over {MAX_FEATURE_CELLS:,} cells, the limit. {advice}"))
 
 
-def _usable_rows(frame: pd.DataFrame, schema: Schema, source: str, notes: list[str]) -> Indices:
-    labelled = frame[schema.target_names].notna().all(axis=1).to_numpy()
-    usable = labelled & schema.has_history(frame)
+def _usable_rows(
+    frame: pd.DataFrame, schema: Schema, source: str, notes: list[str], first: int = 0
+) -> Indices:
+    """From the row `first` on."""
+    labelled = frame[schema.target_names].notna().all(axis=1).to_numpy()[first:]
+    usable = labelled & schema.has_history(frame)[first:]
     if count := (~labelled).sum():
         notes.append(tr(t"Rows of {source} without a target value, which are not used: {count}."))
     if count := (labelled & ~usable).sum():
-        notes.append(tr(t"Rows of {source} that lack the earlier target values for their lags: {count}."))
-    return np.flatnonzero(usable)
+        notes.append(tr(t"Rows of {source} that lack the earlier values for their lags: {count}."))
+    return first + np.flatnonzero(usable)
 
 
 def _test_rows(table: Table, task: Task, schema: Schema, known: pd.DataFrame, notes: list[str]) -> Samples:
@@ -230,8 +247,12 @@ def _test_rows(table: Table, task: Task, schema: Schema, known: pd.DataFrame, no
     notes += [*map(_about_the_test, table.notes), *odd_cell_notes(table, frame, odd)]
     notes += [short_rows_note(table, table.short_rows)] if table.short_rows else []
     order = schema.order(frame)
-    frame = emptied(frame, odd).iloc[order]
-    if not len(usable := _usable_rows(frame, schema, table.source, notes)):
+    frame, numbers = emptied(frame, odd).iloc[order], table.row_numbers[order]
+    # A series that goes on where the training rows end takes its first lags from them.
+    time = schema.time.name if schema.is_series and schema.time and schema.time.kind != "category" else None
+    before = known[list(frame)] if time and frame[time].min() > known[time].max() else frame[:0]
+    frame, numbers = pd.concat([before, frame], ignore_index=True), np.r_[np.zeros(len(before), int), numbers]
+    if not len(usable := _usable_rows(frame, schema, table.source, notes, len(before))):
         raise InputError(tr(t"{table.source} has no row that can be scored."))
     if schema.time and schema.time.kind == "date":
         early = (frame[schema.time.name] < known[schema.time.name].max()).to_numpy()[usable]
@@ -242,7 +263,9 @@ def _test_rows(table: Table, task: Task, schema: Schema, known: pd.DataFrame, no
         elif count := early.sum():
             notes.append(tr(t"Test rows older than the last training row, which are not scored: {count}."))
             usable = usable[~early]
-    return Samples(schema.matrix(frame), task.encode(frame, schema), table.row_numbers[order])[usable]
+    samples = Samples.of(task, schema, frame, numbers)[usable]
+    apart = 0 if len(before) else 2**22 * GROUP_SPAN  # then its groups are not those of the training rows
+    return replace(samples, keys=samples.keys + apart)
 
 
 def _unseen(test: Samples, train: Samples, task: Task, source: str, notes: list[str]) -> Samples:

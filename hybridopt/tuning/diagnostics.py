@@ -85,7 +85,7 @@ def _on_the_scores(run: Run, dataset: Dataset) -> Iterator[str]:
 
 def _on_the_gain(run: Run, dataset: Dataset) -> Iterator[str]:
     counts = {"cv": len(np.unique(dataset.rows.units)), "test": len(dataset.test)}
-    part, blind = "test" if len(dataset.test) else "cv", list(dataset.task.baselines())[-1]
+    part, blind = "test" if len(dataset.test) else "cv", list(dataset.task.baselines(dataset.schema))[-1]
 
     def error(scores: Scores) -> float:
         return math.inf if (value := scores[dataset.task.main_metric]) is None else value

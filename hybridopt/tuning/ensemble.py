@@ -1,11 +1,12 @@
 """From a dataset's training rows and a plan to a trained model: the searches, then the final members."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from hybridopt.defaults import TASK_SHARES
 from hybridopt.errors import InputError, SearchError
 from hybridopt.i18n import tr
 from hybridopt.predictors.baselines import SimpleModel, model_name
@@ -14,7 +15,7 @@ from hybridopt.protocols import Fitness, SurrogateModel
 from hybridopt.registry import name_of
 from hybridopt.settings import settings_of
 from hybridopt.space import Floats
-from hybridopt.tasks.base import OutOfFold
+from hybridopt.tasks.base import OutOfFold, Preprocessing
 from hybridopt.trained.domain import Domain
 from hybridopt.trained.model import TrainedModel
 from hybridopt.tuning.context import Fold, TrainingContext
@@ -34,15 +35,17 @@ class Chosen:
     model: SurrogateModel
     weight: float
     cost: float | None  # the search's own score, which is optimistic
+    preprocessing: Preprocessing | None = None  # None is the task's default
 
     def describe(self) -> dict[str, Any]:
         settings = {} if isinstance(self.model, SimpleModel) else settings_of(self.model, given_only=True)
-        return {
+        described = {
             "model": model_name(self.model),
             "weight": self.weight,
             "cost": self.cost,
             "settings": settings,
         }
+        return described | ({"preprocessing": dict(self.preprocessing)} if self.preprocessing else {})
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +78,7 @@ def fit_plan(context: TrainingContext, plan: Plan, monitor: Monitor, untuned: bo
 
 def _or_simpler(context: TrainingContext, plan: Plan, fitted: Fitted) -> Fitted:
     """The search's folds flatter its choice, so the simple models meet it on the fresh ones."""
-    simple, rows = list(context.task.baselines().values()), context.cross_validated_rows
+    simple, rows = list(context.task.baselines(context.schema).values()), context.cross_validated_rows
     predicted, counted = (
         np.array([fitted.out_of_fold, *(context.baseline(one)[1] for one in simple)]),
         context.counted(rows),
@@ -91,7 +94,7 @@ def _choose(context: TrainingContext, plan: Plan, monitor: Monitor, size: int) -
     folds = context.folds_of(plan.fitness)
     found: list[tuple[Candidate, HyperSearch]] = []
     failure = None
-    for model, budget in _shares(plan, context.effort.hyper_budget):
+    for model, budget in _shares(plan, context.effort.hyper_budget, TASK_SHARES.get(context.task.name, {})):
         if budget and not monitor.should_skip_stage():
             search = HyperSearch(context, model, plan.fitness, folds, monitor, plan.options.cut)
             try:
@@ -103,25 +106,45 @@ def _choose(context: TrainingContext, plan: Plan, monitor: Monitor, size: int) -
                 failure = error
     if failure and not found:
         raise failure
+    if plan.portfolio and context.task.blends_baselines:
+        found += [
+            (_simple(context, model, folds, plan.fitness), found[0][1])
+            for model in context.task.baselines(context.schema).values()
+        ]
     found.sort(key=lambda pair: pair[0].cost)
     if size == 1:
-        return [Chosen(found[0][0].model, 1.0, found[0][0].cost)]
+        return [Chosen(found[0][0].model, 1.0, found[0][0].cost, found[0][0].preprocessing)]
     predictions = [np.concatenate(search.predictions(candidate)) for candidate, search in found]
     weights = blend_weights(predictions, lambda blends: _cost(blends, folds, plan.fitness), size)
     costs, suggested = np.array([c.cost for c, _ in found]), np.array([c.suggested for c, _ in found])
     weights = hedged(weights, costs, suggested, len(context.samples), size)
     chosen = [
-        Chosen(c.model, float(weight), c.cost)
+        Chosen(c.model, float(weight), c.cost, c.preprocessing)
         for (c, _), weight in zip(found, weights, strict=True)
         if weight
     ]
     return sorted(chosen, key=lambda one: -one.weight)
 
 
-def _shares(plan: Plan, budget: int) -> list[tuple[SurrogateModel, int]]:
+def _simple(
+    context: TrainingContext, model: SurrogateModel, folds: list[Fold], fitness: Fitness
+) -> Candidate:
+    predictions = context.workers.map(
+        lambda fold: fold.predict(fold.fit(model, context.rng("baseline"))), folds
+    )
+    return Candidate(
+        model, float(_cost(np.concatenate(predictions)[None], folds, fitness)[0]), (), False, predictions
+    )
+
+
+def _shares(plan: Plan, budget: int, of_task: Mapping[str, float]) -> list[tuple[SurrogateModel, int]]:
     """The budget, shared out exactly. The largest shares go first, in case the run is stopped early."""
-    models = sorted(plan.models, key=lambda model: -portfolio_share(model))
-    ends = np.cumsum([portfolio_share(model) or 1 for model in models])
+
+    def share(model: SurrogateModel) -> float:
+        return of_task.get(name_of("model", model), portfolio_share(model))
+
+    models = sorted(plan.models, key=lambda model: -share(model))
+    ends = np.cumsum([share(model) or 1 for model in models])
     budgets = np.diff(np.ceil(ends / ends[-1] * budget - 1e-9), prepend=0).astype(int)
     return list(zip(models, budgets.tolist(), strict=True))
 
@@ -143,7 +166,8 @@ def fit_chosen(context: TrainingContext, chosen: list[Chosen], level: float, sin
     def fit(job: tuple[int, int]) -> tuple[Member, Floats] | Exception:
         place, number = job
         try:
-            member = folds[number].fit(chosen[place].model, context.rng("final fit", place, number))
+            rng = context.rng("final fit", place, number)
+            member = folds[number].fit(chosen[place].model, rng, chosen[place].preprocessing)
             return member, folds[number].predict(member)
         except Exception as error:  # as in the search, it costs only this candidate
             return error
@@ -181,14 +205,15 @@ def _finish(
         context.task.calibrate(context, members, found, level),
         Domain.of(context.samples.X, context.samples.y),
     )
-    model = TrainedModel(
-        context.task, context.schema, members, calibration, domain, level, limits=context.limits
-    )
+    schema = context.task.final_schema(context.schema, members, calibration)
+    model = TrainedModel(context.task, schema, members, calibration, domain, level, limits=context.limits)
     return Fitted(model, chosen, predicted)
 
 
 def _from_searched_weights(context: TrainingContext, plan: Plan, monitor: Monitor, chosen: Chosen) -> Fitted:
-    start = search_weights(context, chosen.model, plan.optimizer, plan.weight_fitness, monitor)
+    start = search_weights(
+        context, chosen.model, chosen.preprocessing, plan.optimizer, plan.weight_fitness, monitor
+    )
     monitor.report(_FINAL)
     whole, predicted = context.cross_validate(start.train, "from the found start")
     # The found start has seen every fold, so its errors there may be too small. A random start has not,

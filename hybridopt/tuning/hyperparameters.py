@@ -1,8 +1,9 @@
 """The hyperparameter search: each candidate is trained and judged on the fitness's folds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,13 @@ from hybridopt.protocols import Fitness, Optimizer, Problem, SurrogateModel
 from hybridopt.search.warm_start import WarmStarted
 from hybridopt.settings import format_value, settings_of
 from hybridopt.space import Floats, Space
+from hybridopt.tasks.base import Preprocessing
 from hybridopt.tuning.context import Fold, TrainingContext
 from hybridopt.tuning.monitor import Evaluation, Monitor
 
 SHORTLIST = 20  # candidates per model from which an ensemble is chosen, beside the suggested ones
 _CONTENDERS = 5  # a candidate is cut if its first folds are worse than those of all these best ones
+_DATA = "data."  # before the names of the task's variables
 _Key = tuple[str, ...]
 
 
@@ -28,6 +31,7 @@ class Candidate:
     fold_costs: Sequence[float]
     suggested: bool  # one of the model's starts, so not chosen by these folds
     predictions: list[Floats] | None = None  # per fold; absent if the candidate came from the journal
+    preprocessing: Preprocessing | None = None
 
 
 class HyperSearch:
@@ -43,9 +47,8 @@ class HyperSearch:
         self._context, self._model, self._fitness = context, model, fitness
         self._folds, self._monitor, self._cut = folds, monitor, cut and len(folds) > 1
         stated = settings_of(model, given_only=True)
-        self.space = Space(
-            {k: v for k, v in model.space(context.shape).items() if k.partition(".")[0] not in stated}
-        )
+        own = {k: v for k, v in model.space(context.shape).items() if k.partition(".")[0] not in stated}
+        self.space = Space(own | _prefixed(context.preprocessing.variables))
         self._early = (len(folds) + 1) // 2
         self._known: dict[_Key, Evaluation] = {}
         self._fresh_predictions: dict[_Key, list[Floats]] = {}
@@ -56,6 +59,12 @@ class HyperSearch:
         """The best candidates, best first."""
         space, context = self.space, self._context
         suggested = self._model.starts(context.shape) if warm_start and space.free else []
+        if context.preprocessing.variables and warm_start:  # each suggestion gets one of the task's starts
+            ways = list(context.preprocessing.starts)
+            pairs = zip(
+                cycle(suggested or [{}]), ways * max(1, -(-len(suggested) // len(ways))), strict=False
+            )
+            suggested = [start | _prefixed(way) for start, way in pairs]
         points = dict.fromkeys(tuple(space.encode(start)) for start in suggested)
         starts = np.array(list(points)).reshape(len(points), len(space.free))
         self._suggested = {_key(values) for values in space.records(starts)}
@@ -68,18 +77,23 @@ class HyperSearch:
     def predictions(self, candidate: Candidate) -> list[Floats]:
         """Its predictions per fold. After a resume they are made again, from the same seeds."""
         if candidate.predictions is None:
-            predict = partial(self._predict, candidate.model)
+            predict = partial(self._predict, candidate.model, candidate.preprocessing)
             candidate.predictions = self._context.workers.map(predict, range(len(self._folds)))
         return candidate.predictions
 
-    def _predict(self, model: SurrogateModel, number: int) -> Floats:
+    def _predict(self, model: SurrogateModel, preprocessing: Preprocessing | None, number: int) -> Floats:
         fold = self._folds[number]
-        return fold.predict(fold.fit(model, self._context.rng("search fit", number)))
+        return fold.predict(fold.fit(model, self._context.rng("search fit", number), preprocessing))
+
+    def _configured(self, values: dict[str, Any]) -> tuple[SurrogateModel, Preprocessing]:
+        own = {name: value for name, value in values.items() if not name.startswith(_DATA)}
+        preprocessing = {name.removeprefix(_DATA): value for name, value in values.items() if name not in own}
+        return self._model.configure(own, self._context.shape), preprocessing
 
     def _judge(self, job: tuple[dict[str, Any], int]) -> tuple[float, Floats] | Exception:
         values, number = job
         try:
-            predicted = self._predict(self._model.configure(values, self._context.shape), number)
+            predicted = self._predict(*self._configured(values), number)
             cost = float(self._folds[number].costs(self._fitness, predicted[None])[0])
         except Exception as error:
             return error
@@ -124,12 +138,17 @@ class HyperSearch:
             key, (cost, status, fold_costs) = _key(values), evaluation
             self._known[key] = evaluation
             if status != "failed":
-                model = self._model.configure(values, self._context.shape)
-                values = settings_of(model, given_only=True) or values
+                model, preprocessing = self._configured(values)
+                values = (settings_of(model, given_only=True) or values) | _prefixed(preprocessing)
             words.append(" ".join(f"{name}={format_value(value)}" for name, value in values.items()))
             if status == "ok" and all(fold_costs != listed.fold_costs for listed in self._shortlist):
                 new = Candidate(
-                    model, cost, fold_costs, key in self._suggested, self._fresh_predictions.get(key)
+                    model,
+                    cost,
+                    fold_costs,
+                    key in self._suggested,
+                    self._fresh_predictions.get(key),
+                    preprocessing,
                 )
                 ranked = sorted([*self._shortlist, new], key=lambda candidate: candidate.cost)
                 self._shortlist = ranked[:SHORTLIST] + [one for one in ranked[SHORTLIST:] if one.suggested]
@@ -139,3 +158,7 @@ class HyperSearch:
 
 def _key(values: dict[str, Any]) -> _Key:
     return tuple(map(repr, values.values()))
+
+
+def _prefixed(preprocessing: Mapping[str, Any]) -> dict[str, Any]:
+    return {_DATA + name: value for name, value in preprocessing.items()}

@@ -23,6 +23,7 @@ from hybridopt.protocols import (
 )
 from hybridopt.space import Floats
 from hybridopt.tables.pipeline import Pipeline
+from hybridopt.tasks.base import Preprocessing
 from hybridopt.tuning.context import Fold, TrainingContext
 from hybridopt.tuning.dataset import Dataset
 from hybridopt.tuning.monitor import WEIGHTS, Evaluation, Monitor
@@ -38,16 +39,27 @@ class FoundStart:
     weights: WeightSpace
     vector: Floats
     seconds: float  # of the search
+    preprocessing: Preprocessing
 
     def train(self, fold: Fold, rng: np.random.Generator) -> Member:
-        return Member(self.model, self.pipeline, self.weights.train(self.vector, fold.train, rng))
+        return Member(
+            self.model,
+            self.pipeline,
+            self.weights.train(self.vector, fold.train, rng),
+            preprocessing=self.preprocessing,
+        )
 
     def parts(self) -> Arrays:
         return self.weights.parts(self.vector)
 
 
 def search_weights(
-    context: TrainingContext, model: SurrogateModel, optimizer: Optimizer, fitness: Fitness, monitor: Monitor
+    context: TrainingContext,
+    model: SurrogateModel,
+    preprocessing: Preprocessing | None,
+    optimizer: Optimizer,
+    fitness: Fitness,
+    monitor: Monitor,
 ) -> FoundStart:
     began, X, y, budget = (
         time.perf_counter(),
@@ -55,7 +67,7 @@ def search_weights(
         context.samples.y,
         context.effort.weight_budget,
     )
-    pipeline, folds = context.whole.pipeline(model.preparation()), context.folds_of(fitness)
+    pipeline, folds = context.whole.pipeline(model.preparation(), preprocessing), context.folds_of(fitness)
     rows = pipeline.inputs(X), pipeline.targets(X, y), context.rng("weight space")
     weights = cast(SearchableWeights, model).weight_space(*rows, **weighing(context.samples.weights))
     features = [X[fold.judged] for fold in folds]
@@ -83,7 +95,14 @@ def search_weights(
     starts = weights.starts(problem.population(population_of(optimizer)), context.rng("weight starts"))
     rng, chunk = context.rng("weight optimizer"), max(2, _PREDICTIONS_AT_ONCE // y.size)
     result = monitor.search(WEIGHTS, optimizer, replace(problem, starts=starts), rng, lambda: score, chunk)
-    return FoundStart(model, pipeline, weights, result.point, time.perf_counter() - began)
+    return FoundStart(
+        model,
+        pipeline,
+        weights,
+        result.point,
+        time.perf_counter() - began,
+        preprocessing or context.preprocessing.default,
+    )
 
 
 def compare_starts(context: TrainingContext, dataset: Dataset, start: FoundStart) -> dict[str, Any]:
@@ -98,7 +117,7 @@ def compare_starts(context: TrainingContext, dataset: Dataset, start: FoundStart
         began = time.perf_counter()
         try:
             member: Member = (
-                context.whole.fit(start.model, context.rng("random start", number))
+                context.whole.fit(start.model, context.rng("random start", number), start.preprocessing)
                 if number
                 else start.train(context.whole, context.rng("from the found start", 0))
             )

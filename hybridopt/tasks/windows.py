@@ -1,0 +1,137 @@
+"""A candidate's window: which of a series' features it reads, and in what form. It is searched with the model."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from hybridopt.predictors.baselines import ridge_path
+from hybridopt.protocols import Preparation
+from hybridopt.space import Choice, Floats
+from hybridopt.tables.lags import CALENDAR
+from hybridopt.tables.pipeline import Differences, Pipeline
+from hybridopt.tables.schema import Schema
+from hybridopt.tables.splits import RowSplitter
+from hybridopt.tasks.base import Preprocessing, PreprocessingSpace, Samples
+from hybridopt.tasks.history import season_lags
+
+NO_INPUTS = -1
+_HISTORIES, _INPUT_HISTORIES = (0, 2, 6, 12, 23, 47, 150), (NO_INPUTS, 0, 2, 6, 12, 23, 47)
+_SCREENED_ROWS = 8000
+_CLEAR_GAIN = 0.995  # a smaller gain in the screening is taken for chance
+# Stated lags are all read. `history` and `input_history` count the steps behind the newest one.
+STATED = {
+    "history": 10**6,
+    "input_history": 10**6,
+    "seasons": False,
+    "calendar": "none",
+    "learns": "change",
+    "log": False,
+}
+
+
+def windowed(rows: Samples, how: Preparation, schema: Schema, window: Preprocessing) -> Pipeline:
+    """Each column enters as its newest value, and its older ones as differences from that."""
+    offsets = np.zeros(len(schema.targets))
+    if window["log"]:  # the offset keeps values near zero from looking like large changes
+        low, mean = rows.y.min(axis=0), rows.y.mean(axis=0)
+        offsets = np.where(low >= 0, np.maximum(0.1 * mean - low, 0.001 * mean), 0)
+    take, minus, logs, levels = zip(*_entries(schema, window, offsets), strict=True)
+    differences = Differences(np.array(take), np.array(minus), np.array(logs))
+    anchors = schema.anchors if window["learns"] != "level" else ()
+    return Pipeline.fit(rows.X, rows.y, how, levels, anchors, differences, offsets if window["log"] else None)
+
+
+def _entries(schema: Schema, window: Preprocessing, offsets: Floats) -> Iterator[tuple[int, int, float, int]]:
+    """For each value: the feature, the one that is taken from it, its log offset and its categories."""
+    history, features, count = schema.history, schema.features, 0
+    seasonal = {
+        lag for season in history.seasons if window["seasons"] for lag in season_lags(season, schema.lead)
+    }
+    newest: dict[str, int] = {}
+    for place, feature in sorted(enumerate(features), key=lambda pair: (bool(pair[1].part), pair[1].lag)):
+        name, is_target = feature.column.name, feature.column in schema.targets
+        offset = offsets[schema.targets.index(feature.column)] if is_target and not feature.part else 0.0
+        base, entry = newest.setdefault(name, place), None
+        span, most = feature.lag - features[base].lag, window["history" if is_target else "input_history"]
+        if feature.part in CALENDAR:
+            levels = CALENDAR[feature.part] * (window["calendar"] == "categories")
+            entry = (place, -1, 0.0, levels) if window["calendar"] != "none" else None
+        elif feature.part:
+            entry = (place, -1 if is_target else base, 0.0, 0) if most != NO_INPUTS else None
+        elif place == base or feature.column.kind == "category":
+            unread = most == NO_INPUTS or (is_target and window["learns"] == "change alone")
+            entry = None if unread else (place, -1, offset, schema.levels[place])
+        elif not history.automatic:
+            entry = (place, base, offset, 0) if not is_target or feature.lag in schema.stated_lags else None
+        elif most != NO_INPUTS:
+            delayed = abs(feature.lag - history.delays.get(name, -9)) <= 1
+            at_origin = name in history.known and feature.lag == schema.horizon
+            seasonal_lag = feature.lag in seasonal and (is_target or name in history.known)
+            entry = (place, base, offset, 0) if span <= most or delayed or at_origin or seasonal_lag else None
+        if entry:
+            count += 1
+            yield entry
+    if not count:
+        yield 0, 0, 0.0, 0  # a constant, since a model needs some input
+
+
+def window_space(schema: Schema, samples: Samples, splitter: RowSplitter) -> PreprocessingSpace:
+    """Ridge regression screens the windows by forward validation, which gives the search its starts."""
+    history = schema.history
+    if not history.automatic:
+        return PreprocessingSpace({}, [STATED], STATED)
+
+    def lengths(offered: tuple[int, ...], of_targets: bool) -> list[int]:
+        lags = [f.lag for f in schema.features if (f.column in schema.targets) == of_targets and not f.part]
+        longest = max(lags, default=0) - min(lags, default=0)
+        return [
+            one for one, before in zip(offered, (-9, *offered), strict=False) if lags and before < longest
+        ] or [0]
+
+    has_calendar = any(feature.part in CALENDAR for feature in schema.features)
+    options: dict[str, list[Any]] = {
+        "history": lengths(_HISTORIES, True),
+        "input_history": lengths(_INPUT_HISTORIES[not history.reads_target :], False),
+        "seasons": [False, True][: 1 + bool(history.seasons)],
+        "calendar": ["none", "categories", "numbers"][: 1 + 2 * has_calendar],
+        "learns": ["change alone", "change", "level"][2 * (not history.reads_target) :],
+        "log": [False, True][: 1 + bool((samples.y.min(axis=0) >= 0).any())],
+    }
+
+    def near(**wishes: Any) -> Preprocessing:
+        return {name: wishes[name] if wishes[name] in own else own[-1] for name, own in options.items()}
+
+    rows = np.arange(len(samples))[-_SCREENED_ROWS:]
+    samples, folds = samples[rows], splitter.subset(rows).folds(4, np.random.default_rng(0))
+    known: dict[tuple[Any, ...], float] = {}
+
+    def error(window: Preprocessing) -> float:
+        if (key := tuple(window.values())) not in known:
+            pipeline = windowed(samples, Preparation(), schema, window)
+            X, y = pipeline.inputs(samples.X), pipeline.targets(samples.X, samples.y)
+            squares = 0.0
+            for fold in folds:
+                weights, bias = ridge_path(X[fold.train], y[fold.train])
+                predicted = pipeline.original_targets(samples.X[fold.judged], X[fold.judged] @ weights + bias)
+                squares += ((predicted - samples.y[fold.judged]) ** 2).sum(axis=1)
+            known[key] = float(np.min(np.log(np.add(squares, 1e-300)).mean(axis=1))) / 2
+        return known[key]
+
+    best = near(history=12, input_history=2, seasons=True, calendar="none", learns="change", log=False)
+    for name in [*options] * 2:
+        rival = min(({**best, name: one} for one in options[name]), key=error)
+        best = rival if error(rival) < error(best) + np.log(_CLEAR_GAIN) else best
+    # Trees and networks find links that a line cannot, so they also start from the inputs and the calendar.
+    rich = near(
+        history=12, input_history=2, seasons=True, calendar="numbers", learns="change", log=best["log"]
+    )
+    long = {
+        **rich,
+        "history": best["history"],
+        "input_history": max(best["input_history"], rich["input_history"]),
+    }
+    widest = {name: own[-1] for name, own in options.items()}
+    return PreprocessingSpace(
+        {name: Choice(own) for name, own in options.items()}, [best, rich, long], widest
+    )
