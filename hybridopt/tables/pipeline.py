@@ -105,7 +105,7 @@ class Pipeline:
         source, level, numbers = _input_steps(values, replace(how, clip=False) if anchors else how, levels)
         transformable = (y.min(axis=0) >= 0) & (y.max(axis=0) > 0) & (not anchors)
         transform = np.where(transformable, TRANSFORMS.index(how.target_transform), 0)
-        offset = 0.01 * np.abs(y).mean(axis=0)
+        offset: Floats = 0.01 * np.abs(y).mean(axis=0)
         if log_offset is not None:
             transform, offset = np.where(log_offset > 0, _LOG, 0), log_offset
         shaped = _transformed(y, transform, offset)
@@ -174,7 +174,8 @@ class Pipeline:
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
-        pipeline = cls(*(arrays[name] for name in _STORED_INPUTS + _STORED_TARGETS))
+        stored: list[Any] = [arrays[name] for name in _STORED_INPUTS + _STORED_TARGETS]
+        pipeline = cls(*stored)
         source, count, width = pipeline.source, len(pipeline.source), int(pipeline.feature_count)
         if "take" in arrays:
             pipeline = replace(

@@ -29,8 +29,8 @@ def learn_history(schema: Schema, frame: pd.DataFrame, rows: Indices) -> Schema:
     room = max(0, min(length // 3, length - schema.horizon - 8))  # how many steps the history may cost
     seasons = tuple(_seasons(schema, line, y, room))
     ages = [0]
-    for target in schema.target_names if history.holds and history.reads_target else ():
-        last = line.before(lead, frame[target].notna().to_numpy())[rows]
+    for name in schema.target_names if history.holds and history.reads_target else ():
+        last = line.before(lead, frame[name].notna().to_numpy())[rows]
         ages.append(int((line.steps[rows] - line.steps[last]).max()) - lead)
     history = replace(history, seasons=seasons, max_age=2 * max(ages))
 

@@ -116,7 +116,8 @@ def following_the_errors(
     known = np.searchsorted(keys[order], keys[order] - lead, "right").tolist()  # rows before this are known
     widths, gain = np.zeros_like(predicted), _GAIN / lead**0.5
     for target in range(predicted.shape[1]):
-        needs, used, width, heard = needed[order, target].tolist(), [], 0.0, 0
+        needs, width, heard = needed[order, target].tolist(), 0.0, 0
+        used: list[float] = []
         for row, (start, upto) in enumerate(zip(starts, known, strict=True)):
             width, heard = (0.0, row) if start else (width, heard)
             for past in range(heard, upto):

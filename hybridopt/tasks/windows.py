@@ -110,7 +110,7 @@ def window_space(schema: Schema, samples: Samples, splitter: RowSplitter) -> Pre
         if (key := tuple(window.values())) not in known:
             pipeline = windowed(samples, Preparation(), schema, window)
             X, y = pipeline.inputs(samples.X), pipeline.targets(samples.X, samples.y)
-            squares = 0.0
+            squares: Any = 0.0
             for fold in folds:
                 weights, bias = ridge_path(X[fold.train], y[fold.train])
                 predicted = pipeline.original_targets(samples.X[fold.judged], X[fold.judged] @ weights + bias)
