@@ -13,7 +13,7 @@ AUTO = "auto"  # no plugin, but a blend of the models that ask for a share of it
 DEFAULT_OPTIMIZER, RANDOM = "hybrid", "random"
 DEFAULT_NETWORK = "bp"  # for a weight search, and in a comparison
 DEFAULT_FITNESS, WEIGHT_FITNESS = "cv", "train"
-# Shares of `auto`'s budget that replace the plugins' own. Lags suit trees and lines better than most tables do.
+# Shares of `auto`'s budget that replace the plugins' own. Lags suit trees and lines well.
 TASK_SHARES = {"forecasting": {"gbdt": 0.6, "bp": 0.5, "ridge": 0.4, "forest": 0.1, "wnn": 0.1, "dbn": 0.1}}
 COMPARED_OPTIMIZERS = "woa", "nrbo", "dbo"
 

@@ -20,7 +20,7 @@ _PENALTIES = 10.0 ** np.arange(-7, 1.1, 0.5)  # per row
 
 
 def ridge_path(X: Floats, y: Floats, weights: Floats | None = None) -> tuple[Floats, Floats]:
-    """Ridge regressions from a weak penalty to a strong one: (penalties, inputs, targets) weights, and biases."""
+    """From a weak penalty to a strong one: the (penalties, inputs, targets) weights, and the biases."""
     roots, centre, mean = (
         1.0 if weights is None else np.sqrt(weights)[:, None],
         np.average(X, 0, weights),

@@ -22,8 +22,8 @@ type Part = Literal["", "age", "at last value", "hour", "weekday", "month"]
 class Feature:
     """A column's value `lag` steps before the row that is predicted, or a `part` that is made from it.
 
-    `age` counts the steps since a target was last known, `at last value` is an input at the time when the
-    first target was, and the parts of `CALENDAR` are those of the predicted row's time.
+    `age` counts the steps since a target was last known, and `at last value` is an input `lag` steps before
+    the first target's last known row. The parts of `CALENDAR` are those of the predicted row's time.
     """
 
     column: Column
@@ -33,6 +33,7 @@ class Feature:
     @property
     def name(self) -> str:
         where = self.part or (f"t-{self.lag}" if self.lag else "")
+        where += f"-{self.lag}" if self.lag and self.part == "at last value" else ""
         return f"{self.column.name}[{where}]" if where else self.column.name
 
 
@@ -102,6 +103,7 @@ class History:
     holds: bool = False  # a value that is missing at a lag is the last one known before it
     depth: int = 0  # then a prediction needs this many earlier steps,
     max_age: int = GROUP_SPAN // 2  # and a target that is at most this much older than the horizon
+    sparse: bool = False  # most targets are measured some steps apart, as in a laboratory
     seasons: tuple[int, ...] = ()
     delays: dict[str, int] = field(default_factory=dict)
 

@@ -71,7 +71,7 @@ class Pipeline:
     If `level[j]` is not -1, x is instead 1 where the feature equals it, and 0 elsewhere. A missing feature
     gives x = fill. The prepared target is (transform(y) - anchor - target_centre) / target_spread, where the
     transform is y, √y or log(y + target_offset), and the anchor is a series' latest known value, else 0.
-    An anchor of a logarithm is `logged` too. With `differences`, `source` counts their values, and not features.
+    A logarithm's anchor is `logged` too. With `differences`, `source` counts their values, not features.
     """
 
     feature_count: Indices  # a 0-d array

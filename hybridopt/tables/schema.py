@@ -79,6 +79,13 @@ class Schema:
         return tuple(self.features.index(Feature(target, self.lead)) for target in latest)
 
     @property
+    def full_ranges(self) -> Floats:
+        """(2, features): the ends of an age or a part of the calendar, and NaN for a measurement."""
+        ends = {"age": self.history.max_age} | {part: count - 1 for part, count in CALENDAR.items()}
+        high = np.array([ends.get(feature.part, np.nan) for feature in self.features])
+        return np.array([0 * high, high])
+
+    @property
     def required(self) -> tuple[Column, ...]:
         """The columns that a prediction needs."""
         read = (feature.column for feature in self.history.features or self.features)
@@ -134,16 +141,23 @@ class Schema:
             return np.array([values[feature.column] for feature in self.features]).reshape(-1, len(frame)).T
         line, X = self.timeline(frame), np.empty((len(self.features), len(frame)))
         exact = cache(line.before)
+
+        def latest(column: Column, lag: int) -> Indices:
+            return line.before(lag, ~np.isnan(values[column]))
+
         for place, feature in enumerate(self.features):
             column, lag = np.append(values[feature.column], np.nan), feature.lag
             if feature.part in CALENDAR:
                 X[place] = line.calendar(feature.part)
             elif feature.part:
                 target = feature.column if feature.part == "age" else self.targets[0]
-                last = line.before(lag, ~np.isnan(values[target]))
-                X[place] = line.steps - line.steps[last] - lag if feature.part == "age" else column[last]
+                last = latest(target, self.lead)
+                if feature.part == "age":
+                    X[place] = line.steps - line.steps[last] - self.lead
+                else:
+                    X[place] = column[latest(feature.column, lag)][last]
             elif self.history.holds and lag:
-                X[place] = column[line.before(lag, ~np.isnan(column[:-1]))]
+                X[place] = column[latest(feature.column, lag)]
             else:
                 X[place] = column[exact(lag)] if lag else column[:-1]
         return self._with_unneeded_lags(X).T
@@ -172,6 +186,7 @@ class Schema:
             if history.holds:
                 last = line.before(self.lead, known)
                 complete &= (last >= 0) & (line.steps - line.steps[last] <= self.lead + history.max_age)
+                complete &= line.steps[last] >= history.depth * history.sparse
             for lag in () if history.holds else filter(None, self.stated_lags):
                 complete &= np.append(known, False)[line.before(lag)]
         return complete

@@ -202,7 +202,7 @@ class Task(ABC):
         return outputs
 
     def next_rows(self, columns: pd.DataFrame, schema: Schema) -> tuple[pd.Series, pd.DataFrame]:
-        """For a table that is oldest first: its rows' `steps_ahead`, and the rows to add for the other steps."""
+        """Of a table that is oldest first: its rows' `steps_ahead`, and new rows for the other steps."""
         raise InputError(tr("@next_steps needs a model of a series, trained with @lags or @horizon."))
 
     def ahead(
@@ -210,6 +210,6 @@ class Task(ABC):
     ) -> tuple[Indices, Outputs]:
         """For each of the `last` rows, every step up to it, from what was known when it was forecast.
 
-        Gives the steps' places among the rows, (last, steps) with -1 for none, and (last, steps, targets) outputs.
+        Gives the (last, steps) places among the rows, -1 for none, and the (last, steps, targets) outputs.
         """
         return last[:, None], {name: values[last, None] for name, values in outputs.items()}

@@ -95,7 +95,8 @@ class Forecasting(Regression):
             fitting = [h for h in range(1, gap) if works(usable + gap - h, h)]
             parts = [
                 tr(
-                    t"The series is too short: it has {rows:,} target values, and these settings need at least {least:,}."
+                    t"The series is too short: it has {rows:,} target values, "
+                    t"and these settings need at least {least:,}."
                 )
             ]
             parts += [tr(t"The most that would work is @horizon={fitting[-1]}.")] if fitting else []
@@ -233,8 +234,9 @@ class Forecasting(Regression):
             if ahead and (len(lacking) or columns[ahead].iloc[rows[coming]].isna().any(axis=None)):
                 raise InputError(
                     tr(
-                        t"This model reads {ahead:quoted 5} in the rows that it predicts. After the last measured row, "
-                        t"add {horizon} more with those values and an empty target."
+                        t"This model reads {ahead:quoted 5} in the rows that it predicts. "
+                        t"After the last measured row, add {horizon} more with those values "
+                        t"and an empty target."
                     )
                 )
             new = pd.DataFrame({"steps_ahead": pd.array(lacking, dtype="Int64")})

@@ -32,7 +32,9 @@ def learn_history(schema: Schema, frame: pd.DataFrame, rows: Indices) -> Schema:
     for name in schema.target_names if history.holds and history.reads_target else ():
         last = line.before(lead, frame[name].notna().to_numpy())[rows]
         ages.append(int((line.steps[rows] - line.steps[last]).max()) - lead)
-    history = replace(history, seasons=seasons, max_age=2 * max(ages))
+    apart = int(np.median(np.diff(np.sort(line.keys[rows])))) if len(ages) > 1 else 1
+    oldest = max(*ages, apart - 1)
+    history = replace(history, seasons=seasons, max_age=2 * oldest, sparse=apart > 1)
 
     features = list(schema.features)
     if history.automatic:
@@ -44,9 +46,10 @@ def learn_history(schema: Schema, frame: pd.DataFrame, rows: Indices) -> Schema:
     depth = max(feature.lag for feature in features) if history.holds else 0
     for target in schema.targets if history.reads_target else ():
         features += [Feature(target, season_lags(season, lead)[0]) for season in seasons]
-        features += [Feature(target, lead, "age")] * (max(ages) > 0)
-    if max(ages) > 0:
-        features += [Feature(one, lead, "at last value") for one in schema.inputs if one.kind == "number"]
+        features += [Feature(target, lead, "age")] * (oldest > 0)
+    numbers = [one for one in features if one.column in schema.inputs and one.column.kind == "number"]
+    for one in (one for one in numbers if oldest and not one.part):
+        features += [Feature(one.column, lag, "at last value") for lag in (0, one.lag * history.sparse)]
     return replace(schema, history=replace(history, features=tuple(dict.fromkeys(features)), depth=depth))
 
 

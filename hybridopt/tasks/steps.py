@@ -101,7 +101,7 @@ def following_the_errors(
 ) -> Outputs:
     """Adaptive conformal inference (Gibbs and Candès, 2021), on the width itself (Angelopoulos et al., 2023).
 
-    A miss widens the later intervals and a hit narrows them, once it is known: `lead` steps after the forecast.
+    A miss widens the later intervals and a hit narrows them, once it is known, `lead` steps later.
     The width starts again at each row that is marked `fresh`, and at each group.
     """
     predicted, order = outputs["pred"], keys.argsort(kind="stable")

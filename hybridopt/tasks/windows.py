@@ -1,4 +1,4 @@
-"""A candidate's window: which of a series' features it reads, and in what form. It is searched with the model."""
+"""A candidate's window: which of a series' features it reads, and in what form. The optimizer searches it."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -49,6 +49,11 @@ def _entries(schema: Schema, window: Preprocessing, offsets: Floats) -> Iterator
         lag for season in history.seasons if window["seasons"] for lag in season_lags(season, schema.lead)
     }
     newest: dict[str, int] = {}
+    # Regular lab values are always equally old in training, where a plain lag could then stand in for the
+    # time of the last one, and fail on the rows between. So the change of the target is read from the
+    # inputs' changes since that time, and its level from the inputs alone.
+    by_change = history.sparse and window["learns"] != "level"
+    then = {(f.column, f.lag): place for place, f in enumerate(features) if f.part == "at last value"}
     for place, feature in sorted(enumerate(features), key=lambda pair: (bool(pair[1].part), pair[1].lag)):
         name, is_target = feature.column.name, feature.column in schema.targets
         offset = offsets[schema.targets.index(feature.column)] if is_target and not feature.part else 0.0
@@ -57,8 +62,13 @@ def _entries(schema: Schema, window: Preprocessing, offsets: Floats) -> Iterator
         if feature.part in CALENDAR:
             levels = CALENDAR[feature.part] * (window["calendar"] == "categories")
             entry = (place, -1, 0.0, levels) if window["calendar"] != "none" else None
+        elif history.sparse and is_target and not (by_change and (place == base or feature.part)):
+            continue
         elif feature.part:
-            entry = (place, -1 if is_target else base, 0.0, 0) if most != NO_INPUTS else None
+            unread = most == NO_INPUTS or (
+                history.sparse and not (by_change and (is_target or not feature.lag))
+            )
+            entry = None if unread else (place, -1 if is_target else base, 0.0, 0)
         elif place == base or feature.column.kind == "category":
             unread = most == NO_INPUTS or (is_target and window["learns"] == "change alone")
             entry = None if unread else (place, -1, offset, schema.levels[place])
@@ -69,6 +79,10 @@ def _entries(schema: Schema, window: Preprocessing, offsets: Floats) -> Iterator
             at_origin = name in history.known and feature.lag == schema.horizon
             seasonal_lag = feature.lag in seasonal and (is_target or name in history.known)
             entry = (place, base, offset, 0) if span <= most or delayed or at_origin or seasonal_lag else None
+        if entry and by_change and not feature.part and (feature.column, feature.lag) in then:
+            since = place, then[feature.column, feature.lag], 0.0, 0
+            yield from [entry] * (place == base)
+            entry = since if feature.lag else None  # that of lag 0 comes with its own feature
         if entry:
             count += 1
             yield entry
@@ -118,10 +132,18 @@ def window_space(schema: Schema, samples: Samples, splitter: RowSplitter) -> Pre
             known[key] = float(np.min(np.log(np.add(squares, 1e-300)).mean(axis=1))) / 2
         return known[key]
 
-    best = near(history=12, input_history=2, seasons=True, calendar="none", learns="change", log=False)
-    for name in [*options] * 2:
-        rival = min(({**best, name: one} for one in options[name]), key=error)
-        best = rival if error(rival) < error(best) + np.log(_CLEAR_GAIN) else best
+    def screened(best: Preprocessing, names: list[str]) -> Preprocessing:
+        for name in names * 2:
+            rival = min(({**best, name: one} for one in options[name]), key=error)
+            best = rival if error(rival) < error(best) + np.log(_CLEAR_GAIN) else best
+        return best
+
+    first = near(history=12, input_history=2, seasons=True, calendar="none", learns="change", log=False)
+    best = screened(first, list(options))
+    level_free = screened(
+        {**best, "learns": options["learns"][0]}, [one for one in options if one != "learns"]
+    )
+    best = min(best, level_free, key=error)
     # Trees and networks find links that a line cannot, so they also start from the inputs and the calendar.
     rich = near(
         history=12, input_history=2, seasons=True, calendar="numbers", learns="change", log=best["log"]
@@ -132,6 +154,8 @@ def window_space(schema: Schema, samples: Samples, splitter: RowSplitter) -> Pre
         "input_history": max(best["input_history"], rich["input_history"]),
     }
     widest = {name: own[-1] for name, own in options.items()}
+    if history.sparse:  # a blend of both trusts a noisy lab value in part
+        long = {**best, "learns": "change" if best["learns"] == "level" else "level"}
     return PreprocessingSpace(
-        {name: Choice(own) for name, own in options.items()}, [best, rich, long], widest
+        {name: Choice(own) for name, own in options.items()}, [best, rich, level_free, long], widest
     )

@@ -102,9 +102,11 @@ class Domain:
     fills_ranges: np.ndarray  # the rows leave no part of their ranges empty
 
     @classmethod
-    def of(cls, X: Floats, y: Floats) -> Self:
+    def of(cls, X: Floats, y: Floats, full_ranges: Floats | None = None) -> Self:
         features = pd.DataFrame(X)
         low, high, median = features.min().to_numpy(), features.max().to_numpy(), features.median().to_numpy()
+        if full_ranges is not None:
+            low, high = np.fmin(low, full_ranges[0]), np.fmax(high, full_ranges[1])
         rng, count = np.random.default_rng(0), X.shape[1]
         centres: Floats = np.empty((0, count))
         whiteners: Floats = np.empty((0, count, count))

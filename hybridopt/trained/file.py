@@ -32,7 +32,7 @@ _SCHEMA: dict[str, Any] = {
         "features": {"__all__": {"column": _COLUMN, "lag": True, "part": True}},
         "clock": {"unit", "step"},
         **dict.fromkeys(("known", "reads_target", "automatic", "holds", "depth", "max_age"), True),
-        **dict.fromkeys(("seasons", "delays"), True),
+        **dict.fromkeys(("sparse", "seasons", "delays"), True),
     },
 }
 _DOMAIN = "low high median whole target_low target_high target_spread centres whiteners radius fills_ranges"

@@ -215,7 +215,7 @@ class TrainedModel(ModelParts):
     def outputs_for(
         self, rows: Samples, level: float | None = None, jobs: int | None = 1, known: Any = True
     ) -> Outputs:
-        """`outputs` for the `known` rows, where later rows of a series learn from the errors on earlier ones."""
+        """`outputs` for the `known` rows. A series' later rows learn from the errors on earlier ones."""
         outputs = {name: np.where(known, v, np.nan) for name, v in self._outputs(rows.X, level, jobs).items()}
         outputs = self.task.follow(self.calibration, outputs, rows, level or self.level)
         return {suffix: self._limited(values) for suffix, values in outputs.items()}

@@ -203,7 +203,7 @@ def _finish(
     found = OutOfFold(context.cross_validated_rows, predicted, disagreement)
     calibration, domain = (
         context.task.calibrate(context, members, found, level),
-        Domain.of(context.samples.X, context.samples.y),
+        Domain.of(context.samples.X, context.samples.y, context.schema.full_ranges),
     )
     schema = context.task.final_schema(context.schema, members, calibration)
     model = TrainedModel(context.task, schema, members, calibration, domain, level, limits=context.limits)

@@ -60,9 +60,9 @@ def test_shuffled_dates_give_the_lags_of_sorted_ones(series, tune):
 
 def test_skipped_dates_are_counted_but_months_are_even(series):
     def said(rows):
-        return [note for note in prepare(rows, DataOptions(lags=1)).notes if "Lags count rows" in note]
+        return [note for note in prepare(rows, DataOptions(lags=1)).notes if "count" in note]
 
-    assert said(series.drop([10, 11, 50]))[0].endswith(": 2.")
+    assert said(series.drop([10, 11, 50]))[0].endswith("skips: 3.")
     assert not said(series.assign(day=pd.date_range("2000-01", periods=120, freq="MS")))
 
 
@@ -91,13 +91,14 @@ def test_predict_builds_the_same_lags_in_either_direction(series, tune):
     assert_allclose(run.model.predict(series[::-1]), predicted[::-1])
 
 
-def test_the_next_steps_are_what_the_longer_file_would_give(series, tune):
+def test_the_last_step_is_what_the_longer_file_would_give(series, tune):
     model = tune(series, lags=2, horizon=3).model
-    expected = model.predict(series)[100:103]
+    expected = model.predict(series)[102]
     ahead = model.predict_table(series[:100], next_steps=True)
     assert len(ahead) == 103 and ahead["steps_ahead"][100:].tolist() == [1, 2, 3]
-    assert_allclose(ahead["y_pred"][100:], expected)
-    assert_allclose(model.predict_table(series[:100][::-1], next_steps=True)["y_pred"][:3], expected[::-1])
+    assert_allclose(ahead["y_pred"][102], expected)
+    backwards = model.predict_table(series[:100][::-1], next_steps=True)
+    assert_allclose(backwards["y_pred"][:3], ahead["y_pred"][:99:-1])
 
 
 def test_each_group_gets_its_own_next_step(series, tune):
@@ -118,5 +119,5 @@ def test_a_soft_sensor_predicts_a_last_row_that_has_no_target_yet(series, tune):
     model = tune(series, lags=2).model
     unmeasured = series.assign(y=[*series["y"][:-1], np.nan])
     assert model.predict(unmeasured)[-1] == model.predict(series)[-1]
-    with pytest.raises(InputError, match="Add the next row"):
+    with pytest.raises(InputError, match="add 1 more with those values"):
         model.predict_table(series, next_steps=True)
