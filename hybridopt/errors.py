@@ -1,9 +1,23 @@
 """The errors that hybridopt raises on purpose."""
 
+import errno
+import os
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 from hybridopt.i18n import Message, tr
+
+_CAUSES = {
+    errno.ENOENT: tr("No such file or directory"),
+    errno.EACCES: tr("Permission denied"),
+    errno.EPERM: tr("Operation not permitted"),
+    errno.EROFS: tr("Read-only file system"),
+    errno.EISDIR: tr("It is a folder"),
+    errno.ENOTDIR: tr("A part of the path is not a folder"),
+    errno.EEXIST: tr("A file has that name"),
+    errno.ENOSPC: tr("No space left on device"),
+    errno.EADDRINUSE: tr("Address already in use"),
+}
 
 
 class HybridoptError(Exception):
@@ -37,7 +51,19 @@ def unknown_name(what: str, name: str, valid: Iterable[str]) -> InputError:
     return InputError(tr(t"{parts:sentences}"))
 
 
+def cause_of(error: OSError) -> str:
+    """Why the system refused. Its own words stay where they say more than the error's number does."""
+    words, number = error.strerror or str(error), error.errno or 0
+    return _CAUSES[number] if number in _CAUSES and words.startswith(os.strerror(number)) else words
+
+
+def describe_os_error(error: OSError) -> str:
+    """The cause, with the files that it is about."""
+    cause, paths = cause_of(error), [str(path) for path in (error.filename, error.filename2) if path]
+    return tr(t"{cause} ({paths:listed})") if paths else cause
+
+
 def describe_exception(error: BaseException) -> Message:
     """One line that names the cause."""
-    kind = type(error).__name__
-    return error.message if isinstance(error, HybridoptError) else tr(t"{kind}: {error}")
+    kind, reason = type(error).__name__, describe_os_error(error) if isinstance(error, OSError) else error
+    return error.message if isinstance(error, HybridoptError) else tr(t"{kind}: {reason}")

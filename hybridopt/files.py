@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from itertools import chain, count
 from pathlib import Path
 
-from hybridopt.errors import InputError
+from hybridopt.errors import InputError, cause_of
 from hybridopt.i18n import tr
 
 PathLike = str | os.PathLike[str]
@@ -71,7 +71,7 @@ def require_writable(folder: PathLike) -> Path:
         probe.write_bytes(b"\0")
         probe.unlink()
     except OSError as error:
-        reason = error.strerror
+        reason = cause_of(error)
         raise InputError(tr(t"Cannot write to the folder {path}: {reason}. Choose another @out.")) from None
     return path
 

@@ -21,7 +21,7 @@ from starlette.responses import FileResponse, HTMLResponse, PlainTextResponse, R
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from hybridopt.errors import InputError
+from hybridopt.errors import InputError, cause_of
 from hybridopt.gui import pages
 from hybridopt.gui.language import on_the_page, preferred_language
 from hybridopt.gui.scratch import MAX_UPLOAD_BYTES, Upload
@@ -58,7 +58,8 @@ def serve(port: int, announce: Callable[[str], None]) -> None:
     try:
         listener = socket.create_server((HOST_NAMES[0], port))
     except OSError as error:
-        raise InputError(tr(t"Cannot use port {port}: {error.strerror}. Choose another @port.")) from None
+        reason = cause_of(error)
+        raise InputError(tr(t"Cannot use port {port}: {reason}. Choose another @port.")) from None
     with listener:
         config = uvicorn.Config(
             make_app(), log_level="warning", ws="none", proxy_headers=False, timeout_graceful_shutdown=2

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from hybridopt import files
-from hybridopt.errors import HybridoptError, InputError
+from hybridopt.errors import HybridoptError, InputError, describe_os_error
 from hybridopt.files import PathLike, free_name, not_ours, unnumbered
 from hybridopt.i18n import tr
 from hybridopt.reports.cells import json_values
@@ -110,7 +110,8 @@ class Swap:
                 if target.exists() and not source.exists():
                     target.replace(source)
         except OSError as error:
-            failure = tr(t"The new files could not be put in place, nor all the old ones put back: {error}.")
+            reason = describe_os_error(error)
+            failure = tr(t"The new files could not be put in place, nor all the old ones put back: {reason}.")
             raise HybridoptError(tr(t"{failure} The missing ones are in {self.aside}.")) from error
         for folder in reversed(self._new_folders):
             with suppress(OSError):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from hybridopt.errors import HybridoptError, InputError
+from hybridopt.errors import HybridoptError, InputError, describe_os_error
 from hybridopt.files import LOCK_FILE, PathLike, locked_folder, new_run_folder
 from hybridopt.i18n import speaking, tr
 from hybridopt.reports import run_tables
@@ -114,7 +114,7 @@ class RunFolder(ResultFolder):
                 names = self.publish(draft, facts, kept=saved)
         except OSError as error:
             again = tr("Fix that, and run again with the same @out.") if self.unfinished else ""
-            parts = tr(t"{failure}: {error}."), again
+            parts = tr(t"{failure}: {describe_os_error(error)}."), again
             raise HybridoptError(tr(t"{parts:sentences}")) from error
         self.drop_journal()
         return list(names.values())

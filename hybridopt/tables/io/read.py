@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hybridopt.errors import InputError
+from hybridopt.errors import InputError, cause_of
 from hybridopt.i18n import tr
 from hybridopt.options import ReadOptions
 from hybridopt.tables.io.cells import (
@@ -55,7 +55,8 @@ def _open(path: Path, options: ReadOptions, sheet_option: str) -> Grid:
         with path.open("rb") as file:
             start = file.read(8)
     except OSError as error:
-        raise InputError(tr(t"Cannot read {path}: {error.strerror}.")) from None
+        reason = cause_of(error)
+        raise InputError(tr(t"Cannot read {path}: {reason}.")) from None
     require_bytes(path.stat().st_size, path.name)
     is_mat = path.suffix.lower() == ".mat"
     if start.startswith((_ZIP, _COMPOUND)):
