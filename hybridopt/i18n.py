@@ -21,6 +21,7 @@ _CORE = "hybridopt"
 # These read a message's identifier or its translation, and so never any text of the user's.
 _OPTION = re.compile(r"@([a-z_]+|\{\w+\})(?:=(\{\w+\}|[\w.:,]*\w|[.,]))?", re.ASCII)
 _SLOT = re.compile(rf"{_OPTION.pattern}|\{{(\w+)\}}", re.ASCII)
+_HAN = re.compile("[\u4e00-\u9fff]")
 
 type OptionStyle = Callable[[str, str | None], str]  # from an option's keyword and, perhaps, a value
 
@@ -126,7 +127,21 @@ def _filled(text: str, arguments: Mapping[str, Any], formats: Mapping[str, str])
             return _reader.get()[1](_filled(slot[1], arguments, {}), value)
         return _formatted(arguments[slot[3]], formats.get(slot[3], "")) if slot[3] in arguments else slot[0]
 
-    return _SLOT.sub(fill, text)
+    filled, end = "", 0
+    for slot in _SLOT.finditer(text):
+        before, value, after, end = text[end : slot.start()], fill(slot), text[slot.end() :], slot.end()
+        is_ours = isinstance(arguments.get(slot[3]), Message)  # a user's word keeps the spaces around it
+        if _HAN.match(before.rstrip(" ")[-1:]):
+            before = before.rstrip(" ") + _gap(value[:1], before[-1] == " ", is_ours)
+        if _HAN.match(after.removeprefix(" ")):
+            value, end = value + _gap(value[-1:], after[0] == " ", is_ours), end + (after[0] == " ")
+        filled += before + value
+    return filled + text[end:]
+
+
+def _gap(edge: str, is_spaced: bool, is_ours: bool) -> str:
+    """Between a Chinese character and an argument that ends in `edge`, which no translator can foresee."""
+    return " " * (bool(edge.strip()) if edge.isascii() else is_spaced and not is_ours)
 
 
 def _formatted(value: Any, spec: str) -> str:

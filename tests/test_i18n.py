@@ -1,7 +1,9 @@
 """Messages keep their data, and every one of them has a Chinese form."""
 
 import ast
+import errno
 import io
+import os
 import pickle
 import re
 import runpy
@@ -13,7 +15,8 @@ import pytest
 
 import hybridopt
 from hybridopt import InputError, speaking, tr
-from hybridopt.i18n import extract
+from hybridopt.errors import cause_of, describe_os_error
+from hybridopt.i18n import Message, extract
 
 catalogues = runpy.run_path(str(Path(__file__).with_name("catalogues.py")))
 PACKAGES = catalogues["PACKAGES"]
@@ -91,3 +94,24 @@ def test_a_library_error_names_a_keyword_and_keeps_its_data():
     assert (message.options, message.arguments) == (["limits"], {"column": "y", "value": 6, "row": 7})
     with speaking("zh"):
         assert "第 7 行" in str(caught.value)
+
+
+def test_chinese_has_a_space_beside_latin_text_and_none_beside_its_own():
+    def filled(text, value):
+        with speaking("zh"):
+            return str(Message(text, {"x": value}))
+
+    assert filled("未知的{x}参数", "Hybrid") == filled("未知的 {x} 参数", "Hybrid") == "未知的 Hybrid 参数"
+    assert filled("等于 {x} 的值", tr("Commands")) == filled("等于{x}的值", tr("Commands")) == "等于命令的值"
+    assert filled("目标 {x} 的值", "强度") == "目标 强度 的值"
+    assert filled("{x} is {x}", "强度") == "强度 is 强度"
+
+
+def test_the_systems_common_errors_are_translated_and_its_other_words_kept(tmp_path):
+    with pytest.raises(InputError, match="No such file") as caught:
+        hybridopt.combine(tmp_path / "no.csv")
+    full = describe_os_error(OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), "a.csv"))
+    with speaking("zh"):
+        assert str(caught.value).endswith("no.csv：文件或文件夹不存在。")
+        assert str(full) == "磁盘空间不足（a.csv）"
+    assert cause_of(OSError(errno.EACCES, "Another program has it open")) == "Another program has it open"
