@@ -11,7 +11,8 @@ from typing import Any
 
 import click
 
-from hybridopt.errors import HybridoptError, InputError, unknown_name
+from hybridopt.cli.usage import Context, usage_errors
+from hybridopt.errors import HybridoptError, InputError, describe_os_error, unknown_name
 from hybridopt.i18n import LANGUAGES, Message, speaking, tr, translated
 from hybridopt.reports.repeating import as_flag
 
@@ -40,6 +41,7 @@ def _for_reader(command: click.Command) -> click.Command:
     """A copy that takes --language, with its help in the present language."""
     command = copy(command)
     command.help = translated(inspect.cleandoc(command.help or ""))
+    command.context_class = Context
     command.params = [copy(one) for one in dict.fromkeys([*command.params, _LANGUAGE])]
     for one in command.params:
         if isinstance(one, click.Option) and one.help:
@@ -60,6 +62,10 @@ class _Commands(click.Group):
         with speaking(language if language in LANGUAGES else "en", as_flag):
             return click.Group.main(_for_reader(self), args, *others, **details)
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with usage_errors():
+            return super().parse_args(ctx, args)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -73,7 +79,7 @@ class _Commands(click.Group):
         raise unknown_name(tr("command"), cmd_name, COMMANDS)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section(translated("Commands")):
+        with formatter.section("Commands"):
             formatter.write_dl([(name, str(summary)) for name, summary in COMMANDS.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -81,11 +87,13 @@ class _Commands(click.Group):
             os.environ[_SAFE_PATH] = "1"
             ctx.call_on_close(lambda: os.environ.pop(_SAFE_PATH))
         try:
-            return super().invoke(ctx)
+            with usage_errors():
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise
         except (HybridoptError, OSError) as error:
-            click.echo(str(tr(t"Error: {error}")), err=True)
+            reason = describe_os_error(error) if isinstance(error, OSError) else error.message
+            click.echo(str(tr(t"Error: {reason}")), err=True)
             ctx.exit(2 if isinstance(error, InputError) else 1)
         except KeyboardInterrupt:
             click.echo(translated("Interrupted."), err=True)

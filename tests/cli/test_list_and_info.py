@@ -74,6 +74,7 @@ def test_json_translates_prose_but_no_name_or_kind():
 def test_help_is_in_chinese_wherever_the_language_is_named(command):
     chinese = invoke(*command.split(), "--help", "--language", "zh").stdout
     assert chinese == invoke("--language", "zh", *command.split(), "--help").stdout
-    ours = re.sub(r"Usage: .*|Show (this message|the version) and exit|`.*?`|hybridopt \w+", "", chinese)
+    ours = re.sub(r"用法：.*|`.*?`|hybridopt \w+", "", chinese)
     assert not re.findall(r"(?<![-\w])[A-Za-z][a-z]+ [a-z]{2,} [a-z]{2,}", ours)
+    assert not re.findall("Usage|Options|Commands", chinese)
     assert invoke(*command.split(), "--help").stdout.isascii()

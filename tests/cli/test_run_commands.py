@@ -283,6 +283,8 @@ def test_chinese_is_asked_for_once_and_left_out_of_the_repeat_command(data):
     data.rename(columns={"a": "Mean", "b": "Model"}).to_csv("data.csv", index=False)
     result = invoke(f"{QUICK} --out o --language zh")
     assert "结果将写入 o" in result.stderr and "测试集" in result.stdout and "Rows" not in result.stdout
+    report = Path("o/report.html").read_text(encoding="utf-8")
+    assert "交叉验证 RMSE" in report and "cv RMSE" not in report
     record = json.loads(Path("o/run.json").read_text(encoding="utf-8"))
     assert "--language" not in record["command"] and record["inputs"] == ["Mean", "Model", "c"]
     assert "本文件" in invoke("--language zh predict o data.csv").stdout
@@ -290,3 +292,21 @@ def test_chinese_is_asked_for_once_and_left_out_of_the_repeat_command(data):
     refusal = invoke(f"{QUICK} --out o --language=zh", 2).stderr
     assert "错误：o 中已有" in refusal and "--overwrite" in refusal
     assert "Error: o already holds results." in invoke(f"{QUICK} --out o", 2).stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "english", "chinese"),
+    [
+        ("predict", "'MODEL' is missing.", "缺少 'MODEL'。"),
+        ("combine --budget x", "'--budget' needs a whole number.", "'--budget' 需要一个整数。"),
+        ("combine --effort x", "one of: quick, normal, thorough.", "之一：quick、normal、thorough。"),
+        ("combine --budgt 3", "Did you mean '--budget'?", "没有 --budgt 这个选项。"),
+        ("predict a b --level 2", "between 0 and 1.", "0 到 1 之间"),
+        ("--nothing", "There is no option --nothing.", "没有 --nothing 这个选项。"),
+        ("plugin nwe", "Did you mean 'new'?", "未知的命令“nwe”。"),
+    ],
+)
+def test_a_wrong_command_line_is_explained_in_the_readers_language(line, english, chinese):
+    assert english in invoke(line, 2).stderr
+    refusal = invoke(f"--language zh {line}", 2).stderr
+    assert chinese in refusal and "用法：" in refusal and "错误：" in refusal and "Try" not in refusal
