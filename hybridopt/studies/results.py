@@ -17,6 +17,11 @@ COMPARISON_FORMAT_VERSION = 1
 NO_DIFFERENCE = "no difference found"
 TOO_FEW_RUNS, TOO_FEW_PROBLEMS, TOO_FEW_ROWS = "too few runs", "too few problems", "too few test rows"
 ENOUGH_RUNS, ENOUGH_PROBLEMS = 5, 6  # with fewer than these, finding nothing says nothing
+_ALL_TOO_FEW = {
+    TOO_FEW_RUNS: tr("Too few runs to tell."),
+    TOO_FEW_PROBLEMS: tr("The problems are too few to tell."),
+    TOO_FEW_ROWS: tr("The test rows are too few to tell."),
+}
 
 
 @dataclass(frozen=True)
@@ -215,16 +220,11 @@ def _ranked_against(other: str, better: bool, methods: list[str]) -> Message:
 def _too_few(comparison: Comparison, family: Sequence[Contrast]) -> list[Message]:
     """For the contrasts that could not have shown a difference: what they lack, and how much would do."""
     sentences, total = [], len(family)
-    for finding, opening in {
-        TOO_FEW_RUNS: tr("Too few runs to tell."),
-        TOO_FEW_PROBLEMS: tr("The problems are too few to tell."),
-        TOO_FEW_ROWS: tr("The test rows are too few to tell."),
-    }.items():
+    for finding in TOO_FEW_RUNS, TOO_FEW_PROBLEMS, TOO_FEW_ROWS:
         if not (short := [contrast for contrast in family if contrast.finding == finding]):
             continue
-        sentences.append(opening)
-        if (count := len(short)) < sum(contrast.count > 0 for contrast in family):
-            sentences.append(tr(t"This applies to {count} of the {total} contrasts."))
+        is_all = len(short) >= sum(contrast.count > 0 for contrast in family)
+        sentences.append(_ALL_TOO_FEW[finding] if is_all else _some_too_few(finding, len(short), total))
         more = min(contrast.more_needed for contrast in short)
         hopeless = tr(t"Even the clearest win cannot reach p < {ALPHA} after Holm's correction.")
         if finding == TOO_FEW_ROWS:
@@ -241,6 +241,15 @@ def _too_few(comparison: Comparison, family: Sequence[Contrast]) -> list[Message
             enough = comparison.runs + more
             sentences += [hopeless, tr(t"Use at least {enough} runs ({more} more).")]
     return sentences
+
+
+def _some_too_few(finding: str, count: int, total: int) -> Message:
+    """The scope comes first, or this would seem to take back the differences that were found."""
+    if finding == TOO_FEW_RUNS:
+        return tr(t"For {count} of the {total} contrasts, the runs are too few to tell.")
+    if finding == TOO_FEW_PROBLEMS:
+        return tr(t"For {count} of the {total} contrasts, the problems are too few to tell.")
+    return tr(t"For {count} of the {total} contrasts, the test rows are too few to tell.")
 
 
 def _leader(comparison: Comparison) -> str:

@@ -87,12 +87,12 @@ def test_what_a_contrast_can_reach_depends_on_its_step_of_holms_correction():
     assert found(mixed) == {("better", 0), ("no difference found", 0)}
     comparison = judged(levels | {"random": [9, 0.1] * 6}, problems=12)
     assert found(comparison) == {("no difference found", 0), ("too few problems", 1)}
-    assert "The problems are too few to tell. This applies to 1 of the 3 contrasts." in comparison.verdict
+    assert "For 1 of the 3 contrasts, the problems are too few to tell." in comparison.verdict
 
 
 def test_too_few_runs_are_named_beside_a_difference():
     verdict = judged({"random": 2, "pso": 1, "woa": 1}, runs=3, overlap=0.25).verdict
-    assert "better than random. Too few runs to tell. This applies to 1 of the 3 contrasts. Use at" in verdict
+    assert "better than random. For 1 of the 3 contrasts, the runs are too few to tell. Use" in verdict
     assert "[On single problems] Too few runs to tell" in judged(FOUR, problems=9, runs=3).verdict
 
 
@@ -120,3 +120,12 @@ def test_the_verdict_and_tables_are_messages_but_the_values_for_programs_are_not
     assert all(isinstance(text, Message) for text in [*texts, *(grid.frame.columns[0] for grid in grids)])
     summary = comparison.summary()
     assert {type(summary["measure"]), *map(type, summary["contrasts"][0].values())}.isdisjoint([Message])
+
+
+def test_a_plugins_package_is_named_in_the_readers_language_but_stored_in_english():
+    comparison = judged(FOUR)
+    comparison.experiment.methods[0].settings.update(model="ridge of kit 1.0", note="one of two")
+    with hybridopt.speaking("zh"):
+        values = list(map(str, tables.settings_table(comparison).frame.iloc[:, -1]))
+        assert comparison.summary()["methods"]["random"]["model"] == "ridge of kit 1.0"
+    assert values == ["ridge（来自 kit 1.0）", "one of two"]
