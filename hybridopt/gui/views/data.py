@@ -12,7 +12,7 @@ from hybridopt.errors import InputError
 from hybridopt.gui.forms import Form, as_choices, declared, stated, typed
 from hybridopt.gui.scratch import Upload
 from hybridopt.gui.tabs import Tab
-from hybridopt.i18n import tr
+from hybridopt.i18n import Message, tr
 from hybridopt.options import DataOptions, ReadOptions
 from hybridopt.reports.repeating import repeat_command
 from hybridopt.tables.io.cells import text_of
@@ -50,9 +50,22 @@ def dataset_of(tab: Tab) -> Dataset:
     """The chosen recipe has a say in the split, as it has in `combine`."""
     recipe = RECIPES.get(typed(tab.entries["optimize"], "recipe"))
     options = DataOptions(**{"split": recipe.split if recipe else None, **data_keywords(tab)})
-    return tab.remembered(
-        "dataset", (tab.data, tab.test, options), lambda: prepare(table_of(tab), options, file_of_test(tab))
-    )
+    key = tab.data, tab.test, options
+    try:
+        return tab.remembered("dataset", key, lambda: prepare(table_of(tab), options, file_of_test(tab)))
+    except InputError as error:
+        if not _is_question(asked := error.message):
+            raise
+        button = tr("Yes, use these inputs")  # @ignore and @inputs are one tick here, so the answers differ
+        question = tr(
+            t"Will you know that before the target is measured? "
+            t"If not, remove its tick under @inputs. If so, press “{button}”."
+        )
+        raise InputError(Message(asked.id, asked.arguments | {"question": question}, asked.formats)) from None
+
+
+def _is_question(message: Message | None) -> bool:
+    return message is not None and "question" in message.arguments
 
 
 def repeating_command(
@@ -96,7 +109,7 @@ def show(tab: Tab, form: Form) -> dict[str, Any]:
             field.kind, field.choices, field.default = "select", as_choices(table.positions), default
             shown["split"].append(field)
         form.add("columns", cues=_COLUMN_LISTS)
-        shown["is_question"] = bool(problem) and problem == _question(tab, table)
+        shown["is_question"] = _is_question(problem)
         shown |= {"columns": _columns(tab, table), **_rows(tab, table, dataset)}
     if problem:
         form.complain("data", problem)
@@ -110,13 +123,6 @@ def _sheets(tab: Tab) -> list[str]:
 def _chosen_roles(tab: Tab, table: Table) -> Roles:
     keywords = data_keywords(tab)
     return tab.remembered("roles", (tab.data, keywords), lambda: choose_roles(table, DataOptions(**keywords)))
-
-
-def _question(tab: Tab, table: Table) -> str:
-    try:
-        return _chosen_roles(tab, table).question
-    except InputError:
-        return ""
 
 
 def _roles(tab: Tab, table: Table) -> Mapping[str, tuple[str, str]]:
