@@ -50,6 +50,7 @@ LABELS = {
     "rr": "RR",
     "max_error": tr("Max error"),
 }
+PERCENTAGES = {"mape": 100, "rr": 1}  # shown in percent, after this factor
 HEADLINE = ("r2", "rmse", "mae", "mse", "mape", "mbe", "rpd")
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hybridopt.i18n import Message, shown, speaking, tr, translated
-from hybridopt.metrics import HEADLINE, LABELS
+from hybridopt.metrics import HEADLINE, LABELS, PERCENTAGES
 from hybridopt.reports.cells import format_cell
 from hybridopt.reports.html import Grid
 from hybridopt.settings import format_value
@@ -27,6 +27,10 @@ def with_shown_cells(table: pd.DataFrame) -> pd.DataFrame:
     return table.apply(lambda cells: np.frompyfunc(shown, 1, 1)(cells) if cells.dtype == object else cells)
 
 
+# Any other fitness goes by the name that its user types.
+_COST_WORDS = {word.id: word for word in (tr("cv"), tr("train"), tr("cost"), tr("Max error"))}
+
+
 def _table(rows: Iterable[Mapping[Any, Any]]) -> pd.DataFrame:
     return pd.DataFrame(map(shown, rows))
 
@@ -36,8 +40,8 @@ def score_cells(scores: Mapping[str, float | None], names: Sequence[str] = HEADL
     cells = {}
     for name in names:
         value = np.nan if (score := scores[name]) is None else score
-        label = LABELS[name] + (" %" if name in ("mape", "rr") else "")
-        cells[label] = 100 * value if name == "mape" else value
+        label = LABELS[name] + (" %" if name in PERCENTAGES else "")
+        cells[label] = PERCENTAGES.get(name, 1) * value
     return cells
 
 
@@ -131,7 +135,8 @@ def starts_sentence(run: Run) -> Message:
 
 
 def cost_name(run: Run, stage: str) -> str:
-    cost = run.cost_names[stage]
+    fitness, _, measure = run.cost_names[stage].partition(" ")
+    cost = tr(t"{_COST_WORDS.get(fitness, fitness)} {_COST_WORDS.get(measure, measure)}")
     return tr(t"{cost} of scaled targets") if len(run.metrics) > 1 else cost
 
 

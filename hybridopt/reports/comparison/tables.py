@@ -8,6 +8,7 @@ import pandas as pd
 
 from hybridopt.i18n import Message, shown, tr
 from hybridopt.metrics import HEADLINE, LABELS
+from hybridopt.registry import KINDS
 from hybridopt.reports.cells import format_cell
 from hybridopt.reports.html import Grid
 from hybridopt.reports.run_tables import score_cells
@@ -176,11 +177,17 @@ def metric_tables(comparison: Comparison, problem: str) -> Iterator[Grid]:
         yield _grid(rows, tr(t"Training and test metrics for {target} in {problem}: means over the runs"))
 
 
+def _setting_text(name: str, value: Any) -> str:
+    """A study stores a plugin as "NAME of PACKAGE" in every language, so that any of them can resume it."""
+    plugin, _, origin = (text := format_value(value)).partition(" of ")
+    return tr(t"{plugin} of {origin}") if origin and name in KINDS else text
+
+
 def settings_table(comparison: Comparison) -> Grid:
     experiment = comparison.experiment
     groups = [(tr("all"), experiment.settings), (tr("version"), experiment.versions)]
     rows = [
-        {tr("Of"): owner, tr("Setting"): name, tr("Value"): format_value(value)}
+        {tr("Of"): owner, tr("Setting"): name, tr("Value"): _setting_text(name, value)}
         for owner, settings in [*groups, *((method.label, method.settings) for method in experiment.methods)]
         for name, value in settings.items()
         if value not in (None, [], ())
