@@ -10,6 +10,7 @@ import pandas as pd
 
 from hybridopt.errors import InputError
 from hybridopt.i18n import Message, tr
+from hybridopt.protocols import Indices
 from hybridopt.space import Floats
 from hybridopt.tables import traits
 from hybridopt.tables.io.cells import spelling_key
@@ -31,6 +32,7 @@ _SITE_NAME = re.compile(
 _FEWEST_TIMES = 12  # a factor of an experiment has fewer levels
 _LONGEST_CYCLE = 31  # hours and days of the month start again, without being another site's
 _FEWEST_ROWS = 20
+_FEWEST_PER_SITE, _MOST_SITES = 10, 200
 _MOST_ROWS, _STRETCHES = 6000, 12  # a long table is judged by stretches from all over it
 _MOST_INPUTS = 40
 _ALIKE = 0.3  # the lag-1 autocorrelation of residuals from which wandering inputs give rows away
@@ -72,7 +74,7 @@ def find_timing(
     for column in *doubtful[:3], None:
         # Sorted by an input, rows are alike for that reason alone. With it among them, that is allowed for.
         used = sorted(inputs, key=lambda name: name != column)
-        if any(rows.reveal_each_other() for rows in _neighbours(frame, used, targets, column)):
+        if any(rows.reveal_each_other() for rows in _neighbours(frame, used, targets, column, by_site=True)):
             if column is None:
                 return Timing(None, True, why=tr("neighbouring rows reveal each other's target, as in a log"))
             why = tr(t"rows that are neighbours by {column:quoted} reveal each other's target, as in a log")
@@ -175,9 +177,12 @@ def drives_target(frame: pd.DataFrame, name: str, inputs: list[str], targets: li
 
 
 def _neighbours(
-    frame: pd.DataFrame, inputs: list[str], targets: list[str], by: str | None
+    frame: pd.DataFrame, inputs: list[str], targets: list[str], by: str | None, by_site: bool = False
 ) -> Iterator[Neighbours]:
-    """For each of the first few targets, the rows in the order of the column `by`, or else of the table."""
+    """For each of the first few targets, the rows in the order of the column `by`, or else of the table.
+
+    `by_site`, they also come site after site, for each way in which several sites may take turns.
+    """
     order = in_time_order(times_of(frame[by])) if by else slice(None)
     columns = [
         np.where(cells.isna(), np.nan, pd.factorize(cells, sort=True)[0])
@@ -186,7 +191,46 @@ def _neighbours(
         for name in inputs
     ]
     X = np.array(columns).reshape(len(inputs), len(frame)).T[order]
-    return (Neighbours(X, frame[target].to_numpy()[order]) for target in targets[:5])
+    labelled = _labelled_sites(frame.drop(columns=targets).iloc[order]) if by_site else []
+    for target in targets[:5]:
+        y = frame[target].to_numpy()[order]
+        yield (whole := Neighbours(X, y))
+        if by_site and not whole.sorted_by_target:
+            for sites in labelled + _cycling_sites(y):
+                rows = sites.argsort(kind="stable")
+                if one_way(np.diff(y[rows])[np.diff(sites[rows]) == 0]) < 1:
+                    centred = _within_sites(np.column_stack([X, y]), sites)[rows]
+                    yield Neighbours(centred[:, :-1], centred[:, -1])
+
+
+def _labelled_sites(frame: pd.DataFrame) -> list[Indices]:
+    """Each row's site, by the first few columns that may name sites which take turns."""
+    named = [name for name in frame if _SITE_NAME.fullmatch(spelling_key(name))]
+    found = []
+    for name in dict.fromkeys(named + [name for name in frame if frame[name].dtype.kind == "O"]):
+        sites, labels = pd.factorize(frame[name], use_na_sentinel=False)
+        if len(labels) <= len(frame) / _FEWEST_PER_SITE and np.count_nonzero(np.diff(sites)) > 2 * len(
+            labels
+        ):
+            found.append(sites)
+    return found[:5]
+
+
+def _cycling_sites(y: Floats) -> list[Indices]:
+    """Sites that no column names show when the target is most like the one a whole round earlier."""
+    ranks = pd.Series(y[:_MOST_ROWS]).rank().fillna(0).to_numpy()
+    lags = range(1, min(len(ranks) // _FEWEST_PER_SITE, _MOST_SITES) + 1)
+    steps = [np.abs(ranks[lag:] - ranks[:-lag]).mean() for lag in lags]
+    if not steps or min(steps) >= 0.8 * steps[0]:
+        return []
+    return [np.arange(len(y)) % lags[np.argmin(steps)]]
+
+
+def _within_sites(values: Floats, sites: Indices) -> Floats:
+    """Less each site's mean, which the rows of a plain category share too."""
+    frame = pd.DataFrame(values)
+    frame -= frame.groupby(sites).transform("first")  # what a site keeps fixed becomes exactly 0
+    return (frame - frame.groupby(sites).transform("mean")).to_numpy()
 
 
 class Neighbours:

@@ -5,6 +5,7 @@ import pandas as pd
 
 from hybridopt.i18n import tr
 from hybridopt.protocols import Indices
+from hybridopt.tables.replicates import near_identities
 from hybridopt.tables.roles import Roles
 from hybridopt.tables.schema import Schema
 from hybridopt.tables.splits import RowSplitter, join_units, row_identities
@@ -19,18 +20,26 @@ def splitter_for(
     task: Task, frame: pd.DataFrame, schema: Schema, roles: Roles, ordered: bool, notes: list[str]
 ) -> RowSplitter:
     """`frame` holds the usable rows, oldest first."""
-    (settings, copies), rows = task.identities(frame, schema), np.arange(len(frame))
+    (equal, copies), rows = task.identities(frame, schema), np.arange(len(frame))
+    near = near_identities(frame[[one.name for one in schema.inputs]]) if task.has_replicates else equal
     if roles.group:
         groups = row_identities(frame[[roles.group.name]])
-        return RowSplitter(_whole_groups(groups, [settings, copies], roles.group.name, notes), ordered)
+        return RowSplitter(_whole_groups(groups, [near, equal, copies], roles.group.name, notes), ordered)
 
-    count = int(settings.max()) + 1
+    settings, count = near, int(near.max()) + 1
     one_category = [column.kind for column in schema.inputs] == ["category"] and count < len(rows)
-    # In a log, a setting that comes back later in most rows leaves nothing to judge or to train on.
-    recurs = ordered and (np.diff(settings, prepend=-1) != 0).sum() > 2 * count
-    if one_category or recurs or (count < _FEWEST_SETTINGS and len(rows) >= 2 * count):
+    if one_category or _too_few(near, ordered):
         notes.append(tr(t"The {len(rows):,} rows hold only {count} different settings. {FOR_REPEATS}"))
-        settings = copies if not ordered and copies.max() + 1 >= _FEWEST_SETTINGS else rows
+        settings = equal
+        if one_category or _too_few(equal, ordered):
+            settings = copies if not ordered and copies.max() + 1 >= _FEWEST_SETTINGS else rows
+    elif near.max() < equal.max():
+        notes.append(
+            tr(
+                t"Rows with almost equal inputs are taken as replicates, and stay on one side of each split. "
+                t"The {len(rows):,} rows hold {count:,} settings."
+            )
+        )
     if not ordered:
         return RowSplitter(settings, gap=schema.horizon)
     time = task.time_column(roles)
@@ -39,6 +48,13 @@ def splitter_for(
         return RowSplitter(units, True, schema.horizon)
     runs = _without_long_runs(join_units(units, _runs(pd.Series(settings))))
     return RowSplitter(runs if runs.max() + 1 < len(rows) else units, True, settings=settings)
+
+
+def _too_few(settings: Indices, ordered: bool) -> bool:
+    count = settings.max() + 1
+    # In a log, a setting that comes back later in most rows leaves nothing to judge or to train on.
+    recurs = ordered and (np.diff(settings, prepend=-1) != 0).sum() > 2 * count
+    return bool(recurs or (count < _FEWEST_SETTINGS and len(settings) >= 2 * count))
 
 
 def _runs(values: pd.Series) -> Indices:

@@ -21,6 +21,7 @@ from hybridopt.tables.io.dates import in_time_order, times_of
 from hybridopt.tables.io.read import read_table
 from hybridopt.tables.matching import match_columns, require_known_categories
 from hybridopt.tables.odd_cells import cells_of, emptied, find_odd_cells, odd_cell_notes, short_rows_note
+from hybridopt.tables.replicates import near_identities
 from hybridopt.tables.roles import Roles, choose_roles, describe_reading, split_of
 from hybridopt.tables.schema import Schema
 from hybridopt.tables.splits import RowSplitter, row_identities
@@ -154,7 +155,8 @@ def split_table(table: Table, roles: Roles, options: DataOptions, test: Table | 
     samples = replace(samples, weights=None if weights is None else weights[weights > 0])
     training, testing = samples[train], samples[held_out]
     if test is not None:
-        testing = _unseen(_test_rows(test, task, schema, frame, notes), training, task, test.source, notes)
+        testing = _test_rows(test, task, schema, frame, notes)
+        testing = _unseen(testing, training, task, schema, test.source, notes)
     notes += task.notes_on_rows(frame, schema)
     if count := int(np.isnan(training.X).sum() + np.isnan(testing.X).sum()):
         notes.append(
@@ -245,19 +247,22 @@ def _test_rows(table: Table, task: Task, schema: Schema, known: pd.DataFrame, no
     return Samples(schema.matrix(frame), task.encode(frame, schema), table.row_numbers[order])[usable]
 
 
-def _unseen(test: Samples, train: Samples, task: Task, source: str, notes: list[str]) -> Samples:
+def _unseen(
+    test: Samples, train: Samples, task: Task, schema: Schema, source: str, notes: list[str]
+) -> Samples:
     """The rows of a separate test table that neither copy nor replicate a training row."""
 
-    def among_training(*parts: list[Floats]) -> np.ndarray:
-        identities = row_identities(pd.DataFrame(np.block(list(parts))))
+    def among_training(identities: Indices) -> np.ndarray:
         return np.isin(identities[len(train) :], identities[: len(train)])
 
-    left_out = among_training([train.X, train.y], [test.X, test.y])
+    left_out = among_training(row_identities(pd.DataFrame(np.block([[train.X, train.y], [test.X, test.y]]))))
     if left_out.all():
         raise InputError(tr(t"Every row of {source} is a copy of a training row, so it tests nothing."))
     if count := left_out.sum():
         notes.append(tr(t"Test rows that are copies of training rows, and are not scored: {count}."))
-    replicates = among_training([train.X], [test.X]) & ~left_out & task.has_replicates
+    categories = {place: object for place, levels in enumerate(schema.levels) if levels}
+    inputs = pd.DataFrame(np.vstack([train.X, test.X])).astype(categories)
+    replicates = ~left_out & (task.has_replicates and among_training(near_identities(inputs)))
     if (left_out | replicates).all():
         notes.append(tr(t"Every test row has the inputs of a training row. {FOR_REPEATS}"))
     elif count := replicates.sum():

@@ -85,6 +85,7 @@ def test_every_column_is_an_input_and_every_row_trains():
 def test_groups_keep_near_copies_from_narrowing_the_intervals():
     rng, groups = np.random.default_rng(0), np.random.default_rng(1).permutation(72) // 6
     X, y = rng.normal(size=(12, 6))[groups] + rng.normal(0, 1e-3, (72, 6)), rng.normal(size=12)[groups]
+    X[:, 0] = rng.normal(size=72)  # or the rows would be found to be replicates without their groups
     widths = [np.ptp(small().fit(X, y, groups=g).predict_interval(X), axis=0).mean() for g in (None, groups)]
     assert widths[1] > 3 * widths[0]
 

@@ -11,6 +11,7 @@ import hybridopt
 from hybridopt import InputError
 from hybridopt.cli import main
 from hybridopt.options import DataOptions
+from hybridopt.tables.replicates import near_identities
 from hybridopt.tuning.dataset import prepare
 
 STEPS = np.arange(300)
@@ -70,6 +71,55 @@ def test_replicates_of_noise_get_no_score_and_no_gain():
     assert run.metrics["y"]["test"]["r2"] < 0.2 and run.metrics["y"]["cv"]["r2"] < 0.2
     study = hybridopt.compare(replicated(), "pso", "forest", budget=2, runs=2, jobs=1, winner_model=False)
     assert min(min(result.scores) for result in study.results) > 1.5  # a leak gives under 1
+
+
+def jittered(seed=0):
+    return replicated(seed) + np.random.default_rng(seed + 1).normal(0, 0.02, (150, 4))
+
+
+@pytest.mark.parametrize("layout", ["together", "rounds", "named", "grouped"])
+@pytest.mark.parametrize("seed", range(3))
+def test_replicates_whose_inputs_differ_a_little_stay_on_one_side(seed, layout):
+    frame = jittered(seed)
+    if layout in ("named", "grouped"):
+        frame = first("sample", [f"S{row // (3 if layout == 'named' else 1)}" for row in range(150)], frame)
+    frame = frame.iloc[np.argsort(np.arange(150) % 3, kind="stable")] if layout == "rounds" else frame
+    specimens = frame.index.to_numpy() // 3
+    for one, other in every_split(dataset_of(frame, group="sample" if layout == "grouped" else None)):
+        assert not np.intersect1d(specimens[one.row_numbers - 1], specimens[other.row_numbers - 1]).size
+
+
+def test_near_replicates_in_a_test_file_or_of_few_settings():
+    frame = jittered()
+    dataset = dataset_of(frame[:120].drop(index=[0, 3]), frame.loc[[0, 3, *range(120, 150)]])
+    assert dataset.test.y[:, 0].tolist() == frame["y"][120:].tolist()
+    assert "only 8 different settings" in " ".join(dataset_of(frame[:24]).notes)
+
+
+def test_near_replicates_are_found_in_a_long_table():
+    rng = np.random.default_rng(0)
+    inputs = pd.DataFrame(
+        rng.uniform(0, 10, (10_000, 6)).repeat(5, axis=0) + rng.normal(0, 0.01, (50_000, 6))
+    )
+    settings = near_identities(inputs).reshape(-1, 5)
+    assert not np.ptp(settings, axis=1).any() and settings.max() > 9_990
+
+
+@pytest.mark.parametrize("levels", [np.linspace(1, 2, 60), 10.0 ** np.arange(-4, 2), [0, 1, 2, 50, 100]])
+def test_the_close_levels_of_a_factorial_are_no_replicates(levels):
+    factors = [[20.0, 40, 60], levels, [1.0, 2, 3, 4], [*"pqr"]]
+    frame = pd.MultiIndex.from_product(factors, names=[*"abcd"]).to_frame(index=False).astype({"b": float})
+    dataset = dataset_of(frame.assign(y=np.sqrt(frame["a"] * frame["b"]) + (frame["d"] == "q") * frame["c"]))
+    assert dataset.split == "random" and dataset.rows.units.max() + 1 == len(dataset.train)
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("kinds", [3, 100])
+def test_a_plain_category_makes_neither_replicates_nor_a_log(kinds, seed):
+    frame, offsets = scattered(seed), np.random.default_rng(seed).normal(0, 20, (kinds, 4))
+    for table in frame[["a", "y"]], frame + offsets[STEPS % kinds] * (kinds == 3):
+        dataset = dataset_of(first("kind", [f"k{row % kinds}" for row in STEPS], table))
+        assert dataset.split == "random" and dataset.rows.units.max() + 1 == len(dataset.train)
 
 
 def test_with_few_settings_the_score_is_said_to_be_for_repeats():
@@ -152,6 +202,16 @@ def test_the_time_option_settles_doubt():
 def test_a_log_without_a_time_is_split_forward(seed):
     assert_forward(dataset_of(walks(seed)), STEPS)
     assert dataset_of(walks(seed).round(0), inputs="1-3").split == "ordered"
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("layout", ["in turn", "unnamed", "irregular"])
+def test_a_log_of_interleaved_sites_is_split_forward(layout, seed):
+    rng = np.random.default_rng(seed)
+    sites = rng.integers(0, 4, 300) if layout == "irregular" else STEPS % 4
+    log = pd.DataFrame(rng.normal(size=(300, 4)), columns=[*"abcy"]).groupby(sites).cumsum()
+    log = log if layout == "unnamed" else first("where", np.array([*"PQRS"])[sites], log)
+    assert_forward(dataset_of(log), STEPS)
 
 
 def test_unrelated_walks_get_no_score():
