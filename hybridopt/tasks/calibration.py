@@ -6,16 +6,16 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from hybridopt.predictors.linear import LinearPredictor
 from hybridopt.predictors.member import Member, blend_of
 from hybridopt.protocols import Indices
 from hybridopt.space import Floats
 from hybridopt.tables.pipeline import Pipeline
 from hybridopt.tasks.base import OutOfFold, TrainingRows
-from hybridopt.tasks.intervals import SHIFT_LEVELS, Calibration, NoiseModel, spread_of
+from hybridopt.tasks.intervals import SHIFT_LEVELS, Calibration, NoiseLine, NoiseModel, spread_of
 
 _ROWS_FOR_A_NOISE_NETWORK = 100
 _ENOUGH_ROWS = 20  # to calibrate one kind of row on its own
+_DEEPEST_DIP = 0.25  # of a noise line below the mean √|error|, in standard deviations of that
 _MOST_SHIFTS, _SHIFT_PREDICTIONS = 500, 10_000  # features, and rows predicted in all
 
 
@@ -73,18 +73,21 @@ def _noise(training: TrainingRows, X: Floats, roots: Floats, units: Indices) -> 
     return np.where(parts[0][:, None], second.predict(X), first.predict(X)), whole
 
 
-def _noise_line(X: Floats, roots: Floats, count: int) -> LinearPredictor:
-    """Per target, a line in the one input that the errors follow best, if that is more than chance."""
-    from scipy.special import stdtr
+def _noise_line(X: Floats, roots: Floats, count: int) -> NoiseLine:
+    """Per target, a line in the one input that the errors follow best, as far as that is more than chance."""
+    from scipy.special import stdtrit
 
     weights, centred = np.zeros((X.shape[1], roots.shape[1])), X - X.mean(axis=0)
     for target, values in enumerate(roots.T) if count >= _ENOUGH_ROWS else ():
         with np.errstate(all="ignore"):
             links = np.nan_to_num(pd.DataFrame(X).rank().corrwith(pd.Series(values).rank()).to_numpy())
         link = min(abs(links[best := np.abs(links).argmax()]), 0.999)
-        if 2 * stdtr(count - 2, -link * ((count - 2) / (1 - link**2)) ** 0.5) * X.shape[1] < 0.1:
-            weights[best, target] = centred[:, best] @ values / (centred[:, best] @ centred[:, best])
-    return LinearPredictor(weights, roots.mean(axis=0) - X.mean(axis=0) @ weights)
+        evidence = link * ((count - 2) / (1 - link**2)) ** 0.5
+        if evidence > (chance := -stdtrit(count - 2, 0.05 / X.shape[1])):
+            slope = centred[:, best] @ values / (centred[:, best] @ centred[:, best])
+            weights[best, target] = slope * (1 - (chance / evidence) ** 4)
+    mean = roots.mean(axis=0)
+    return NoiseLine(weights, mean - X.mean(axis=0) @ weights, mean - _DEEPEST_DIP * roots.std(axis=0))
 
 
 def _sides(scaled: Floats) -> Floats:

@@ -32,6 +32,16 @@ class NoiseModel(NetworkModel):
 
 
 @dataclass(frozen=True, eq=False)
+class NoiseLine(LinearPredictor):
+    """For few rows. It is level at its low end, where a chance slope would make intervals far too narrow."""
+
+    floor: Floats
+
+    def predict(self, X: Floats) -> Floats:
+        return np.maximum(super().predict(X), self.floor)
+
+
+@dataclass(frozen=True, eq=False)
 class Calibration:
     """An end lies at a quantile of `scores` times its side's factor times the row's spread, which is its
     noise plus the disagreement. What an empty input, or one past its range, may hide is added to that."""
@@ -55,7 +65,8 @@ class Calibration:
         arrays, noise = folders["calibration"], None
         if stored := folders.get("noise/model"):  # with few rows it is a straight line
             pipeline = stored_pipeline(folders["noise/pipeline"], schema.feature_count + len(schema.targets))
-            line = LinearPredictor(stored["weights"], stored["bias"]) if "bias" in stored else None
+            floor = stored.get("floor", np.array(-np.inf))
+            line = NoiseLine(stored["weights"], stored["bias"], floor) if "bias" in stored else None
             noise = Member(NoiseModel(), pipeline, line or Network.from_arrays(stored))
         return cls(
             schema, arrays["scores"], arrays["typical_root"], arrays["sides"], arrays.get("shifts"), noise

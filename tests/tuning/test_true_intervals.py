@@ -10,6 +10,7 @@ from click.testing import CliRunner
 import hybridopt
 from hybridopt import InputError
 from hybridopt.cli import main
+from hybridopt.tasks.intervals import Calibration
 
 QUICK = {"effort": "quick", "jobs": 1}
 
@@ -65,6 +66,24 @@ def test_noise_that_grows_is_followed_on_a_small_table():
         for seed in range(8)
     ]
     assert np.mean(fifths, axis=0).min() > 0.85  # one width for all holds 70% of the last fifth
+
+
+def test_a_chance_slope_in_constant_noise_leaves_no_rows_uncovered():
+    new, worst = rows_of(3000, 999), []
+    for seed in range(40):
+        hits = held(linear(rows_of(100, seed)).model, new)
+        worst.append(min(hits.groupby(new[name] // 1).mean().min() for name in "abc"))
+    assert min(worst) > 0.7
+
+
+def test_a_noise_line_is_read_back_with_its_floor_or_without_one():
+    model = linear(rows_of(110, 0, lambda rng, frame: rng.normal(size=110) * frame["a"])).model
+    folders, X = model.calibration.folders(), np.array([[0, 5, 5, 25.0], [10, 5, 5, 55]])
+    stored = Calibration.from_folders(folders, model.schema).noise.predict(X)
+    np.testing.assert_array_equal(stored, model.calibration.noise.predict(X))
+    folders["noise/model"] = {name: folders["noise/model"][name] for name in ("weights", "bias")}
+    plain = Calibration.from_folders(folders, model.schema).noise.predict(X)
+    assert plain[0] < stored[0] and plain[1] == stored[1]
 
 
 def test_skewed_errors_miss_equally_on_both_sides():
