@@ -2,16 +2,22 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from hybridopt.i18n import Message, tr
+from hybridopt.protocols import Indices
 from hybridopt.space import Floats
+from hybridopt.tables.io.dates import one_way
 
 _ROWS = 500
 _MOST_FOR_SUMS, _MOST_FOR_PAIRS = 200, 500  # inputs
 _TOLERANCE = 0.01  # of the target's spread
+_WRONG_CELLS = 0.05  # the share of the rows that may miss a relation without hiding it
+_FEWEST_RANKS = 50  # fewer rows fall into the order of a strong input by chance
 _QUESTION = tr(
     "Will you know that before the target is measured? If not, leave it out with @ignore. "
     "If so, name the inputs with @inputs."
@@ -30,13 +36,13 @@ _PAIRS: dict[np.ufunc, Callable[[str, str], Message]] = {
 @dataclass(frozen=True)
 class Leak:
     message: str
-    exact: bool  # in every row, apart from rounding
+    exact: bool  # apart from rounding, and from a wrong cell or one in a hundred
 
 
 def find_leak(frame: pd.DataFrame, inputs: list[str], target: str, alone: bool = False) -> Leak | None:
     """`inputs` are numeric. No model depends on the answer, so it may look at any row.
 
-    A straight line through an input that is `alone` is a calibration, and not a copy in another unit.
+    A line or a curve through an input that is `alone` is a calibration, and not a copy.
     """
     values = frame.iloc[:: max(len(frame) // _ROWS, 1)][[*inputs, target]].to_numpy()
     values = values[~np.isnan(values[:, -1])]
@@ -50,11 +56,40 @@ def find_leak(frame: pd.DataFrame, inputs: list[str], target: str, alone: bool =
             if not _all_but_equal(guess, y):
                 continue
             gap = np.abs(guess - y) - blur - rounding[-1] - 1e-6 * y.std()
-            if np.mean(gap > 0) <= 0.01:
+            if np.sum(gap > 0) <= max(len(y) // 100, 1):
                 return Leak(tr(t"The target {target:quoted} is exactly {relation}. {_QUESTION}"), exact=True)
             note = tr(t"The target {target:quoted} almost equals {relation}. {_WARNING}")
             near = near or Leak(note, exact=False)
+    for x, name in zip(X.T, inputs, strict=True) if not (near or alone) else ():
+        if _same_order(x, y):
+            said = tr(
+                t"The input {name:quoted} gives the exact order of the target {target:quoted}. {_QUESTION}"
+            )
+            return Leak(said, exact=True)
     return near
+
+
+def _same_order(x: Floats, y: Floats) -> bool:
+    """Whether y only rises, or only falls, with x. Two running totals do so too, but in the rows' order."""
+    x, y = x[known := ~np.isnan(x)], y[known]
+    if abs(_rank_link(x, y)) < 0.85 or one_way(np.diff(y)) > 0.9:
+        return False
+    count, y = len(np.unique(y)), y * np.sign(_rank_link(x, y))
+    falls = np.sum(np.diff(y[np.lexsort((y, x))]) < 0)
+    return bool(count >= _FEWEST_RANKS and len(np.unique(x)) > 0.8 * count and falls <= max(count // 100, 1))
+
+
+def _rank_link(x: Floats, y: Floats) -> float:
+    """Spearman's correlation; 0 where there are too few values to tell."""
+    if len(y) < 8 or not (np.ptp(x) and np.ptp(y)):
+        return 0.0
+    ranks = [(own := np.sort(one)).searchsorted(one) + own.searchsorted(one, "right") for one in (x, y)]
+    return float(np.corrcoef(ranks)[0, 1])
+
+
+def _best_rows(gaps: Floats) -> Indices:
+    """All rows but those few that miss most."""
+    return np.abs(gaps).argsort()[: -max(int(_WRONG_CELLS * len(gaps)), 1)]
 
 
 def _rounding(values: Floats) -> float:
@@ -65,14 +100,40 @@ def _rounding(values: Floats) -> float:
 
 
 def _all_but_equal(guess: Floats, y: Floats) -> bool:
-    """Close everywhere, or the same in nine rows of ten, not counting the target's commonest value."""
+    """Close in nearly all rows, or the same in nine rows of ten, apart from the target's commonest value."""
     known = np.isfinite(guess)
     if known.sum() < max(8, len(y) / 2):
         return False
     gap, y = np.abs(guess - y)[known], y[known]
     telling = y != np.median(y)
-    close = np.sqrt(np.mean(gap**2)) < 3 * _TOLERANCE * y.std()
+    close = any(
+        np.mean(gap[rows] ** 2) < (3 * _TOLERANCE) ** 2 * y[rows].var() for rows in (..., _best_rows(gap))
+    )
     return bool(close or (telling.any() and np.mean(gap[telling] <= 1e-6 * np.abs(y[telling])) >= 0.9))
+
+
+def _scales(x: Floats, y: Floats, straight: bool) -> Iterator[Callable[[Floats], Floats]]:
+    """The line, logarithm, exponential or power that takes x to y, wherever one fits."""
+    x, y = x[known := ~np.isnan(x)], y[known]
+    if abs(link := _rank_link(x, y)) < 0.3:
+        return
+    axes = [(np.positive, np.positive), (np.log, np.exp)][: 1 if straight else 2]
+    for (of_x, _), (of_y, back) in product(axes, axes):
+        u, v = of_x(x), of_y(y)
+        u, v = u[finite := np.isfinite(u + v)], v[finite]
+        if len(u) < max(8, 0.9 * len(x)):
+            continue
+        # The first line goes by quantiles, which a wrong cell hardly moves.
+        across, up = np.ptp(np.quantile([u, v], [0.15, 0.85], axis=1), axis=0)
+        gaps = v - u * (np.sign(link) * up / across if across else 0)
+        for rows in np.arange(len(u)), _best_rows(gaps - np.median(gaps)):
+            if 1 - (fit := np.corrcoef(u[rows], v[rows])[0, 1]) ** 2 < _TOLERANCE**2:
+                slope = fit * v[rows].std() / u[rows].std()
+                yield partial(_on_curve, of_x, back, slope, np.mean(v[rows] - slope * u[rows]))
+
+
+def _on_curve(first: np.ufunc, last: np.ufunc, slope: float, offset: float, x: Floats) -> Floats:
+    return last(offset + slope * first(x))
 
 
 def _guesses(
@@ -81,17 +142,18 @@ def _guesses(
     """A relation in words, what it gives, and how far the rounding of its inputs may move that."""
     for x, name, blur in zip(X.T, names, rounding, strict=True):
         yield tr(t"the input {name:quoted}"), x, blur
-        known = ~np.isnan(x)
-        if known.sum() >= 8 and 1 - (link := np.corrcoef(x[known], y[known])[0, 1]) ** 2 < _TOLERANCE**2:
-            slope = link * y[known].std() / x[known].std()
-            line = y[known].mean() + slope * (x - x[known].mean())
-            blur = -np.inf if alone else 1.5 * abs(slope) * blur + _rounding(y) / 2  # -inf: never exact
-            yield tr(t"the input {name:quoted} on another scale"), line, blur
+        for curve in _scales(x, y, straight=alone):
+            shift = 1.5 * np.abs(curve(x + blur) - curve(x)) + _rounding(y) / 2
+            yield tr(t"the input {name:quoted} on another scale"), curve(x), -np.inf if alone else shift
 
     sums: list[np.ndarray] = [np.ones(len(names))]
     complete = ~np.isnan(X).any(axis=1)
     if len(names) <= min(_MOST_FOR_SUMS, int(complete.sum()) - 3):
-        sums.append(np.linalg.lstsq(X[complete], y[complete])[0].round())
+        A, b = X[complete], y[complete]
+        inverse = np.linalg.pinv(A)
+        # A wrong cell draws the fit to its own row, so each row is judged by the fit to the others.
+        rows = _best_rows((b - A @ (inverse @ b)) / (1 - (A * inverse.T).sum(axis=1)))
+        sums += [(inverse @ b).round(), np.linalg.lstsq(A[rows], b[rows])[0].round()]
     for signs in sums:
         if len(used := np.flatnonzero(signs)) > 2 and (np.abs(signs) <= 1).all():
             added, taken = ([names[i] for i in used if signs[i] == sign] for sign in (1, -1))

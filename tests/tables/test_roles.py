@@ -160,6 +160,45 @@ def test_a_near_leak_may_be_real_and_is_only_named(y, warning):
     assert warning in notes[0] if warning else not notes
 
 
+def measured(seed, rows=100):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.uniform(10, 30, (rows, 3)), columns=[*"abc"])
+    return frame.assign(y=frame["a"] + frame["b"] + rng.normal(0, 4, rows)).round(2)
+
+
+COPIES = {
+    "unit": lambda f: (f["y"] * 145.04).round(),
+    "logarithm": lambda f: np.log(f["y"]).round(4),
+    "root": lambda f: np.sqrt(f["y"]).round(3),
+    "reciprocal": lambda f: (1 / f["y"]).round(6),
+    "difference": lambda f: f["y"] - f["a"],
+    "rest": lambda f: f["y"] - f["a"] - f["b"],
+}
+
+
+@pytest.mark.parametrize("wrong", [1, 0.3, 12])
+@pytest.mark.parametrize("copy", COPIES)
+def test_a_copy_on_any_scale_is_a_question_despite_a_wrong_cell(copy, wrong):
+    for frame in measured(0), measured(1, rows=30), measured(2).sort_values("y", ignore_index=True):
+        frame.insert(0, "z", COPIES[copy](frame))
+        frame.loc[3, "z"] *= wrong
+        assert "'z'" in roles_of(frame).question
+
+
+def test_an_input_in_the_order_of_the_target_is_a_question():
+    frame = measured(0)
+    frame.insert(0, "z", np.tanh(2 - frame["y"] / 20).mask(frame.index == 3, 0.9))
+    assert "'z' gives the exact order" in roles_of(frame).question
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_curve_a_strong_input_and_running_totals_are_no_leaks(seed):
+    frame = measured(seed)
+    curve = frame[["a"]].assign(y=np.log(frame["a"]))
+    for table in curve, frame.assign(y=frame["a"] ** 3 + 30 * frame["b"]), (frame**3).cumsum():
+        assert not roles_of(table).question
+
+
 def test_a_straight_line_through_the_only_input_is_a_calibration():
     roles = roles_of(BASE[["a"]].assign(y=BASE["a"] * 1.8 + 32))
     assert not roles.question and "almost equals the input 'a' on another scale" in roles.notes[0]
