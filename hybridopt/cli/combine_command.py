@@ -104,6 +104,10 @@ def _show_scores(run: Run) -> None:
 
     display.show()
     display.show_paragraph(f"{run.makeup} {run_tables.search_sentence(run)}")
+    if run.choices:
+        display.show()
+    for sentence in run.choices:
+        display.show_paragraph(sentence)
     if run.start_comparison:
         display.show()
         title = tr("Searched against random starting weights")
@@ -115,3 +119,6 @@ def _show_scores(run: Run) -> None:
         if coverage := run_tables.coverage_sentence(run, target):
             display.show_paragraph(coverage)
         display.show_grid(run_tables.headline_grid(run, target))
+        for grid in run_tables.steps_grids(run, target, most=8):
+            display.show()
+            display.show_grid(grid)

@@ -89,6 +89,9 @@ def run_and_show(
         paths = {"folder": str(folder), "files": [*map(str, files), *models]}
         print_json({**comparison.summary(), **paths, "model": next(iter(models), None)})
         return
+    if comparison.beats_simple_methods is False:  # the tables would bury it
+        display.show()
+        display.show_paragraph(comparison.standing)
     grids = headline_tables(comparison)
     if experiment.on_data and len(comparison.problems) > 1:
         grids[-1:-1] = [contrasts_table(comparison, problem) for problem in comparison.problems]

@@ -7,7 +7,10 @@ from typing import Any
 
 from hybridopt.i18n import shown
 
-_KEYS = "finding", "kind", "model", "role", "rows", "source", "split", "stage", "status", "stop_reason"
+_KEYS = (
+    *("best_simple", "finding", "kind", "lags", "model", "role", "rows", "simple_methods", "source"),
+    *("split", "stage", "status", "stop_reason"),
+)
 
 
 def json_values(value: Any) -> Any:

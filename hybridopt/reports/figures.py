@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 
 import matplotlib
 import numpy as np
-from matplotlib import font_manager, rcsetup, ticker
+from matplotlib import dates, font_manager, rcsetup, ticker
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -132,6 +132,17 @@ class _PlainLogFormatter(ticker.LogFormatter):
 
     def __call__(self, x: float, pos: int | None = None) -> str:
         return f"{x:g}" if super().__call__(x, pos) else ""
+
+
+def time_axis(axes: Axes, times: np.ndarray, name: str, most: int = 7) -> None:
+    """Label the x axis with a time column. Dates are in figures, which read the same in every language."""
+    axes.set_xlabel(shortened(name))
+    if times.dtype.kind == "M":
+        locator = dates.AutoDateLocator(minticks=2, maxticks=most)
+        formatter = dates.AutoDateFormatter(locator)
+        formatter.scaled = {365: "%Y", 30: "%Y-%m", 1: "%Y-%m-%d"}
+        formatter.scaled |= {1 / 24: "%H:%M\n%Y-%m-%d", 1 / 86_400: "%H:%M:%S\n%Y-%m-%d"}
+        axes.xaxis.set(major_locator=locator, major_formatter=formatter)
 
 
 def thinned(count: int, most: int = 5000) -> np.ndarray:

@@ -9,16 +9,29 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from hybridopt.i18n import tr
+from hybridopt.predictors.baselines import LAST_VALUE
 from hybridopt.reports.cells import format_cell
-from hybridopt.reports.figures import BLACK, BLUE, COLOURS, GREY, RED, NamedFigure, canvas, shortened, thinned
+from hybridopt.reports.figures import (
+    BLACK,
+    BLUE,
+    COLOURS,
+    GREY,
+    RED,
+    NamedFigure,
+    canvas,
+    shortened,
+    thinned,
+    time_axis,
+)
 from hybridopt.reports.importance import importance_figure
-from hybridopt.reports.run_tables import cost_name
+from hybridopt.reports.run_tables import cost_name, scored_steps
 from hybridopt.space import Floats
 from hybridopt.tuning.run import Run
 
 MOST_TARGETS = 6  # that get figures
 _MOST_POINTS = 20_000
 _MOST_READABLE_SAMPLES = 250
+_CLOSE_UP = 150  # rows
 _PART_NAMES = {"train": tr("Training rows"), "test": tr("Test rows")}
 
 
@@ -26,14 +39,20 @@ def run_figures(run: Run, targets: Sequence[str] = ()) -> Iterator[NamedFigure]:
     """The figures of `targets`, by default the first few, and of the search. They are drawn one at a time."""
     targets = targets or run.model.targets[:MOST_TARGETS]
     rows = tr("test rows") if _shown_part(run) == "test" else tr("training rows")
+    in_order = tr(t"Actual and predicted values of the {rows}.")
+    if "series" in run.predictions:
+        in_order = tr(t"Actual and predicted values of the {rows}, in the series that has most of them.")
     for number, target in enumerate(targets, 1):
         ending = f"-{number}" if len(targets) > 1 else ""
         for name, draw, caption in (
             ("predicted_vs_actual", predicted_vs_actual, tr("Predicted against actual values.")),
-            ("series", series, tr(t"Actual and predicted values of the {rows}.")),
+            ("series", series, in_order),
             ("errors", errors, tr(t"Absolute and relative errors of the {rows}: predicted minus actual.")),
         ):
             yield NamedFigure(name + ending, caption, draw(run, target), target)
+        if len(scored_steps(run, target)):
+            caption = tr("The error and the intervals' coverage of each step ahead, on the test rows.")
+            yield NamedFigure(f"steps{ending}", caption, steps(run, target), target)
     if run.history["cost"].notna().any():
         yield NamedFigure("convergence", tr("The search's own score, which is optimistic."), convergence(run))
     if not run.importance.empty:
@@ -107,26 +126,62 @@ def predicted_vs_actual(run: Run, target: str) -> Figure:
 
 
 def series(run: Run, target: str) -> Figure:
-    """The test rows in order, with their intervals. Of many rows that are not a series, only the first."""
+    """The test rows in order, with their intervals. Of many rows that are not a series, only the first.
+
+    A long series gets a second panel, in which its last rows can be told apart.
+    """
     part, schema = _shown_part(run), run.model.schema
-    columns = _columns(run, target, part)
-    count = columns.shape[1]
+    rows = run.predictions[run.predictions["part"] == part]
+    count = len(rows)
+    if "series" in rows:
+        rows = rows[rows["series"] == rows["series"].mode()[0]]
     in_time = schema.is_series or schema.time or run.split == "ordered"
-    shown = thinned(count, 1500) if in_time else np.arange(min(count, _MOST_READABLE_SAMPLES))
-    actual, predicted, low, high = columns[:, shown]
-    marked = len(shown) <= 60
-    with canvas(size=(7.2, 3.0)) as (figure, (axes,)):
-        axes.plot(shown + 1, actual, "o-" if marked else "-", color=BLACK, linewidth=0.8, label=tr("Actual"))
-        axes.plot(
-            shown + 1, predicted, "s-" if marked else "-", color=RED, linewidth=0.9, label=tr("Predicted")
-        )
-        if np.isfinite(low).any():
-            label = tr(t"{run.model.level * 100:g}% interval")
-            axes.fill_between(shown + 1, low, high, color=RED, alpha=0.16, linewidth=0, label=label)
-        _sample_axis(axes, part)
-        axes.set_ylabel(shortened(target, 28))
-        axes.set_title(_title(part, len(shown), count), loc="left", x=0.08)  # clear of a factor such as 1e6
-        axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0)
+    views = [thinned(len(rows), 1500) if in_time else np.arange(min(count, _MOST_READABLE_SAMPLES))]
+    titles = [_title(part, len(views[0]), count)]
+    if schema.is_series and len(rows) > _MOST_READABLE_SAMPLES:
+        views.append(np.arange(len(rows))[-_CLOSE_UP:])
+        titles.append(tr(t"The last {_CLOSE_UP} rows"))
+    names = [f"{target}_{suffix}" for suffix in ("actual", "pred", "low", "high")]
+    with canvas(len(views), columns=1, size=(7.2, 3.0)) as (figure, panels):
+        for axes, shown, title in zip(panels, views, titles, strict=True):
+            x, (actual, predicted, low, high) = _places(rows)[shown], rows[names].to_numpy(float)[shown].T
+            marked = len(shown) <= 60
+            axes.plot(x, actual, "o-" if marked else "-", color=BLACK, linewidth=0.8, label=tr("Actual"))
+            axes.plot(x, predicted, "s-" if marked else "-", color=RED, linewidth=0.9, label=tr("Predicted"))
+            if np.isfinite(low).any():
+                label = tr(t"{run.model.level * 100:g}% interval")
+                axes.fill_between(x, low, high, color=RED, alpha=0.16, linewidth=0, label=label)
+            if name := run.best_simple.get(target):
+                simple, label = rows[f"{target}_simple"].to_numpy()[shown], tr(t"Best simple method: {name}")
+                axes.plot(x, simple, "--", color=BLUE, linewidth=0.8, zorder=1.5, label=label)
+            _sample_axis(axes, run, x)
+            axes.set_ylabel(shortened(target, 28))
+            axes.set_title(title, loc="left", x=0.08)  # clear of a factor such as 1e6
+        if target in run.best_simple:
+            figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
+        else:
+            panels[0].legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0)
+    return figure
+
+
+def steps(run: Run, target: str) -> Figure:
+    """The error and the coverage of each step ahead, beside the error of the last known value."""
+    table, level = scored_steps(run, target), 100 * run.model.level
+    step, line = table["step"], "o-" if len(table) <= 30 else "-"
+    with canvas(2, size=(3.6, 3.0)) as (figure, (error, coverage)):
+        figure.suptitle(shortened(target, 70), fontsize=9.5)
+        error.plot(step, table["rmse"], line, color=RED, label=tr("Model"))
+        if table["last_value_rmse"].notna().any():
+            error.plot(step, table["last_value_rmse"], line, color=GREY, label=LAST_VALUE)
+        error.set(ylabel="RMSE", ylim=(0, 1.08 * error.get_ylim()[1]))
+        coverage.plot(step, 100 * table["coverage"], line, color=RED, clip_on=False)
+        coverage.axhline(level, color=BLACK, linewidth=0.7, linestyle=":", label=tr(t"{level:g}% interval"))
+        coverage.set(ylabel=tr("Coverage %"), ylim=(0, 100))
+        for axes in error, coverage:
+            axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+            axes.set_xlabel(tr("Steps ahead"))
+            axes.grid(axis="y")
+            axes.legend()
     return figure
 
 
@@ -135,7 +190,7 @@ def errors(run: Run, target: str) -> Figure:
     part = _shown_part(run)
     actual, predicted, *_ = _columns(run, target, part)
     shown = thinned(len(actual), _MOST_POINTS)
-    error = predicted - actual
+    x, error = _places(run.predictions[run.predictions["part"] == part])[shown], predicted - actual
     relative = 100 * error / np.where(actual == 0, np.nan, np.abs(actual))
     titles, units = (
         (tr("Absolute error"), tr("Relative error")),
@@ -146,9 +201,9 @@ def errors(run: Run, target: str) -> Figure:
         for axes, values, title, unit in zip(panels, (error, relative), titles, units, strict=True):
             axes.axhline(0, color=BLACK, linewidth=0.7)
             if len(shown) <= _MOST_READABLE_SAMPLES:
-                axes.vlines(shown + 1, 0, values[shown], color=BLUE, linewidth=0.5, alpha=0.6)
-            axes.plot(shown + 1, values[shown], color=BLUE, **_dots(len(shown)))
-            _sample_axis(axes, part)
+                axes.vlines(x, 0, values[shown], color=BLUE, linewidth=0.5, alpha=0.6)
+            axes.plot(x, values[shown], color=BLUE, **_dots(len(shown)))
+            _sample_axis(axes, run, x, most=4)
             axes.set(title=title, ylabel=unit)
     return figure
 
@@ -173,7 +228,15 @@ def _title(part: str, shown: int, count: int) -> str:
     return tr(t"{rows} ({shown:,} of {count:,})") if shown < count else tr(t"{rows} ({count:,})")
 
 
-def _sample_axis(axes: Axes, part: str) -> None:
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
-    axes.set_xlabel(tr("Test sample") if part == "test" else tr("Training sample"))
+def _places(rows: pd.DataFrame) -> np.ndarray:
+    """The rows' times, or else their numbers from 1."""
+    return rows["time"].to_numpy() if "time" in rows else np.arange(len(rows)) + 1
+
+
+def _sample_axis(axes: Axes, run: Run, places: np.ndarray, most: int = 8) -> None:
     axes.margins(x=0.02)
+    if "time" in run.predictions and (time := run.model.schema.time):
+        time_axis(axes, places, time.name, most)
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+        axes.set_xlabel(tr("Test sample") if _shown_part(run) == "test" else tr("Training sample"))

@@ -21,7 +21,7 @@ MODEL, WORKBOOK, REPORT, RECORD = RUN_MODEL, "results.xlsx", "report.html", "run
 FIGURES = "figures"
 MOST_SHEET_ROWS = 100_000  # a longer table goes to a CSV file, which is many times quicker to write
 
-_DRAWN = "predicted_vs_actual", "series", "errors", "convergence", "importance"
+_DRAWN = "predicted_vs_actual", "series", "errors", "steps", "convergence", "importance"
 _LAYOUT = Layout(
     tr("results"),
     RECORD,
@@ -155,6 +155,7 @@ def _write_report(run: Run, command: str | None, folder: Path) -> None:
     repeat: list[Block] = [tr("This command repeats the run:"), Code(command)] if command else []
     sections = [
         Section(tr("The run"), [*run.reading, run.makeup, Notes(run.notes)]),
+        Section(tr("What was chosen"), [*run.choices, *run_tables.windows_grids(run)]),
         *(_target_section(run, target, pictures.get(f"target {target}", [])) for target in run.metrics),
         Section(tr("Which inputs matter"), pictures.get("importance", ())),
         Section(tr("The search"), [run_tables.search_sentence(run), *pictures.get("convergence", ())]),
@@ -172,4 +173,5 @@ def _target_section(run: Run, target: str, pictures: list[Block]) -> Section:
     facts, grid = Facts(run_tables.headline_facts(run, target)), run_tables.headline_grid(run, target)
     parts = _READING_THE_SCORES, run_tables.coverage_sentence(run, target)
     figures = pictures or [tr("Only the first targets get figures; the workbook holds them all.")]
-    return Section(tr(t"Results for {target}"), [facts, grid, tr(t"{parts:sentences}"), *figures])
+    steps = run_tables.steps_grids(run, target)
+    return Section(tr(t"Results for {target}"), [facts, grid, tr(t"{parts:sentences}"), *steps, *figures])

@@ -103,6 +103,60 @@ def chosen_table(run: Run) -> pd.DataFrame:
     ).dropna(axis="columns", how="all")
 
 
+def windows_table(run: Run) -> pd.DataFrame:
+    """What each part of a series' model reads."""
+    answers, learns = (tr("no"), tr("yes")), {word: word for word in (tr("level"), tr("change"))}
+    return _table(
+        {
+            tr("Model"): tr(t"{window['models']:listed}"),
+            tr("Weight"): window["weight"],
+            tr("Target history"): window["target_history"],
+            tr("Input history"): window["input_history"],
+            tr("Seasons"): answers[window["seasons"]],
+            tr("Calendar"): answers[bool(window["calendar"])],
+            tr("Learns"): learns[window["learns"]],
+            tr("Logarithm"): answers[window["log"]],
+        }
+        for window in run.lags.get("windows", ())
+    )
+
+
+def windows_grids(run: Run) -> list[Grid]:
+    """`windows_table` for reading, where it says more than `Run.choices`."""
+    caption = tr("What each part of the blend reads. A history is a number of steps.")
+    return [worded(table, caption)] if len(table := windows_table(run)) > 1 else []
+
+
+def scored_steps(run: Run, target: str) -> pd.DataFrame:
+    """The target's rows of `Run.by_step` that have a score; none if that leaves just the horizon itself."""
+    steps = run.by_step
+    own = steps[(steps["target"] == target) & (steps["rows"] > 0)] if len(steps) else steps
+    return own if len(own) > 1 else own[:0]
+
+
+def steps_grids(run: Run, target: str, most: int = 24) -> list[Grid]:
+    """The error by step, if there is one. Of more than `most` steps, some that are evenly spread."""
+    if (steps := scored_steps(run, target)).empty:
+        return []
+    places = np.linspace(0, len(steps) - 1, min(len(steps), most)).round().astype(int)
+    table = _table(
+        {
+            tr("Step"): step["step"],
+            tr("Rows"): step["rows"],
+            "RMSE": step["rmse"],
+            "MAE": step["mae"],
+            tr("Coverage %"): 100 * step["coverage"],
+            tr("Last value RMSE"): step["last_value_rmse"],
+            tr("Last value MAE"): step["last_value_mae"],
+        }
+        for step in steps.iloc[places].to_dict("records")
+    )
+    caption = tr("Error by step ahead, on the test rows")
+    if len(places) < len(steps):
+        caption = tr(t"{caption} ({len(places)} of {len(steps):,} steps)")
+    return [worded(table.dropna(axis="columns", how="all"), caption)]
+
+
 def starts_table(run: Run) -> pd.DataFrame:
     """After a weight search: the network from the searched start, beside the same from random starts."""
     sides = {name: run.start_comparison[name] for name in (tr("searched"), tr("random"))}
@@ -173,6 +227,7 @@ def workbook_sheets(run: Run) -> dict[str, pd.DataFrame]:
     sentences = [
         *run.reading,
         run.makeup,
+        *run.choices,
         search_sentence(run),
         *(tr(t"{target}: {line}") for target in run.metrics if (line := coverage_sentence(run, target))),
         *([starts_sentence(run)] if run.start_comparison else []),
@@ -181,8 +236,10 @@ def workbook_sheets(run: Run) -> dict[str, pd.DataFrame]:
     sheets = {
         "metrics": pd.concat(scores, names=["Target"]).reset_index(level=0),
         "predictions": with_shown_cells(run.predictions),
+        "by_step": run.by_step,
         "history": run.history,
         "chosen": chosen_table(run),
+        "windows": windows_table(run),
         "importance": run.importance,
         "starts": starts_table(run) if run.start_comparison else pd.DataFrame(),
         "starting_weights": _starting_weights(run),

@@ -1,6 +1,7 @@
 """From the records of the runs to results, contrasts and ranks; and which methods a race drops."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -21,6 +22,7 @@ from hybridopt.studies.results import (
     Contrast,
     Ranking,
     Result,
+    SimpleResult,
 )
 from hybridopt.studies.statistics import ALPHA, Finding
 
@@ -171,6 +173,43 @@ def _within(board: Scoreboard, benchmark: int, a: str, b: str) -> _Tested:
     reference = float(board.scores(benchmark, b)[runs].mean())
     relative = found.effect / reference if board.experiment.on_data else None
     return replace(_contrast(board, a, b, name, found), test=test, count=len(runs), relative=relative), found
+
+
+def against_simple(
+    winner: Result, simple: Mapping[str, Sequence[RunRecord]], shared_errors: int, overlap: float
+) -> list[SimpleResult]:
+    """The winner against each simple method, the best first. They are a family of their own for Holm.
+
+    On one split a simple method has one record, and on random splits one for each run.
+    """
+    means = {name: float(np.mean([one.score or 0 for one in own])) for name, own in simple.items()}
+    names, family = sorted(simple, key=means.__getitem__), []
+    for name in names:
+        sides = winner.records, simple[name]
+        if all(one.squares for one in winner.records):
+            a, b = (np.array([one.squares for one in side]) for side in sides)
+            test, found = tr("Diebold-Mariano test"), statistics.diebold_mariano_test(a, b, shared_errors)
+        else:  # random splits, or runs that an earlier release stored
+            a, b = (np.array([[one.score, *(one.jackknife or ())] for one in side]) for side in sides)
+            test, found = (
+                (tr("corrected t-test"), statistics.corrected_t_test(a[:, 0], b[:, 0], overlap))
+                if winner.records[0].jackknife is None
+                else (tr("t-test over seeds and test rows"), statistics.one_split_test(a, b))
+            )
+        relative = found.effect / means[name] if means[name] else None
+        numbers = len(winner.records), found.effect, found.low, found.high, relative, found.p
+        family.append(Contrast(winner.method, name, winner.problem, test.id, *numbers))
+    results = []
+    for name, contrast, p in zip(names, family, statistics.holm([one.p_raw for one in family]), strict=True):
+        if p is not None and p < ALPHA:
+            finding = "better" if (contrast.effect or 0) < 0 else "worse"
+            contrast = replace(contrast, p=p, significant=True, finding=finding)
+        elif winner.records[0].squares:  # its test rests on the rows, however few the runs are
+            contrast = replace(contrast, p=p, finding=TOO_FEW_ROWS if p is None else NO_DIFFERENCE)
+        else:
+            contrast = _nothing_found(replace(contrast, p=p), 0)
+        results.append(SimpleResult(winner.problem, name, means[name], contrast, simple[name][0]))
+    return results
 
 
 def _across(board: Scoreboard, a: str, b: str) -> _Tested:

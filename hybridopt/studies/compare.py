@@ -1,8 +1,9 @@
 """`compare`: optimizers and models on the same splits, seeds and budget, and the winner's model."""
 
+import math
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -23,6 +24,7 @@ from hybridopt.search.resuming import changes
 from hybridopt.search.seeds import stream
 from hybridopt.settings import settings_of
 from hybridopt.space import Floats
+from hybridopt.studies.analysis import against_simple
 from hybridopt.studies.experiment import Experiment, Job, Method, RunRecord, runs_in_words
 from hybridopt.studies.methods import listed, methods_for_tables, planned_contrasts, stated_settings
 from hybridopt.studies.options import NOT_FOR_COMPARE, CompareOptions
@@ -32,14 +34,16 @@ from hybridopt.tables.roles import Roles, choose_roles
 from hybridopt.tables.table import Table
 from hybridopt.trained.archive import read_archive
 from hybridopt.trained.model import TrainedModel, load
-from hybridopt.tuning.combine import fit_model, require_fitting
+from hybridopt.tuning.combine import fit_model, open_context, require_fitting
 from hybridopt.tuning.dataset import MIN_TRAINING_ROWS, Dataset, read_data, read_test, split_table
 from hybridopt.tuning.monitor import Monitor
 from hybridopt.tuning.plan import Plan
+from hybridopt.tuning.series import shown_times
 from hybridopt.tuning.versions import versions_in_use
 
 _TUNING_SHARE, _TUNING_TEST_SHARE = 1 / 3, 0.25  # of all the rows, and of those
 _JACKKNIFE_PARTS = 8  # stretches of consecutive test rows, since neighbours in a series err alike
+_MOST_STRETCHES = 400  # a run's squared errors are stored for at most this many, each of one row or more
 _SHOWN = np.s_[:200, :4]  # rows and targets of the first run's predictions, which are kept for the figures
 
 
@@ -81,7 +85,8 @@ def compare(
     Returns
     -------
     Comparison
-        Its `results`, `contrasts`, `verdict`, `winner` and the winner's `model`.
+        Its `results`, `contrasts`, `verdict`, `winner` and the winner's `model`. For a series, also
+        `simple_methods` and `beats_simple_methods`.
     """
     experiment = plan_comparison(data, optimizer, model, fitness, recipe, test, settings, **options)
     with locked_folder(out) if out else nullcontext() as folder:
@@ -152,10 +157,12 @@ def run_comparison(
     for path in filter(None, paths):
         _require_room(path)
     comparison = run_study(experiment, folder, progress, stop)
+    began = time.perf_counter()
+    if comparison.winner and not comparison.experiment.read_only:  # another release may have split otherwise
+        _add_simple_methods(comparison)
     if comparison.winner and not comparison.stopped and with_models:
-        began = time.perf_counter()
         _add_winner_models(comparison, experiment.versions, paths, progress, stop)
-        comparison.seconds["total"] += time.perf_counter() - began
+    comparison.seconds["total"] += time.perf_counter() - began
     return comparison
 
 
@@ -251,13 +258,31 @@ class TableBenchmark:
             of_weights = (history := monitor.history())["stage"] == "weights"
             costs = history["cost"][of_weights == of_weights.iloc[-1]]
             record.set_curve(np.fmin.accumulate(costs.to_numpy(dtype=float)))
+        return self._with_errors(record, dataset, predicted, job)
+
+    def _with_errors(self, record: RunRecord, dataset: Dataset, predicted: Floats, job: Job) -> RunRecord:
+        """What the tests and the figures need of the predictions."""
         if self.fixed_split:
             count = len(dataset.test)
             stretches = np.array_split(np.arange(count), min(_JACKKNIFE_PARTS, count))
             record.jackknife = [_score(dataset, predicted, rows) for rows in stretches if count > 1]
+        if self.fixed_split and dataset.task.blends_baselines and not job.for_tuning:
+            squares = ((predicted - dataset.test.y) / dataset.task.scale(dataset.train.y)) ** 2
+            starts = np.linspace(0, count, min(_MOST_STRETCHES, count), endpoint=False).round().astype(int)
+            record.squares = (np.add.reduceat(squares, starts) * (len(starts) / count)).T.tolist()
         if job.run == 1 and not job.for_tuning:
             record.actual, record.predicted = dataset.test.y[_SHOWN].T.tolist(), predicted[_SHOWN].T.tolist()
         return record
+
+    def simple_runs(self, job: Job) -> Iterator[tuple[str, RunRecord]]:
+        """The task's simple methods on the job's split. They take little time, so they are not stored."""
+        dataset = self.dataset(job)
+        with open_context(dataset, _plan_of(job, jobs=1)) as context:
+            for name, model in dataset.task.baselines(dataset.schema).items():
+                member = context.whole.fit(model, context.rng("baseline"))
+                predicted = member.predict(dataset.test.X).clip(*context.limits)
+                if np.isfinite(score := _score(dataset, predicted)):
+                    yield name, self._with_errors(RunRecord(score), dataset, predicted, job)
 
     def could_give(self, record: RunRecord) -> bool:
         numbers = (self.test or self.table).frame.select_dtypes("number")
@@ -283,6 +308,34 @@ def _plan_of(job: Job, **options: int | None) -> Plan:
 
 def _train(dataset: Dataset, job: Job, monitor: Monitor, **options: int | None) -> TrainedModel:
     return fit_model(dataset, _plan_of(job, **options), monitor, untuned=job.method.optimizer is None).model
+
+
+def _add_simple_methods(comparison: Comparison) -> None:
+    """Where a task's baselines compete with its models, the winner has to meet them."""
+    experiment = comparison.experiment
+    method = next(method for method in experiment.methods if method.label == comparison.winner)
+    for place, table in enumerate(cast(list[TableBenchmark], experiment.benchmarks)):
+        dataset, simple = table.dataset(Job(place, method, 1)), dict[str, list[RunRecord]]()
+        if not dataset.task.blends_baselines:
+            continue
+        for run in range(1 if table.fixed_split else comparison.runs):
+            for name, record in table.simple_runs(Job(place, method, run + 1)):
+                simple.setdefault(name, []).append(record)
+        winner = next(one for one in comparison.results_on(table.name) if one.method == method.label)
+        comparison.simple_methods += against_simple(
+            winner, simple, _shared_errors(dataset), experiment.overlap or 0
+        )
+        schema, times = dataset.schema, shown_times(dataset.test, dataset.schema)
+        if schema.time and times is not None and not schema.group:
+            comparison.times[table.name] = schema.time.name, times[_SHOWN[0]]
+
+
+def _shared_errors(dataset: Dataset) -> int:
+    """How many later stretches of the test rows were forecast before a row's value was known."""
+    keys = dataset.test.keys
+    order = keys.argsort()
+    last = order[np.searchsorted(keys[order], keys + dataset.schema.lead) - 1]
+    return math.ceil((last - np.arange(len(keys))).max() * min(1, _MOST_STRETCHES / len(keys)))
 
 
 def _add_winner_models(

@@ -19,7 +19,7 @@ from hybridopt.studies.options import StudyOptions
 UNTUNED = "untuned"
 _STORED_KEYS = (
     *("score", "evaluations", "seconds", "seed", "curve", "curve_length", "targets", "metrics", "jackknife"),
-    *("actual", "predicted", "error", "wrong_input", "versions"),
+    *("actual", "predicted", "squares", "error", "wrong_input", "versions"),
 )
 
 
@@ -76,6 +76,7 @@ class RunRecord:
     jackknife: list[float] | None = None  # on one split: the score without each part of the test rows
     actual: list[list[float]] | None = None  # [target][test row], in the first run only
     predicted: list[list[float]] | None = None
+    squares: list[list[float]] | None = None  # on one split of a series: [target][stretch], squared errors
     error: str | None = None
     wrong_input: bool | None = None  # the error was an `InputError`
     versions: dict[str, str] = field(default_factory=dict)

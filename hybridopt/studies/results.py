@@ -62,6 +62,17 @@ class Contrast:
 
 
 @dataclass(frozen=True)
+class SimpleResult:
+    """A simple method on a series, and the winner against it."""
+
+    problem: str
+    method: str
+    mean: float
+    contrast: Contrast
+    record: RunRecord = field(repr=False)  # of the first run
+
+
+@dataclass(frozen=True)
 class Ranking:
     """The methods that finished every run, across several problems."""
 
@@ -92,6 +103,8 @@ class Comparison:
     notes: list[str]
     targets: dict[str, dict[str, float]]  # on functions: [method]["quarter" | "half" | "full"] of the budget
     tuning: list[Tuning] = field(default_factory=list)
+    simple_methods: list[SimpleResult] = field(default_factory=list)  # on a series; each table's best first
+    times: dict[str, tuple[str, Any]] = field(default_factory=dict)  # by series: the name and the drawn times
     models: dict[str, TrainedModel] = field(default_factory=dict)  # the winner's, by table
     model_files: list[Path] = field(default_factory=list)
     fresh_runs: int = 0  # made by this call; the others were stored already
@@ -102,7 +115,18 @@ class Comparison:
 
     @property
     def verdict(self) -> Message:
-        return _sentences(*_findings(self), _leader(self), _caveat(self))
+        return _sentences(self.standing, *_findings(self), _leader(self), _caveat(self))
+
+    @property
+    def standing(self) -> str:
+        """How the winner does against a series' simple methods, with which the verdict opens. Else empty."""
+        return _standing(self) if self.simple_methods else ""
+
+    @property
+    def beats_simple_methods(self) -> bool | None:
+        """Whether the winner was shown to beat them all, on every series. None if there are none."""
+        findings = {one.contrast.finding for one in self.simple_methods}
+        return findings == {"better"} if findings else None
 
     @property
     def stopped(self) -> bool:
@@ -121,11 +145,17 @@ class Comparison:
     def results_on(self, problem: str) -> list[Result]:
         return [result for result in self.results if result.problem == problem]
 
+    def simple_on(self, problem: str) -> list[SimpleResult]:
+        return [result for result in self.simple_methods if result.problem == problem]
+
     def summary(self) -> dict[str, Any]:
         """The comparison as JSON values."""
         experiment = self.experiment
         results = [
             {key: value for key, value in vars(one).items() if key != "records"} for one in self.results
+        ]
+        simple = [
+            {"method": one.method, "mean": one.mean, **vars(one.contrast)} for one in self.simple_methods
         ]
         return {
             "format_version": COMPARISON_FORMAT_VERSION,
@@ -137,6 +167,8 @@ class Comparison:
             "targets": self.targets,
             "tuning": list(map(asdict, self.tuning)),
             "winner": self.winner,
+            "simple_methods": simple,
+            "beats_simple_methods": self.beats_simple_methods,
             "verdict": str(self.verdict),
             "notes": shown(self.notes),
             "settings": experiment.settings,
@@ -154,6 +186,31 @@ def _sentences(*parts: str) -> Message:
 def _listing(names: Sequence[str]) -> str:
     others, last = names[:-1], names[-1]
     return tr(t"{others:listed} and {last}") if others else last
+
+
+def _standing(comparison: Comparison) -> Message:
+    """The tables on which the winner loses come first, and those on which it wins last."""
+    winner, measure, found = comparison.winner, comparison.experiment.measure, []
+    for problem in filter(comparison.simple_on, comparison.problems):
+        score = next(one.mean for one in comparison.results_on(problem) if one.method == winner)
+        who, simple = tr(t"{winner} ({measure} {score:.4g})"), comparison.simple_on(problem)
+        named = [(one.contrast.finding, tr(t"{one.method} ({one.mean:.4g})")) for one in simple]
+        ahead = [name for finding, name in named if finding == "worse"]
+        level = [name for finding, name in named if finding not in ("worse", "better")]
+        if ahead:
+            parts = [tr(t"The winner, {who}, loses to a simple method: {ahead:listed}.")]
+            parts += [tr(t"It cannot be told from: {level:listed}.")] if level else []
+        elif level:
+            parts = [tr(t"The winner, {who}, cannot be told from a simple method: {level:listed}.")]
+        else:
+            best = named[0][1]
+            parts = [tr(t"The winner, {who}, beats every simple method. The best of them is {best}.")]
+        if any(finding == TOO_FEW_ROWS for finding, _ in named):
+            parts.append(tr("That test needs at least 8 test rows, and twice the horizon."))
+        found.append((not ahead, not level, problem, _sentences(*parts)))
+    if len(comparison.problems) == 1:
+        return found[0][-1]
+    return _sentences(*(tr(t"[{problem}] {found}") for *_, problem, found in sorted(found)))
 
 
 def _findings(comparison: Comparison) -> list[str]:
@@ -248,7 +305,7 @@ def _leader(comparison: Comparison) -> str:
         best = min((ranks := comparison.ranking.mean_ranks).values())
         names = _listing([name for name, rank in ranks.items() if rank == best])
         return tr(t"Best mean rank: {names} ({best:.2f}).")
-    if len(comparison.problems) > 1 or not comparison.winner:
+    if len(comparison.problems) > 1 or not comparison.winner or comparison.simple_methods:
         return ""
     leaders = [result for result in comparison.results_on(comparison.problems[0]) if result.rank == 1]
     names, measure, first = (

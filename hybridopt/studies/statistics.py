@@ -15,6 +15,7 @@ ALPHA = 0.05
 # Beyond these many runs or benchmarks, a test uses its large-sample approximation.
 _EXACT_UP_TO = 50
 _PERMUTED_UP_TO = 15
+_LEAST_ROWS = 8  # from which their autocorrelation is estimated
 
 
 @dataclass(frozen=True)
@@ -58,8 +59,36 @@ def one_split_test(a: Floats, b: Floats) -> Finding:
     if freedoms.min() < 1:
         return Finding(mean)
     variances = np.array([by_run.var(ddof=1) / len(by_run), by_part.var() * freedoms[1]])
+    return _pooled_t_test(mean, variances, freedoms)
+
+
+def diebold_mariano_test(a: Floats, b: Floats, overlap: int) -> Finding:
+    """Diebold and Mariano (1995), for (runs, targets, rows) squared errors on consecutive rows.
+
+    `overlap` is how many later rows share a forecast's error: H - 1. The variance is Newey and West's, with
+    the correction of Harvey, Leybourne and Newbold (1997), plus that of the seeds if there are several runs.
+    The effect is the mean difference in RMSE.
+    """
+    roots = np.sqrt(a.mean(axis=-1, keepdims=True)) + np.sqrt(b.mean(axis=-1, keepdims=True))
+    differences = (_differences(a, b) / np.where(roots > 0, roots, 1)).mean(
+        axis=1
+    )  # x - y = (x² - y²) / (x + y)
+    by_run, by_row, mean = differences.mean(axis=1), differences.mean(axis=0), float(differences.mean())
+    count, runs = len(by_row), len(by_run)
+    if count < max(_LEAST_ROWS, 2 * (overlap + 1)):
+        return Finding(mean)
+    # Falling weights miss part of the overlap, and a poor method errs alike for longer. So the span is wide.
+    span = min(max(2 * overlap, math.isqrt(count)) + 1, count // 2)
+    covariances = np.correlate(by_row - mean, by_row - mean, "full") / count
+    weights = (1 - np.abs(np.arange(1 - count, count)) / span).clip(0)
+    of_rows = max(weights @ covariances, 0) / (count + 1 - 2 * span + span * (span - 1) / count)
+    variances = np.array([by_run.var() / max(runs - 1, 1), of_rows])
+    return _pooled_t_test(mean, variances, np.array([max(runs - 1, 1), count - 1]))
+
+
+def _pooled_t_test(mean: float, variances: Floats, freedoms: np.ndarray) -> Finding:
     shares = variances / variances.sum() if variances.any() else np.ones(2)
-    return _t_test(mean, variances.sum(), 1 / (shares**2 / freedoms).sum())
+    return _t_test(mean, float(variances.sum()), 1 / (shares**2 / freedoms).sum())
 
 
 def _differences(a: Floats, b: Floats) -> Floats:

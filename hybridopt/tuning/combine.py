@@ -34,6 +34,7 @@ from hybridopt.tuning.ensemble import Fitted, fit_plan
 from hybridopt.tuning.monitor import WEIGHTS, Monitor, Progress
 from hybridopt.tuning.plan import Plan, effort_for, make_plan, metric_of
 from hybridopt.tuning.run import CV, TEST, TRAIN, Metrics, Run
+from hybridopt.tuning.series import with_series
 from hybridopt.tuning.versions import versions_in_use
 from hybridopt.tuning.weight_search import compare_starts
 
@@ -138,7 +139,7 @@ def run_plan(
         except JournalEmptied:
             fitted = fit_plan(context, plan, monitor := new_monitor(journal=record, on_progress=progress))
         notes = [*dataset.notes, *(record.notes if record else ())]
-        baselines = _baselines(context, dataset, plan, notes)
+        baselines, of_baselines = _baselines(context, dataset, plan, notes)
         comparison = compare_starts(context, dataset, fitted.start) if fitted.start else {}
         outputs = fitted.model.outputs_for(dataset.train.then(dataset.test), jobs=options.jobs)
         importance = _importance(context, dataset, fitted.model)
@@ -174,6 +175,8 @@ def run_plan(
         start_comparison=comparison,
         starting_weights=fitted.start.parts() if fitted.start else {},
     )
+    if dataset.schema.is_series:
+        run = with_series(run, dataset, fitted, outputs, of_baselines)
     return replace(run, notes=[*notes, *diagnostics(run, dataset, monitor)])
 
 
@@ -191,19 +194,22 @@ def _metrics(context: TrainingContext, dataset: Dataset, predicted: Floats, out_
 
 def _baselines(
     context: TrainingContext, dataset: Dataset, plan: Plan, notes: list[str]
-) -> dict[str, Metrics]:
+) -> tuple[dict[str, Metrics], dict[str, Floats]]:
+    """Their scores, and their predictions of the training rows and then the test rows."""
     X, untuned = np.vstack([dataset.train.X, dataset.test.X]), plan.models[0].configure({}, context.shape)
     baselines, models = (
         {},
         {tr(t"untuned {model_name(untuned)}"): untuned, **dataset.task.baselines(dataset.schema)},
     )
+    predicted = {}
     for name, model in models.items():
         try:
             member, out_of_fold = context.baseline(model)
-            baselines[name] = _metrics(context, dataset, member.predict(X).clip(*context.limits), out_of_fold)
+            predicted[name] = member.predict(X).clip(*context.limits)
+            baselines[name] = _metrics(context, dataset, predicted[name], out_of_fold)
         except Exception as error:  # a plugin's own error must not cost the finished search
             notes.append(tr(t"The baseline '{name}' is left out. {describe_exception(error)}"))
-    return baselines
+    return baselines, predicted
 
 
 def _predictions(dataset: Dataset, model: TrainedModel, outputs: Outputs) -> pd.DataFrame:

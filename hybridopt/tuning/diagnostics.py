@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from hybridopt.i18n import tr
+from hybridopt.metrics import LABELS
 from hybridopt.predictors.baselines import model_name
 from hybridopt.protocols import capabilities_of
 from hybridopt.tasks.base import Scores
@@ -20,7 +21,8 @@ _STOPS = {"stopped": tr("stopped"), "time limit": tr("time limit")}
 
 
 def diagnostics(run: Run, dataset: Dataset, monitor: Monitor) -> list[str]:
-    return [*_on_the_search(run, monitor), *_on_the_scores(run, dataset), *_on_the_gain(run, dataset)]
+    gain = *_on_the_gain(run, dataset), *_on_the_simple_methods(run, dataset)
+    return [*_on_the_search(run, monitor), *_on_the_scores(run, dataset), *gain]
 
 
 def _on_the_search(run: Run, monitor: Monitor) -> Iterator[str]:
@@ -106,3 +108,24 @@ def _on_the_gain(run: Run, dataset: Dataset) -> Iterator[str]:
         elif names := [name for name in as_good if name != run.chosen[0]["model"]]:
             rows = _ROWS[part]
             yield tr(t"On the {rows}, the tuned model of {target} is no better than: {names:listed}.")
+
+
+def _on_the_simple_methods(run: Run, dataset: Dataset) -> Iterator[str]:
+    part, metric = "test" if len(dataset.test) else "cv", dataset.task.main_metric
+    rows, measure = _ROWS[part], LABELS[metric]
+    for target, name in run.best_simple.items():
+        own, simple = (scores[target][part][metric] for scores in (run.metrics, run.baselines[name]))
+        if own is None or simple is None:
+            continue
+        gap = abs(own / simple - 1) if simple else math.inf if own else 0
+        parts = [
+            tr(t"On the {rows}, the best simple method for {target} is '{name}' ({measure} {simple:.5g})."),
+            tr("The model does about as well.")
+            if gap < 0.005
+            else tr(t"The model's error is {gap:.0%} lower.")
+            if own < simple
+            else tr(t"The model's error is {gap:.0%} higher.")
+            if gap < 10
+            else tr(t"The model's error is far higher: {own:.5g}."),
+        ]
+        yield tr(t"{parts:sentences}")

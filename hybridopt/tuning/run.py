@@ -40,6 +40,12 @@ class Run:
     notes: list[str] = field(default_factory=list)
     start_comparison: dict[str, Any] = field(default_factory=dict)  # see `compare_starts`
     starting_weights: Arrays = field(default_factory=dict)
+    # The rest is for a series, whose `predictions` also hold time, series (with groups) and <target>_simple.
+    lags: dict[str, Any] = field(default_factory=dict)  # seasons, delays, known, windows, simple_methods
+    choices: list[str] = field(default_factory=list)  # the same in sentences
+    best_simple: dict[str, str] = field(default_factory=dict)  # per target: the best simple method's name
+    # On the test rows: target, step, rows, rmse, mae, coverage, last_value_rmse, last_value_mae.
+    by_step: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def __repr__(self) -> str:
         return f"<Run of {self.label} on {self.source}: {self.evaluations} evaluations>"
@@ -54,6 +60,12 @@ class Run:
 
     def summary(self) -> dict[str, Any]:
         """The run as JSON values: its scores, and all that is needed to repeat it."""
+        series = {
+            "lags": self.lags,
+            "choices": shown(self.choices),
+            "best_simple": self.best_simple,
+            "by_step": self.by_step.astype(object).where(self.by_step.notna(), None).to_dict("records"),
+        }
         return {
             "format_version": RUN_FORMAT_VERSION,
             "label": self.label,
@@ -70,6 +82,7 @@ class Run:
             "coverage": self.coverage,
             "makeup": str(self.makeup),
             "chosen": self.chosen,
+            **(series if self.lags else {}),
             "start_comparison": self.start_comparison,
             "notes": shown(self.notes),
             "settings": self.settings,

@@ -10,13 +10,14 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from hybridopt.defaults import RANDOM
-from hybridopt.i18n import tr
+from hybridopt.i18n import Message, tr
 from hybridopt.reports.comparison.tables import too_few_problems
-from hybridopt.reports.figures import BLACK, COLOURS, GREY, NamedFigure, canvas, shortened
+from hybridopt.reports.figures import BLACK, COLOURS, GREY, NamedFigure, canvas, shortened, time_axis
 from hybridopt.studies.experiment import UNTUNED, RunRecord, checkpoints
 from hybridopt.studies.results import Comparison, Ranking, Result
 
 _DASHES = "-", "--", "-.", ":"
+_SIMPLE = "#882255"  # no optimizer has this colour
 _SMALL_PANEL = 2.9, 2.1
 
 _Panels = dict[str, list[Result]]  # by title
@@ -51,7 +52,7 @@ def comparison_figures(comparison: Comparison) -> Iterator[NamedFigure]:
                 t"{problem}. Predictions and errors for {target} on the first run's test rows (200 at most)."
             )
             name = f"predictions{number}{f'_target_{column + 1}' if column else ''}"
-            yield NamedFigure(name, about, predictions(comparison, by_model, target, column))
+            yield NamedFigure(name, about, predictions(comparison, problem, by_model, target, column))
 
 
 def _styles(comparison: Comparison) -> dict[str, dict[str, Any]]:
@@ -69,7 +70,7 @@ def _styles(comparison: Comparison) -> dict[str, dict[str, Any]]:
 
 def _legend(figure: Figure, styles: dict[str, dict[str, Any]]) -> None:
     handles = [Line2D([], [], **style) for style in styles.values()]
-    names = [shortened(str(name), 20) for name in styles]
+    names = [str(name) if isinstance(name, Message) else shortened(name, 20) for name in styles]
     columns = min(len(names), max(3, int(figure.get_figwidth() / 1.1)))
     figure.legend(handles, names, loc="outside upper center", ncols=columns)
 
@@ -145,17 +146,24 @@ def convergence(comparison: Comparison, panels: _Panels) -> Figure:
     return figure
 
 
-def predictions(comparison: Comparison, panels: _Panels, target: str, column: int) -> Figure:
+def predictions(comparison: Comparison, problem: str, panels: _Panels, target: str, column: int) -> Figure:
     """A row per model: the predictions over the actual values, and the errors."""
     styles, name = _styles(comparison), shortened(target, 28)
     actual_style: dict[str, Any] = {"color": BLACK, "marker": "o", "markersize": 2.5, "linewidth": 1.4}
+    simple = [
+        (tr(t"Best simple method: {one.method}"), one.record) for one in comparison.simple_on(problem)[:1]
+    ]
+    styles |= {label: {"color": _SIMPLE, "linestyle": "-."} for label, _ in simple}
+    time, times = comparison.times.get(problem, ("", None))
     with canvas(2 * len(panels), size=(5.0, 2.6)) as (figure, all_axes):
         for place, (title, results) in enumerate(panels.items()):
             curves, errors = all_axes[2 * place : 2 * place + 2]
-            firsts = [(r.opt, r.records[0]) for r in results if r.records[0].actual]
-            for number, (opt, record) in enumerate(firsts):
+            firsts: list[tuple[str, RunRecord]] = [
+                (r.opt, r.records[0]) for r in results if r.records[0].actual
+            ]
+            for number, (opt, record) in enumerate([*firsts, *simple]):
                 actual, predicted = np.array([record.actual, record.predicted])[:, column]
-                samples = np.arange(len(actual)) + 1
+                samples = np.arange(len(actual)) + 1 if times is None else times
                 if not number:
                     curves.plot(samples, actual, zorder=3, **actual_style)
                 curves.plot(samples, predicted, linewidth=0.9, **styles[opt])
@@ -164,6 +172,8 @@ def predictions(comparison: Comparison, panels: _Panels, target: str, column: in
             for axes, label in (curves, name), (errors, tr("predicted - actual")):
                 axes.set(title=shortened(title), xlabel=str(tr("test sample")), ylabel=str(label))
                 axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+                if times is not None:
+                    time_axis(axes, times, time, most=5)
         _legend(figure, {tr("actual"): actual_style, **styles})
     return figure
 

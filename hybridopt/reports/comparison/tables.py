@@ -106,6 +106,27 @@ def contrasts_table(comparison: Comparison, problem: str | None) -> Grid:
     return _grid(rows, title, [place for place, contrast in enumerate(contrasts) if contrast.significant])
 
 
+def simple_table(comparison: Comparison, problem: str) -> Grid | None:
+    """A series' simple methods, and the winner against each."""
+    if not (results := comparison.simple_on(problem)):
+        return None
+    rows = [
+        {
+            tr("Simple method"): result.method,
+            tr("Score"): result.mean,
+            tr("Difference"): result.contrast.effect,
+            tr("95% interval"): _interval(result.contrast),
+            "p": result.contrast.p,
+            tr("Finding"): _WORDS[result.contrast.finding],
+        }
+        for result in results
+    ]
+    title = tr(t"The winner, {comparison.winner}, against the simple methods on {problem}")
+    test = Message(results[0].contrast.test or "")
+    bold = [place for place, result in enumerate(results) if result.contrast.significant]
+    return _grid(rows, tr(t"{title} ({test}, with Holm's correction)"), bold)
+
+
 def too_few_problems(comparison: Comparison, more: int) -> str:
     enough = len(comparison.problems) + more
     return tr(t"The problems are too few to tell: use at least {enough}.") if more else ""
@@ -149,7 +170,8 @@ def headline_tables(comparison: Comparison) -> list[Grid]:
         grids = [scores_table(comparison, problems[0]), contrasts_table(comparison, problems[0])]
     else:
         grids = [overview_table(comparison), contrasts_table(comparison, None)]
-    return list(filter(None, [tuning_table(comparison), *grids, ranks_table(comparison)]))
+    simple = (simple_table(comparison, problem) for problem in problems)
+    return list(filter(None, [*simple, tuning_table(comparison), *grids, ranks_table(comparison)]))
 
 
 def _metric_rows(results: list[Result], names: tuple[str, ...]) -> Iterator[dict[Any, Any]]:
@@ -199,9 +221,11 @@ def workbook_sheets(comparison: Comparison) -> dict[str, pd.DataFrame]:
     ]
     by_run = pd.DataFrame(_metric_rows(results, tuple(LABELS)))
     optional = {"ranks": ranks_table(comparison), "tuning": tuning_table(comparison)}
+    summary = comparison.summary()
     return {
-        "results": pd.DataFrame(comparison.summary()["results"]).drop(columns="scores"),
+        "results": pd.DataFrame(summary["results"]).drop(columns="scores"),
         "contrasts": pd.DataFrame(map(asdict, comparison.contrasts)),
+        **({"simple_methods": pd.DataFrame(simple)} if (simple := summary["simple_methods"]) else {}),
         "verdict": pd.DataFrame({"verdict": shown([*words, *comparison.notes])}),
         **{name: grid.frame for name, grid in optional.items() if grid},
         **({"metrics": _averaged(by_run), "metrics by run": by_run} if len(by_run) else {}),
