@@ -207,7 +207,8 @@ class Forecasting(Regression):
         last = np.isclose(_fingerprint(rows.X, calibration.schema), calibration.last_row, rtol=1e-12, atol=0)
         fresh = np.zeros(len(rows), dtype=bool)
         for key in rows.keys[last][:1]:
-            fresh = rows.keys % GROUP_SPAN == key % GROUP_SPAN + 1
+            later = np.sort(rows.keys[rows.keys % GROUP_SPAN > key % GROUP_SPAN])  # a gap may follow it
+            fresh = np.isin(rows.keys, later[np.diff(later // GROUP_SPAN, prepend=-2) != 0])
         return following_the_errors(outputs, rows.y, rows.keys, fresh, calibration.schema.lead, level)
 
     def next_rows(self, columns: pd.DataFrame, schema: Schema) -> tuple[pd.Series, pd.DataFrame]:
