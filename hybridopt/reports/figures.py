@@ -13,7 +13,7 @@ import io
 import math
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -135,14 +135,22 @@ class _PlainLogFormatter(ticker.LogFormatter):
 
 
 def time_axis(axes: Axes, times: np.ndarray, name: str, most: int = 7) -> None:
-    """Label the x axis with a time column. Dates are in figures, which read the same in every language."""
+    """Label a drawn x axis with a time column. Dates are digits, the same in every language."""
     axes.set_xlabel(shortened(name))
-    if times.dtype.kind == "M":
-        locator = dates.AutoDateLocator(minticks=2, maxticks=most)
-        formatter = dates.AutoDateFormatter(locator)
-        formatter.scaled = {365: "%Y", 30: "%Y-%m", 1: "%Y-%m-%d"}
-        formatter.scaled |= {1 / 24: "%H:%M\n%Y-%m-%d", 1 / 86_400: "%H:%M:%S\n%Y-%m-%d"}
-        axes.xaxis.set(major_locator=locator, major_formatter=formatter)
+    if times.dtype.kind != "M":
+        return
+    # matplotlib's own choice can put the 31st beside the 1st, where the two labels collide.
+    least, clock = np.ptp(axes.get_xlim()) / most, "%H:%M\n%Y-%m-%d"
+    units: list[tuple[float, tuple[int, ...], Callable[[int], ticker.Locator], str]] = [
+        (1 / 86_400, (1, 5, 15, 30), lambda n: dates.SecondLocator(range(0, 60, n)), "%H:%M:%S"),
+        (1 / 1440, (1, 2, 5, 10, 15, 30), lambda n: dates.MinuteLocator(range(0, 60, n)), clock),
+        (1 / 24, (1, 2, 3, 6, 12), lambda n: dates.HourLocator(range(0, 24, n)), clock),
+        (1, (1, 2, 4, 7, 14), lambda n: dates.DayLocator(interval=n), "%Y-%m-%d"),
+        (30.4, (1, 2, 3, 6), lambda n: dates.MonthLocator(range(1, 13, n)), "%Y-%m"),
+        (365.25, (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 5000), dates.YearLocator, "%Y"),
+    ]
+    locator, form = next((at(n), form) for days, steps, at, form in units for n in steps if n * days >= least)
+    axes.xaxis.set(major_locator=locator, major_formatter=dates.DateFormatter(form))
 
 
 def thinned(count: int, most: int = 5000) -> np.ndarray:

@@ -233,7 +233,7 @@ def _places(rows: pd.DataFrame) -> np.ndarray:
     return rows["time"].to_numpy() if "time" in rows else np.arange(len(rows)) + 1
 
 
-def _sample_axis(axes: Axes, run: Run, places: np.ndarray, most: int = 8) -> None:
+def _sample_axis(axes: Axes, run: Run, places: np.ndarray, most: int = 7) -> None:
     axes.margins(x=0.02)
     if "time" in run.predictions and (time := run.model.schema.time):
         time_axis(axes, places, time.name, most)

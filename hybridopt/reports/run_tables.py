@@ -141,8 +141,8 @@ def steps_grids(run: Run, target: str, most: int = 24) -> list[Grid]:
     places = np.linspace(0, len(steps) - 1, min(len(steps), most)).round().astype(int)
     table = _table(
         {
-            tr("Step"): step["step"],
-            tr("Rows"): step["rows"],
+            tr("Steps ahead"): step["step"],
+            tr("Forecasts"): step["rows"],
             "RMSE": step["rmse"],
             "MAE": step["mae"],
             tr("Coverage %"): 100 * step["coverage"],

@@ -199,9 +199,9 @@ def _standing(comparison: Comparison) -> Message:
         level = [name for finding, name in named if finding not in ("worse", "better")]
         if ahead:
             parts = [tr(t"The winner, {who}, loses to a simple method: {ahead:listed}.")]
-            parts += [tr(t"It cannot be told from: {level:listed}.")] if level else []
+            parts += [tr(t"It cannot be told from: {level:listed 3}.")] if level else []
         elif level:
-            parts = [tr(t"The winner, {who}, cannot be told from a simple method: {level:listed}.")]
+            parts = [tr(t"The winner, {who}, cannot be told from a simple method: {level:listed 3}.")]
         else:
             best = named[0][1]
             parts = [tr(t"The winner, {who}, beats every simple method. The best of them is {best}.")]

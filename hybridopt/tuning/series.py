@@ -139,12 +139,13 @@ def _window(chosen: Preprocessing, schema: Schema) -> dict[str, Any]:
         return max((span + 1 for one in own if (span := one.lag - newest[one.column]) <= most), default=0)
 
     calendar = [one.part for one in schema.features if one.part in CALENDAR]
-    return {
-        "target_history": steps(schema.targets, chosen["history"]),
+    by_change = chosen["learns"] != "level" and bool(schema.anchors)
+    return {  # of a sparse target, only the last value is read
+        "target_history": int(by_change) if history.sparse else steps(schema.targets, chosen["history"]),
         "input_history": steps(schema.inputs, chosen["input_history"]),
-        "seasons": bool(chosen["seasons"] and history.seasons),
+        "seasons": bool(chosen["seasons"] and history.seasons and not history.sparse),
         "calendar": [] if chosen["calendar"] == "none" else calendar,
-        "learns": "change" if chosen["learns"] != "level" and schema.anchors else "level",
+        "learns": "change" if by_change else "level",
         "log": bool(chosen["log"]),
     }
 
@@ -164,7 +165,7 @@ def _in_words(lags: Mapping[str, Any], schema: Schema) -> Iterator[str]:
         parts = [
             tr(t"The model reads {reads:listed}.")
             if share > 0.995
-            else tr(t"The main part of the blend ({share:.0%}) reads {reads:listed}."),
+            else tr(t"The largest part of the blend ({share:.0%}) reads {reads:listed}."),
             _LEARNS[window["learns"], window["log"]],
         ]
         yield tr(t"{parts:sentences}")
