@@ -299,3 +299,15 @@ def test_a_comparison_equals_the_librarys(user, wear):
     assert results["mean"].tolist() == pytest.approx([one.mean for one in expected.results], rel=1e-12)
     user.go("predict")
     assert np.isfinite(float(user.text("output")))
+
+
+def test_the_results_of_a_series_show_its_choices_and_steps(visit, tmp_path):
+    y = np.sin(np.arange(150) * np.pi / 6) + np.random.default_rng(0).normal(0, 0.1, 150)
+    frame = pd.DataFrame({"month": pd.date_range("2000-01-01", periods=150, freq="MS"), "y": y})
+    frame.to_csv(tmp_path / "monthly.csv", index=False)
+    user = visit()
+    user.upload("data", tmp_path / "monthly.csv")
+    user.enter({"horizon": 3})
+    user.train()
+    user.go("results")
+    assert "12 steps (a year)" in user.text("#choices") and "Last value RMSE" in user.text("#scores")

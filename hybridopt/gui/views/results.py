@@ -29,7 +29,7 @@ def show(tab: Tab, form: Form) -> dict[str, Any]:
         "scores": run_tables.headline_facts(run, target),
         "table": run_tables.headline_grid(run, target),
         "coverage": run_tables.coverage_sentence(run, target),
-        "steps": run_tables.steps_grids(run, target),
+        "by_step": run_tables.steps_grids(run, target),
         "windows": run_tables.windows_grids(run),
         "figures": tab.pictures(kept.galleries[target]),
         "settings": run_tables.worded(run_tables.settings_table(run)),
