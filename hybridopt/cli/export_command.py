@@ -21,12 +21,13 @@ def command(model: str, form: str | None, out: str | None, overwrite: bool, as_j
     The file takes raw inputs, and includes the scaling, the encodings and the whole ensemble.
     """
     from hybridopt.exporters import export
+    from hybridopt.exporters.model_graph import raw_columns, series_rules
     from hybridopt.trained.model import load
 
     display.show_log()
     trained = load(model)
     path = export(trained, form, out, overwrite=overwrite)
-    inputs = [feature.name for feature in trained.schema.features]
+    inputs = [column.name for column in raw_columns(trained.schema)]
     if as_json:
         print_json({"out": str(path), "inputs": inputs, "targets": trained.targets})
         return
@@ -40,3 +41,5 @@ def command(model: str, form: str | None, out: str | None, overwrite: bool, as_j
     display.show(tr(t"Wrote {path} ({size:,.0f} kB)"))
     display.show_paragraph(tr(t"Inputs, in order: {inputs:listed}"))
     display.show(usage[path.suffix.lower()])
+    for rule in series_rules(trained.schema, several=path.suffix.lower() in (".py", ".m")):
+        display.show_paragraph(rule)

@@ -11,7 +11,8 @@ from hybridopt.i18n import tr
 from hybridopt.search.workers import Workers
 from hybridopt.space import Floats
 from hybridopt.tables.io.dates import dates_of
-from hybridopt.trained.importance import features_by_input
+from hybridopt.tables.lags import CALENDAR
+from hybridopt.trained.importance import features_by_input, is_derived
 from hybridopt.trained.model import TrainedModel
 
 IMPACT_STEP = 0.1
@@ -26,7 +27,8 @@ class Effects:
     def __init__(self, model: TrainedModel, X: Floats, workers: Workers) -> None:
         self.model, self.X, self.workers = model, X, workers
         self.places = features_by_input(model.schema)
-        self.kinds = {feature.column.name: feature.column.kind for feature in model.schema.features}
+        newest = {name: model.schema.features[places[0]] for name, places in self.places.items()}
+        self.kinds = {name: one.part if is_derived(one) else one.column.kind for name, one in newest.items()}
 
     @cached_property
     def _by_prediction(self) -> np.ndarray:
@@ -101,6 +103,8 @@ class Effects:
 
     def diagnostics(self) -> Iterator[str]:
         """Notes on what in these rows makes the results misleading."""
+        if self.model.schema.is_series:
+            yield tr("All the lags of a column change together. A target's name stands for its own past.")
         if columns := [name for name in self.places if len(np.unique(self._known(name))) < 2]:
             yield tr(t"These do not vary in the table, so their importance cannot show: {columns:listed 5}.")
         names = np.array([name for name in self.places if self._varies(name)], dtype=object)
@@ -117,7 +121,7 @@ class Effects:
             return [None if np.isnan(value) else labels[int(value)] for value in values]
         if self.kinds[name] == "date":
             return list(dates_of(values))
-        return values.tolist()
+        return (values + (self.kinds[name] in ("weekday", "month"))).tolist()  # Monday and January are 1
 
     def _known(self, name: str) -> Floats:
         values = self.X[:, self.places[name][0]]
@@ -132,7 +136,7 @@ class Effects:
         values, counts = np.unique(known, return_counts=True)
         if self.kinds[name] == "category":
             return np.sort(values[np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]])
-        if len(values) <= points:
+        if len(values) <= points or self.kinds[name] in CALENDAR:
             return values
         low, high = np.quantile(known, [_TAIL, 1 - _TAIL], method="nearest")
         if low < high:

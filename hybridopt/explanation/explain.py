@@ -20,7 +20,7 @@ from hybridopt.search.workers import Workers
 from hybridopt.space import Floats
 from hybridopt.tables.io.read import read_table
 from hybridopt.tables.table import Table
-from hybridopt.trained.importance import permutation_importance, sample_rows
+from hybridopt.trained.importance import features_by_input, permutation_importance, sample_rows
 from hybridopt.trained.model import TrainedModel, load
 
 _MIN_ROWS, _FEW_ROWS = 3, 30
@@ -119,7 +119,7 @@ def explain(
 def _default_rows(model: TrainedModel) -> int:
     """Keeps the work to a few seconds. It goes by size and not by a clock, so that results repeat."""
     size = sum(array.size for member in model.members for array in member.predictor.arrays().values())
-    rows = 10_000 / max(len(model.inputs), 1) / max(size / _LARGE_MODEL, 1)
+    rows = 10_000 / max(len(features_by_input(model.schema)), 1) / max(size / _LARGE_MODEL, 1)
     return int(np.clip(rows, 100, 2000))
 
 

@@ -1,30 +1,33 @@
 """What every format is written from: the raw columns, and the operations of each member."""
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 import numpy as np
 
 from hybridopt.defaults import AUTO
 from hybridopt.errors import InputError
-from hybridopt.graph import Clip, Elementwise, Step, Trees
+from hybridopt.exporters.history import HistoryWriter, Program, readable_time
+from hybridopt.graph import AddFeatures, Clip, Elementwise, Encode, Step, Trees
 from hybridopt.i18n import tr
 from hybridopt.predictors.member import Member
 from hybridopt.protocols import HasGraph, Indices
 from hybridopt.space import Floats
 from hybridopt.tables.io.cells import category_key, spelling_key
-from hybridopt.tables.table import Kind
+from hybridopt.tables.lags import CALENDAR
+from hybridopt.tables.schema import Schema
+from hybridopt.tables.table import Column, Kind
 from hybridopt.trained.model import TrainedModel
 
 
 @dataclass(frozen=True)
 class Input:
-    """One feature. A series has one per column and lag, such as flow[t-1]."""
+    """One raw column."""
 
     name: str
     kind: Kind
     categories: tuple[str, ...]
-    needed: bool  # an earlier target value: a row without it has no prediction
+    role: Literal["input", "target", "time", "group"]  # only a series has the last three
     low: float
     median: float
     high: float
@@ -47,18 +50,90 @@ class ModelGraph:
     targets: list[str]
     members: list[list[Step]]
     limits: Clip
+    history: Program | None  # makes a series' features; any other model's are its inputs
+    schema: Schema
 
     @classmethod
     def of(cls, model: TrainedModel, name: str) -> Self:
-        schema, domain, inputs = model.schema, model.domain, []
-        ranges = np.nan_to_num([domain.low, domain.median, domain.high]).T.tolist()
-        categories = {name: labels or ("",) for name, labels in schema.categories.items()}  # never none
-        for feature, extent in zip(schema.features, ranges, strict=True):
-            column, labels = feature.column, categories.get(feature.column.name, ())
-            inputs.append(Input(feature.name, column.kind, labels, column in schema.targets, *extent))
+        schema, members, history = model.schema, list(map(_steps_of, model.members)), None
+        columns = raw_columns(schema)
+        if schema.is_series:
+            writer = HistoryWriter(schema, columns)
+            members = [_reading(writer, *pair) for pair in zip(model.members, members, strict=True)]
+            history = writer.finish()
         limits = np.array([[-np.inf], [np.inf]]) if model.limits is None else model.limits
         clip = Clip(*limits * np.ones(len(model.targets)))
-        return cls(name, inputs, model.targets, list(map(_steps_of, model.members)), clip)
+        return cls(
+            name, [_input(model, one) for one in columns], model.targets, members, clip, history, schema
+        )
+
+    @property
+    def group(self) -> int:
+        """The place of the input that tells several series apart, or -1."""
+        return next((place for place, one in enumerate(self.inputs) if one.role == "group"), -1)
+
+
+def raw_columns(schema: Schema) -> list[Column]:
+    """What an export takes. A series' columns are in the order of its training table."""
+    if not schema.is_series:
+        return list(schema.inputs)
+    columns = {one.name: one for one in (readable_time(schema), *schema.required) if one}
+    return sorted(columns.values(), key=lambda column: column.position)
+
+
+def series_rules(schema: Schema, several: bool) -> list[str]:
+    """What the user of a series' export must know. `several` is whether the format tells groups apart."""
+    if not schema.is_series:
+        return []
+    history, time, horizon = schema.history, readable_time(schema), schema.horizon
+    depth = history.depth or schema.stated_lags[-1] * history.reads_target
+    rules = [tr("Give the raw rows of the series, oldest first. Each row is predicted from its history.")]
+    if depth:
+        rules.append(
+            tr(t"A row gets a prediction only if it has its history. Earlier steps needed: {depth:,}.")
+        )
+    if horizon:
+        rules.append(
+            tr(
+                t"Each row gets the forecast for horizon {horizon:,}. To forecast past the end, "
+                t"add up to that many rows, and leave empty what is not known yet."
+            )
+        )
+    if time and any(feature.part in CALENDAR for feature in schema.features):
+        rules.append(tr(t"A row needs its date in {time.name:quoted} to be predicted."))
+    if history.clock and not time:
+        rules.append(tr("This file counts rows, not time. Add an empty row for each step that is missing."))
+    if schema.group and not several:
+        rules.append(tr(t"Give the rows of one {schema.group.name:quoted} at a time, or none is predicted."))
+    return list(rules)
+
+
+def _input(model: TrainedModel, column: Column) -> Input:
+    schema, domain, name = model.schema, model.domain, column.name
+    own = [p for p, feature in enumerate(schema.features) if feature.column == column and not feature.part]
+    extent = [domain.low[own[0]], domain.median[own[0]], domain.high[own[0]]] if own else np.zeros(3)
+    labels = schema.categories.get(name) or ("",) * (column.kind == "category")  # never none
+    one = Input(name, column.kind, labels, "input", *np.nan_to_num(extent).tolist())
+    if not schema.is_series:
+        return one
+    if schema.group and name == schema.group.name:
+        return replace(one, role="group")
+    if column == readable_time(schema):
+        return replace(one, role="time")
+    return replace(one, role="target") if column in schema.targets else one
+
+
+def _reading(writer: HistoryWriter, member: Member, steps: list[Step]) -> list[Step]:
+    """The steps, with the member's own values added to the program's features and read from there."""
+    values = member.pipeline.graph_values()
+
+    def places(source: Indices) -> Indices:
+        return np.array([writer.place_of(values.take[j], values.minus[j], values.offset[j]) for j in source])
+
+    return [
+        replace(step, source=places(step.source)) if isinstance(step, Encode | AddFeatures) else step
+        for step in steps
+    ]
 
 
 def _steps_of(member: Member) -> list[Step]:

@@ -9,7 +9,8 @@ import numpy as np
 
 from hybridopt import graph as ops
 from hybridopt.errors import InputError
-from hybridopt.exporters.model_graph import Input, LevelOrder, ModelGraph
+from hybridopt.exporters.history import Program
+from hybridopt.exporters.model_graph import Input, LevelOrder, ModelGraph, series_rules
 from hybridopt.exporters.source_code import narrowest
 from hybridopt.i18n import tr
 
@@ -21,6 +22,8 @@ except ImportError:
 
 _ML = "ai.onnx.ml"
 _OPSET, _IR_VERSION = 18, 9
+_OPERATORS = {"add": "Add", "subtract": "Sub", "multiply": "Mul", "divide": "Div", "power": "Pow"}
+_OPERATORS |= {"floor": "Floor", "log": "Log"}
 
 
 class _Graph:
@@ -60,14 +63,15 @@ def render(model: ModelGraph) -> bytes:
     given = ("X", TensorProto.DOUBLE, numeric), ("categories", TensorProto.STRING, textual)
     inputs = [helper.make_tensor_value_info(name, kind, ["rows", len(of)]) for name, kind, of in given if of]
     output = helper.make_tensor_value_info("Y", TensorProto.DOUBLE, ["rows", len(model.targets)])
-    opsets = {"": _OPSET, _ML: graph.ml_opset}
+    opsets = {"": _OPSET + (model.group >= 0), _ML: graph.ml_opset}  # comparing text needs the next one
+    about = ["The metadata lists the columns. A date is days since 1970; an empty number is NaN."]
     proto = helper.make_model(
         helper.make_graph(graph.nodes, "hybridopt", inputs, [output], graph.constants),
         opset_imports=[helper.make_opsetid(domain, version) for domain, version in opsets.items() if version],
         ir_version=_IR_VERSION + (graph.ml_opset > 4),
         producer_name="hybridopt",
         model_version=1,
-        doc_string="The metadata lists the columns. A date is days since 1970; an empty number is NaN.",
+        doc_string=" ".join(map(str, about + series_rules(model.schema, several=False))),
     )
     names = {name: [one.name for one in columns] for name, _, columns in given} | {"Y": model.targets}
     helper.set_model_props(proto, {key: json.dumps(value) for key, value in names.items()})
@@ -85,6 +89,8 @@ def _predictions(graph: _Graph, model: ModelGraph, textual: list[Input]) -> str:
     order = np.argsort(np.argsort([one.kind == "category" for one in model.inputs], kind="stable"))
     features = graph.columns(graph.add("Concat", *blocks, axis=1), order)
     features = graph.add("Add", features, graph.add("Sub", features, features))  # infinity becomes NaN
+    if model.history:
+        features, ready, faults = _history(graph, model.history, features)
 
     total = ""
     for steps in model.members:
@@ -94,10 +100,52 @@ def _predictions(graph: _Graph, model: ModelGraph, textual: list[Input]) -> str:
         total = graph.add("Add", total, x) if total else x
     total = _apply(graph, model.limits, total, features)
 
-    if needed := [place for place, one in enumerate(model.inputs) if one.needed]:
-        history = graph.add("MatMul", graph.columns(features, needed), np.ones((len(needed), 1)))
-        total = graph.add("Where", graph.add("IsNaN", history), math.nan, total)
-    return total
+    if not model.history:
+        return total
+    if model.group >= 0:
+        is_text = [one.kind == "category" for one in model.inputs]
+        place = is_text[: model.group].count(is_text[model.group])
+        cells = graph.columns("categories" if is_text[model.group] else "X", place)
+        same = graph.add("Equal", cells, graph.add("Slice", cells, [0], [1]))
+        faults = graph.add("Add", faults, graph.as_double(graph.add("Not", same)))
+    ready = graph.add("Greater", ready, graph.add("ReduceSum", faults))
+    return graph.add("Where", graph.add("Unsqueeze", ready, [1]), total, math.nan)
+
+
+def _history(graph: _Graph, program: Program, raw: str) -> tuple[str, str, str]:
+    """A series' feature matrix, and the program's columns `ready` and `backwards`."""
+    count, values = graph.add("Shape", raw, end=1), list[str]()
+    for one in program.instructions:
+        operands = [values[place] for place in one.operands]
+        match one.name, *operands:
+            case ("input",):
+                value = graph.columns(raw, int(one.number))
+            case ("constant",):
+                value = graph.add("Expand", one.number, count)
+            case "less", a, b:
+                value = graph.as_double(graph.add("Less", a, b))
+            case "known", a:
+                value = graph.as_double(graph.add("Not", graph.add("IsNaN", a)))
+            case "fill", a, b:
+                value = graph.add("Where", graph.add("IsNaN", a), b, a)
+            case "total", a:
+                value = graph.add("CumSum", a, 0)
+            case "take", a, rows:
+                rows = graph.add("Cast", rows, to=TensorProto.INT64)
+                value = graph.add("Gather", graph.add("Concat", [math.nan], a, axis=0), rows)
+            case "find", keys, wanted:  # by sorting both together; of equal values, the keys come first
+                both, size = graph.add("Concat", keys, wanted, axis=0), graph.add("Add", count, count)
+                order = f"{graph.add('TopK', both, size, largest=0)}_order"
+                graph.nodes[-1].output.append(order)
+                so_far = graph.add("CumSum", graph.as_double(graph.add("Less", order, count)), 0)
+                value = graph.add("Slice", graph.add("ScatterElements", both, order, so_far), count, size)
+            case _:
+                value = graph.add(_OPERATORS[one.name], *operands)
+        values.append(value)
+    features = graph.add(
+        "Concat", *(graph.add("Unsqueeze", values[j], [1]) for j in program.features), axis=1
+    )
+    return features, values[program.ready], values[program.backwards]
 
 
 def _spellings(one: Input) -> dict[str, int]:
@@ -122,7 +170,7 @@ def _apply(graph: _Graph, step: ops.Step, x: str, features: str) -> str:
         case ops.Elementwise("exp", values):
             return graph.add("Where", values == 1, graph.add("Exp", x), x)
         case ops.Elementwise(name, values):
-            return graph.add({"add": "Add", "multiply": "Mul", "power": "Pow"}[name], x, values)
+            return graph.add(_OPERATORS[name], x, values)
         case ops.Clip(low, high):
             return graph.add("Min", graph.add("Max", x, low), high)
         case ops.AddFeatures(source):

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from hybridopt.exporters.model_graph import Input, LevelOrder, ModelGraph
+from hybridopt.exporters.history import Program
+from hybridopt.exporters.model_graph import Input, LevelOrder, ModelGraph, series_rules
 from hybridopt.graph import MORLET_FREQUENCY, Step, Trees
 
 MAX_LITERALS = 256  # a larger array is packed: a million literals would take long to parse
@@ -15,12 +16,27 @@ MAX_LITERALS = 256  # a larger array is packed: a million literals would take lo
 
 def plain_model(graph: ModelGraph) -> dict[str, Any]:
     """Nested dicts and lists of text, numbers and arrays. Indices count from 0."""
-    keys = "name", "kind", "categories", "folded", "needed"
+    keys = "name", "kind", "categories", "folded"
     return {
         "inputs": [{key: getattr(one, key) for key in keys} for one in graph.inputs],
         "targets": graph.targets,
         "members": [list(map(_plain_step, steps)) for steps in graph.members],
         "limits": _plain_step(graph.limits),
+    } | ({"history": _plain_program(graph.history), "group": graph.group} if graph.history else {})
+
+
+def _plain_program(program: Program) -> dict[str, Any]:
+    """A row of `code` is an instruction: its place in `names`, and two operands, where -1 is none."""
+    names = sorted({one.name for one in program.instructions})
+    return {
+        "names": names,
+        "code": np.array(
+            [(names.index(one.name), *one.operands, -1, -1)[:3] for one in program.instructions]
+        ),
+        "numbers": np.array([one.number for one in program.instructions], dtype=float),
+        "features": np.array(program.features),
+        "ready": program.ready,
+        "backwards": program.backwards,
     }
 
 
@@ -44,6 +60,7 @@ def read_template(name: str) -> str:
 def fill_template(template: str, graph: ModelGraph, comment: str, model: str) -> bytes:
     """`comment` is the language's comment mark, and `model` the code that holds `plain_model`."""
     lines = [
+        *(_quoted(str(rule), quote=False) for rule in series_rules(graph.schema, several=True)),
         "Inputs, in order:",
         *(f"  {place}. {_described(one)}" for place, one in enumerate(graph.inputs, 1)),
         "Outputs, in order:",
@@ -51,10 +68,15 @@ def fill_template(template: str, graph: ModelGraph, comment: str, model: str) ->
     ]
     columns = "\n".join(f"{comment} {line}" for line in lines)
     fields = {"name": graph.name, "columns": columns, "model": model, "morlet": MORLET_FREQUENCY}
+    fields["kind"], fields["version"] = ("forecasting", 3) if graph.history else ("regression", 2)
     return Template(template).substitute(fields).encode()
 
 
 def _described(one: Input) -> str:
+    if one.role == "group":
+        return f"{_quoted(one.name)}: which series the row belongs to"
+    if one.role == "time":
+        return f"{_quoted(one.name)}: the row's time, a {one.kind}"
     if one.kind == "number":
         return f"{_quoted(one.name)}: a number, {one.low:.6g} to {one.high:.6g} in training"
     if one.kind == "date":
@@ -63,6 +85,6 @@ def _described(one: Input) -> str:
     return f"{_quoted(one.name)}: one of {', '.join(map(_quoted, one.categories[:8]))}{more}"
 
 
-def _quoted(name: str) -> str:
+def _quoted(name: str, quote: bool = True) -> str:
     """For a comment, which no kind of line break may end."""
-    return json.dumps(name, ensure_ascii=not name.isprintable())
+    return name if name.isprintable() and not quote else json.dumps(name, ensure_ascii=not name.isprintable())

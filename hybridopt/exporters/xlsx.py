@@ -6,6 +6,7 @@ evaluates element by element. No text of the user's enters a formula: categories
 """
 
 import io
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +17,8 @@ from xlsxwriter.utility import xl_col_to_name
 from hybridopt import graph as ops
 from hybridopt.defaults import DEFAULT_NETWORK
 from hybridopt.errors import InputError
-from hybridopt.exporters.model_graph import Input, ModelGraph
+from hybridopt.exporters.history import Program
+from hybridopt.exporters.model_graph import Input, ModelGraph, series_rules
 from hybridopt.i18n import tr
 from hybridopt.tables.io.write import EXCEL_COLUMNS, EXCEL_ROWS, new_workbook, shown_width, write_text_cell
 
@@ -39,6 +41,23 @@ _FUNCTIONS = {
     "silu": "({0}*(0.5+0.5*TANH({0}/2)))",
     "morlet": f"(COS({ops.MORLET_FREQUENCY}*{{0}})*EXP(-0.5*{{0}}^2))",
 }
+# Of a series' `Program`, with #N/A for NaN. {so_far} is the first operand's column, down to this row.
+_INSTRUCTIONS = {
+    "add": "({0}+{1})",
+    "subtract": "({0}-{1})",
+    "multiply": "({0}*{1})",
+    "divide": "({0}/{1})",
+    "floor": "INT({0})",
+    "log": "LN({0})",
+    "less": "(({0}<{1})*1)",
+    "known": "(1-ISNA({0}))",
+    "fill": "IF(ISNA({0}),{1},{0})",
+    "total": "SUM({so_far})",
+    "find": "IFERROR(MATCH({1},{so_far},1),0)",
+    "take": "IF({1}=0,NA(),INDEX({so_far},{1}))",
+}
+_MOST_NESTED = 20  # brackets in one part of a formula
+_MOST_SERIES_CELLS = 3_000_000
 
 
 @dataclass(frozen=True)
@@ -64,8 +83,12 @@ class Formulas:
         self.cells: list[Cell] = []
         self.width, count = len(graph.inputs) + len(graph.targets), len(graph.targets)
 
-        self._places = self._store("input number", np.arange(len(self._inputs)) + 1)
+        self._count = len(graph.history.features if graph.history else graph.inputs)  # of features
+        self._places = self._store("input number", np.arange(self._count) + 1)
+        self._is_series, self._otherwise = bool(graph.history), '""'
         self._read_inputs()
+        if graph.history:
+            self._read_history(graph, graph.history)
         earlier = ""
         for k, steps in enumerate(graph.members, 1):
             total = self._work(f"sum up to member {k}", earlier + self._member(steps, f"member {k}"), count)
@@ -75,7 +98,8 @@ class Formulas:
             for function, limits in ("MAX", graph.limits.low), ("MIN", graph.limits.high):
                 if np.isfinite(limits[target]):
                     y = f"{function}({y},{self._store(f'limit of {name}', limits[[target]])})"
-            self.cells.insert(target, Cell(len(self._inputs) + target, name, self._if_ready(y)))
+            shown = self._if_ready(y, self._otherwise)
+            self.cells.insert(target, Cell(len(self._inputs) + target, name, shown))
 
     def _store(self, label: str, values: np.ndarray | tuple[str, ...]) -> str:
         """Put a vector or matrix on the sheet of weights, and return its range."""
@@ -84,8 +108,8 @@ class Formulas:
         self.weights += [("" if place else label, row) for place, row in enumerate(rows)]
         return f"{_WEIGHTS_SHEET}!$B${first}:${xl_col_to_name(len(rows[0]))}${len(self.weights)}"
 
-    def _if_ready(self, expression: str) -> str:
-        return f'=IF({self._ready},{expression},"")'
+    def _if_ready(self, expression: str, otherwise: str = '""') -> str:
+        return f"=IF({self._ready},{expression},{otherwise})"
 
     def _work(self, label: str, expression: str, array_width: int = 0) -> int:
         """Add a working that only filled rows compute, and return its first column."""
@@ -109,11 +133,61 @@ class Formulas:
         for place, one in enumerate(self._inputs):
             unknown = f"{_at(self._values + place)}=0" if one.kind == "category" else empty[place]
             self._append(f"unknown: {one.name}", f"=IF({unknown},1,0)")
-        ready = f"COUNTA({_at(0, count)})>0"
-        if any(needed := [one.needed for one in self._inputs]):
-            marks = self._store("needed", np.array(needed, dtype=int))
-            ready = f"SUMPRODUCT({_at(self._unknown, count)},{marks})=0"
-        self._ready = _at(self._append("row is filled", f"={ready}"))
+        self._ready = _at(self._append("row is filled", f"=COUNTA({_at(0, count)})>0"))
+
+    def _read_history(self, graph: ModelGraph, program: Program) -> None:
+        """A series' features take the place of its inputs. Their categories count from 0."""
+        values = self._run(program)
+        features = [values[place] for place in program.features]
+        self._values, self._unknown = self.width, self.width + len(features)
+        for number, value in enumerate(features, 1):
+            self._append(f"value: feature {number}", f"=IF(ISNA({value}),0,{value})")
+        for number, value in enumerate(features, 1):
+            self._append(f"unknown: feature {number}", f"=IF(ISNA({value}),1,0)")
+
+        fault, schema = values[program.backwards], graph.schema
+        if graph.group >= 0:
+            group = _at(graph.group)
+            fault += f'+({group}<>"")*(1-EXACT({group},{group.replace(_ROW, "$2")}))'
+        letters = xl_col_to_name(self._append("row is out of place", f"={fault}"))
+        faults = f"SUM(${letters}:${letters})"
+        words = tr("not one series, oldest first")
+        self._otherwise = f'IF({self._ready},IF({faults}=0,"",{self._store("fault", (str(words),))}),"")'
+        # The empty rows after the end are the steps to come, as far as no input is needed in them.
+        ahead = 0 if schema.history.known else schema.horizon if schema.inputs else schema.lead
+        recent = f"INDEX($A:$A,MAX(2,ROW()-{ahead})):{_at(len(self._inputs) - 1)}"
+        ready = f"=AND(COUNTA({recent})>0,{values[program.ready]}=1,{faults}=0)"
+        self._ready = _at(self._append("row is predicted", ready))
+
+    def _run(self, program: Program) -> list[str]:
+        """Each instruction's expression. It gets a cell if it is read twice, as a column, or is long."""
+        reads = Counter([*program.features, *program.features])
+        columns: set[int] = set()
+        for one in program.instructions:
+            formula = _INSTRUCTIONS.get(one.name, "")
+            for k, place in enumerate(one.operands):
+                reads[place] += formula.count(f"{{{k}}}")
+            columns.update(one.operands[:1] if "so_far" in formula else ())
+        values: list[str] = []
+        for place, one in enumerate(program.instructions):
+            operands = [values[operand] for operand in one.operands]
+            if one.name == "constant":
+                value = f"({one.number!r})".upper()
+            elif one.name == "input":
+                value = self._raw(int(one.number))
+            else:
+                so_far = f"{operands[0].replace(_ROW, '$2')}:{operands[0]}"
+                value = _INSTRUCTIONS[one.name].format(*operands, so_far=so_far)
+            shared = reads[place] > 1 and one.name != "constant"
+            if shared or place in columns or value.count("(") > _MOST_NESTED:
+                value = _at(self._append(f"history {place + 1}: {one.name}", f"={value}"))
+            values.append(value)
+        return values
+
+    def _raw(self, place: int) -> str:
+        value = _at(self._values + place)
+        exact = {"category": f"{value}-1", "date": f"ROUND({value}*86400000,0)/86400000"}  # a cell blurs a ms
+        return f"IF({_at(self._unknown + place)}=1,NA(),{exact.get(self._inputs[place].kind, value)})"
 
     def _category_number(self, place: int) -> str:
         """By the exact spelling, else the folded one. MATCH would ignore case, and take * for a wildcard."""
@@ -146,7 +220,8 @@ class Formulas:
                 x, unknown = self._lookups(stored("input number", source + 1))
                 if (level >= 0).any():
                     code = stored("category number", level + 1)
-                    x = f"{x}*({code}=0)+({x}={code})*({code}>0)"
+                    number = f"{x}+1-{unknown}" if self._is_series else x
+                    x = f"{x}*({code}=0)+({number}={code})*({code}>0)"
                 return f"({x}+{unknown}*{stored('fill', fill)})"
             case ops.AddFeatures(source):
                 return f"({x}+{self._lookups(stored('input number', source + 1))[0]})"
@@ -168,13 +243,19 @@ class Formulas:
 
     def _lookups(self, numbers: str) -> list[str]:
         """For the inputs with these numbers: their values, and whether they are unknown."""
-        last, blocks = len(self._inputs) - 1, (self._values, self._unknown)
+        last, blocks = self._count - 1, (self._values, self._unknown)
         return [f"LOOKUP({numbers},{self._places},{_at(first)}:{_at(first + last)})" for first in blocks]
 
 
 def render(graph: ModelGraph) -> bytes:
     formulas = _formulas_if_it_fits(graph)
     rows = max(100, min(1000, 4000 // len(graph.members), 40_000 // len(formulas.cells)))
+    if graph.history:
+        schema = graph.schema
+        rows += (schema.history.depth or schema.stated_lags[-1]) + schema.horizon
+        if rows * len(formulas.cells) > _MOST_SERIES_CELLS:
+            advice = tr("Export it as ONNX, Python or MATLAB.")
+            raise InputError(tr(t"This model reads too long a history for a workbook. {advice}"))
     content = io.BytesIO()
     with new_workbook(content) as book:
         _write_predict(book, graph, formulas, rows)
@@ -214,11 +295,13 @@ def _write_predict(book: Any, graph: ModelGraph, formulas: Formulas, rows: int) 
     for cell in formulas.cells[len(graph.targets) :]:
         write_text_cell(sheet, 0, cell.column, cell.label, heading)
 
-    for place, one in enumerate(graph.inputs):
+    for place, one in enumerate(() if graph.history else graph.inputs):  # an example would join a history
         if one.kind != "category":
             sheet.write_number(1, place, one.median + (_EXCEL_1970 if place in dates else 0))
         else:
             write_text_cell(sheet, 1, place, one.categories[int(one.median)])
+    for place, one in enumerate(graph.inputs):
+        if any(one.categories):
             choices = {"validate": "list", "source": f"={formulas.categories[place]}", "show_error": False}
             sheet.data_validation(1, place, rows, place, choices)
     for row in range(1, rows + 1):
@@ -248,9 +331,20 @@ def _write_about(book: Any, graph: ModelGraph, rows: int) -> None:
     sheet.set_column(0, 0, 32)
     sheet.set_column(1, 1, 70)
     last = xl_col_to_name(len(graph.inputs) - 1)
+    opening: list[str] = [
+        tr("A regression model exported by hybridopt (export format 2). It has formulas only, no macro."),
+        tr(t"Type or paste values into columns A to {last} of the sheet Predict. Row 2 is an example."),
+    ]
+    if graph.history:
+        opening = [
+            tr(
+                "A forecasting model exported by hybridopt (export format 3). It has formulas only, no macro."
+            ),
+            tr(t"Type or paste values into columns A to {last} of the sheet Predict, from row 2."),
+            *series_rules(graph.schema, several=False),
+        ]
     lines: list[Sequence[str]] = [
-        [tr("A regression model exported by hybridopt (export format 2). It has formulas only, no macro.")],
-        [tr(t"Type or paste values into columns A to {last} of the sheet Predict. Row 2 is an example.")],
+        *([line] for line in opening),
         [tr(t"{rows:,} rows are ready. For more, copy a whole row and paste it below them.")],
         [tr("An empty cell and an unseen category are filled from the training rows.")],
         [tr("Hidden columns after the predictions hold the calculation, which reads the sheet Weights.")],
@@ -265,7 +359,8 @@ def _write_about(book: Any, graph: ModelGraph, rows: int) -> None:
 
 
 def _extent(one: Input) -> str:
+    if one.role in ("time", "group"):
+        return tr("the row's time") if one.role == "time" else tr("which series the row belongs to")
     if one.kind != "number":
         return tr("a date") if one.kind == "date" else ", ".join(one.categories)
-    extent = tr(t"{one.low:.6g} to {one.high:.6g}")
-    return tr(t"{extent}; a row without it has no prediction") if one.needed else extent
+    return tr(t"{one.low:.6g} to {one.high:.6g}")

@@ -148,7 +148,8 @@ def effects_figure(effects: pd.DataFrame, ranked: Sequence[str]) -> Figure:
                     locator = dates.AutoDateLocator(minticks=2, maxticks=4)
                     axes.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
                 else:
-                    axes.xaxis.set_major_locator(ticker.MaxNLocator(3))
+                    whole = all(value % 1 == 0 for value in values)
+                    axes.xaxis.set_major_locator(ticker.MaxNLocator(3, integer=whole))
             axes.set_xlabel(shortened(name, 26))
             axes.grid(axis="y")
             if place:

@@ -144,8 +144,16 @@ class Pipeline:
             else 0.0
         )
 
+    def graph_values(self) -> Differences:
+        """The row that the graph starts from: the values that `source` counts, and then the anchors."""
+        count = int(self.feature_count)
+        own = self.differences or Differences(np.arange(count), np.full(count, -1), np.zeros(count))
+        offset = (self.target_offset * (self.transform == _LOG))[: len(self.anchors)]
+        minus = np.append(own.minus, np.full(len(self.anchors), -1))
+        return Differences(np.append(own.take, self.anchors), minus, np.append(own.offset, offset))
+
     def input_graph(self) -> list[Step]:
-        """`inputs`, as graph operations."""
+        """`inputs`, as graph operations on `graph_values`."""
         fill, centre, factor, low, high = self.numbers.T
         scaling = Elementwise("add", -centre), Elementwise("multiply", factor)
         return [Encode(self.source, self.level, fill), *scaling, Clip(low, high)]
@@ -155,7 +163,7 @@ class Pipeline:
         root, log = (self.transform == TRANSFORMS.index(name) for name in ("sqrt", "log"))
         yield from (Elementwise("multiply", self.target_spread), Elementwise("add", self.target_centre))
         if len(self.anchors):
-            yield AddFeatures(self.anchors)
+            yield AddFeatures(np.arange(len(self.graph_values().take))[-len(self.anchors) :])
         if self.transform.any():
             yield Clip(np.where(root, 0, -np.inf), np.where(root | log, self.target_ceiling, np.inf))
         if root.any():

@@ -6,15 +6,25 @@ import pandas as pd
 from hybridopt.metrics import metric
 from hybridopt.search.workers import Workers
 from hybridopt.space import Floats
+from hybridopt.tables.lags import CALENDAR, Feature
 from hybridopt.tables.schema import Schema
 from hybridopt.trained.model import TrainedModel
 
 
+def is_derived(feature: Feature) -> bool:
+    return feature.part == "age" or feature.part in CALENDAR
+
+
 def features_by_input(schema: Schema) -> dict[str, list[int]]:
-    """The features that each column supplies. The past of a series' target counts as an input."""
+    """The features that each column supplies, newest first. The past of a series' target counts as an input.
+
+    A part of the calendar and a target's age are no values of their column, so each is an input of its own.
+    """
     places: dict[str, list[int]] = {}
     for place, feature in enumerate(schema.features):
-        places.setdefault(feature.column.name, []).append(place)
+        places.setdefault(feature.name if is_derived(feature) else feature.column.name, []).append(place)
+    for own in places.values():
+        own.sort(key=lambda place: schema.features[place].lag)
     return places
 
 

@@ -146,6 +146,32 @@ def test_an_input_of_a_series_is_ranked_with_all_its_lags():
     assert importance.importance[0] == pytest.approx(5 * 2**0.5 * rain.std(), rel=0.15)
 
 
+def test_an_automatic_series_is_explained_by_column_and_by_part_of_the_calendar():
+    times = pd.Series(pd.date_range("2024-01-01", periods=500, freq="h"))
+    rain, noise, error = np.random.default_rng(0).normal(size=(3, 500))
+    flow = 5 * np.roll(rain, 3) + 4 * (times.dt.day_of_week == 6) + 0.1 * error
+    series = pd.DataFrame({"time": times, "rain": rain, "noise": noise, "flow": flow})
+    model = quick_model(series, lags="auto", target_history=False)
+    found = hybridopt.explain(model, series, jobs=1)
+    assert len(model.schema.features) > 30
+    assert list(found.importance.input[:2]) == ["rain", "time[weekday]"]
+    assert set(found.importance.input[2:]) == {"noise", "time[hour]"}
+    assert found.impact.input.tolist() == ["rain", "noise"]  # 10% of an hour means nothing
+    curves = {name: own.set_index("value").prediction for name, own in found.effects.groupby("input")}
+    assert list(curves["time[hour]"].index) == list(range(24))
+    assert curves["time[weekday]"][7] - curves["time[weekday]"][1] == pytest.approx(4, abs=0.3)
+    assert np.polyfit(curves["rain"].index.astype(float), curves["rain"], 1)[0] == pytest.approx(5, abs=0.3)
+
+
+def test_the_age_of_a_lab_value_is_not_changed_with_the_value():
+    heat = np.random.default_rng(0).normal(size=400).cumsum()
+    series = pd.DataFrame({"heat": heat, "lab": np.where(np.arange(400) % 4, np.nan, 500 + 2 * heat)})
+    series.loc[20::28, "lab"] = np.nan
+    effects = hybridopt.explain(quick_model(series, lags="auto"), series, jobs=1).effects
+    assert set(effects.input) == {"heat", "lab", "lab[age]"}
+    assert set(effects.value[effects.input == "lab[age]"]) == {3, 7}
+
+
 def test_command_ranks_the_real_inputs_of_friedman_1_first(tmp_path):
     from sklearn.datasets import make_friedman1
 

@@ -16,9 +16,11 @@ from click.testing import CliRunner
 import hybridopt
 from hybridopt.cli import main
 from hybridopt.exporters import ENDINGS, xlsx
+from hybridopt.exporters.model_graph import raw_columns
 from hybridopt.predictors.member import Member
 from hybridopt.protocols import Preparation
 from hybridopt.tables.io.read import read_table
+from hybridopt.tables.lags import History
 from hybridopt.tables.pipeline import Pipeline
 
 # Each of these would end a string, a comment or a cell's text, if it were written unguarded.
@@ -101,8 +103,7 @@ def cases():
     steps = np.arange(90)
     series = pd.DataFrame({"rain": np.cos(steps), "flow": np.sin(steps / 3) + steps / 20})
     model = with_members(quick_model(series, lags=2), series, ("bp", adam, Preparation()))
-    lagged = {f"{name}[t-{lag}]": series[name].shift(lag) for lag in (1, 2) for name in series}
-    found["series"] = model, series[["rain"]].assign(**lagged)[:20], model.predict(series)[:20, None]
+    found["series"] = model, series[:20], model.predict(series)[:20, None]
     return found
 
 
@@ -159,7 +160,8 @@ def run_matlab(path, rows):
 
     cells = "; ".join(", ".join(map(literal, row)) for row in cells_of(rows))
     parse_as_matlab = f"warning('error', 'Octave:language-extension'); nargin('{path.stem}'); warning off;"
-    printed = octave(path.parent, f"{parse_as_matlab} fprintf('%.17g ', {path.stem}({{{cells}}})')")
+    (path.parent / "given_rows.m").write_text(f"X = {{{cells}}};")
+    printed = octave(path.parent, f"{parse_as_matlab} given_rows; fprintf('%.17g ', {path.stem}(X)')")
     return np.array(printed.split(), dtype=float).reshape(len(rows), -1)
 
 
@@ -171,7 +173,8 @@ def run_xlsx(path, rows):
             cell.value = value
             cell.data_type = "s" if isinstance(value, str) else cell.data_type
     book.save(path)
-    return recalculated(path).iloc[: len(rows), rows.shape[1] :].filter(like="_pred").to_numpy(float)
+    shown = recalculated(path).reindex(range(len(rows))).iloc[:, rows.shape[1] :].filter(like="_pred")
+    return shown.replace("not one series, oldest first", np.nan).to_numpy(float)
 
 
 def recalculated(path):
@@ -274,6 +277,114 @@ def test_exported_trees_keep_double_precision(name, form, tmp_path):
     model = with_members(base, frame[:120], (name, {"trees": 20}, plugin.preparation()))
     exported = RUNNERS[form](hybridopt.export(model, form, tmp_path / "model"), frame[model.inputs])
     np.testing.assert_allclose(exported[:, 0], model.predict(frame), rtol=0, atol=1e-9)
+
+
+def made_up_series(times, seed=0):
+    """A positive target with a season of 12 steps, which follows an input two steps late."""
+    rng, steps = np.random.default_rng(seed), np.arange(len(times))
+    rain, shift = rng.normal(size=len(times)), rng.choice(["day", "night", "off"], len(times))
+    flow = np.exp(2 + np.sin(steps * np.pi / 6) + 0.2 * np.roll(rain, 2) + 0.1 * (shift == "off"))
+    return pd.DataFrame({"time": times, "rain": rain, "shift": shift, "flow": flow})
+
+
+def with_every_window(model, frame):
+    """Members that read logarithms, levels, changes and both forms of the calendar, and every simple rule."""
+    schema, task = model.schema, model.task
+    rows, known = model.samples(model.columns(read_table(frame)))
+    rows, rng = rows[np.flatnonzero(known & np.isfinite(rows.y).all(axis=1))], np.random.default_rng(0)
+    rules = [task.rule(one, rows, schema) for one in task.baselines(schema).values()]
+    members, ridge = list(filter(None, rules)), hybridopt.get_model("ridge").plugin
+    for log, learns, calendar in (True, "change", "categories"), (False, "level", "numbers"):
+        window = {"history": 6, "input_history": 2, "seasons": True, "log": log, "learns": learns}
+        pipeline = task.pipeline(rows, Preparation(), schema, window | {"calendar": calendar})
+        members.append(Member.fit(ridge, pipeline, rows.X, rows.y, rng))
+    members += model.members[:1]
+    return replace(model, members=tuple(replace(one, weight=1 / len(members)) for one in members))
+
+
+def series_case(name):
+    """A model, and new rows with skipped steps, empty cells and a row without a time."""
+    steps = {"months": "ME", "weekdays": "B"}.get(name, "2h")
+    start = "1962-01-01" if name in ("months", "weekdays") else "2024-02-20"
+    times = 0.5 * np.arange(150) if name == "numbered" else pd.date_range(start, periods=150, freq=steps)
+    training, new = made_up_series(times), made_up_series(times, 1).drop([70, 81, 82, 83])[10:110]
+    options = {
+        "hours": {"horizon": 3, "known": "shift"},
+        "months": {"horizon": 2},
+        "weekdays": {"lags": 2, "horizon": 2},
+        "numbered": {"lags": "auto", "target_history": False},
+        "lab": {"lags": "auto"},
+        "two targets": {"lags": 3, "target": ["rain", "flow"]},
+        "0.2.0": {"lags": 3, "horizon": 2},
+    }[name]
+    if name == "lab":
+        for frame in training, new:
+            frame["flow"] = frame.flow.where(np.random.default_rng(2).random(len(frame)) < 0.5)
+        new.loc[90:, "flow"] = np.nan  # the last value grows too old
+    model = quick_model(training, **{"target": "flow"} | options)
+    if name == "0.2.0":  # its lags count rows, and its members read them as they are
+        model = replace(model, schema=replace(model.schema, history=History()))
+        model = with_members(model, training, ("ridge", {}, Preparation()))
+        model = replace(model, domain=type(model.domain).of(np.zeros((1, 9)), training[["flow"]].to_numpy()))
+    else:
+        model = with_every_window(model, training)
+    new.loc[:12, "rain"] = new.loc[[60, 66], "flow"] = new.loc[[62, 75], "rain"] = np.nan
+    new.loc[64, "shift"] = new.loc[[78, 80], "time"] = None
+    return model, new.reset_index(drop=True)
+
+
+@pytest.fixture(
+    scope="module", params=["hours", "months", "weekdays", "numbered", "lab", "two targets", "0.2.0"]
+)
+def series(request):
+    return series_case(request.param)
+
+
+@pytest.mark.parametrize("form", RUNNERS)
+def test_a_series_is_exported_with_its_raw_history(series, form, tmp_path):
+    if form == "onnx":
+        pytest.importorskip("onnx")
+    model, rows = series
+    expected = model.predict(rows).reshape(len(rows), -1)
+    if any(feature.part in ("hour", "weekday", "month") for feature in model.schema.features):
+        expected[rows.time.isna()] = np.nan  # an export does not work out a missing date
+    assert np.isfinite(expected).all(axis=1).sum() > 30
+    given = rows[[column.name for column in raw_columns(model.schema)]]
+    exported = RUNNERS[form](hybridopt.export(model, form, tmp_path / "model"), given)
+    np.testing.assert_allclose(exported, expected, rtol=1e-7, atol=1e-7)
+
+
+@pytest.mark.parametrize("form", RUNNERS)
+def test_rows_out_of_order_or_of_several_series_get_no_wrong_number(form, tmp_path):
+    if form == "onnx":
+        pytest.importorskip("onnx")
+    times = pd.date_range("2024-01-01", periods=60)
+    sites = [made_up_series(times, k).assign(site=name) for k, name in enumerate(["n", "e", "w", "s"])]
+    south, mixed = sites[-1], pd.concat(sites).sort_values("time", kind="stable", ignore_index=True)
+    model = quick_model(mixed, target="flow", lags=2, group="site")
+    path = hybridopt.export(model, form, tmp_path / "model")
+    np.testing.assert_allclose(RUNNERS[form](path, south)[:, 0], model.predict(south), rtol=1e-7)
+    swapped = south.iloc[[*range(30), 31, 30, *range(32, 60)]]
+    if form in ("python", "matlab"):
+        np.testing.assert_allclose(RUNNERS[form](path, mixed)[:, 0], model.predict(mixed), rtol=1e-7)
+        with pytest.raises(AssertionError, match="Give the rows oldest first"):
+            RUNNERS[form](path, swapped)
+    else:
+        assert np.isnan(RUNNERS[form](path, swapped)).all()
+        assert np.isnan(RUNNERS[form](path, mixed[:60])).all()
+
+
+@pytest.mark.parametrize("form", RUNNERS)
+def test_empty_rows_after_the_end_get_their_forecasts(form, tmp_path):
+    if form == "onnx":
+        pytest.importorskip("onnx")
+    frame = made_up_series(np.arange(60))[["flow"]]
+    model = quick_model(frame, horizon=3)
+    rows, known = model.samples(model.columns(read_table(frame)))
+    last_value = model.task.baselines(model.schema)["repeat the last value"]
+    model = replace(model, members=(model.task.rule(last_value, rows[np.flatnonzero(known)], model.schema),))
+    exported = RUNNERS[form](hybridopt.export(model, form, tmp_path / "model"), frame.reindex(range(64)))
+    np.testing.assert_allclose(exported[-4:, 0], [*frame.flow[-3:], np.nan])
 
 
 def test_python_export_takes_tables_in_every_usual_form(cases, tmp_path):
@@ -389,5 +500,5 @@ def test_command_replaces_a_file_only_when_asked(cases, tmp_path):
     assert CliRunner().invoke(main, arguments).exit_code == 2
     assert out.read_text() == "mine"
     done = CliRunner().invoke(main, [*arguments, "--format", "python", "--overwrite", "--json"])
-    assert json.loads(done.stdout)["inputs"] == ["rain", "rain[t-1]", "flow[t-1]", "rain[t-2]", "flow[t-2]"]
+    assert json.loads(done.stdout)["inputs"] == ["rain", "flow"]
     assert "def predict" in out.read_text(encoding="utf-8")
