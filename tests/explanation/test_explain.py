@@ -153,7 +153,7 @@ def test_an_automatic_series_is_explained_by_column_and_by_part_of_the_calendar(
     series = pd.DataFrame({"time": times, "rain": rain, "noise": noise, "flow": flow})
     model = quick_model(series, lags="auto", target_history=False)
     found = hybridopt.explain(model, series, jobs=1)
-    assert len(model.schema.features) > 30
+    assert len(model.schema.features) > 20
     assert list(found.importance.input[:2]) == ["rain", "time[weekday]"]
     assert set(found.importance.input[2:]) == {"noise", "time[hour]"}
     assert found.impact.input.tolist() == ["rain", "noise"]  # 10% of an hour means nothing

@@ -306,3 +306,10 @@ def test_a_stop_gives_the_best_so_far(slope, calls, options):
 
 def test_the_least_budget_serves_the_most_searches(slope):
     assert design(slope, maximize="y", minimize=["a", "b"], candidates=100, budget=100).evaluations <= 110
+
+
+@pytest.mark.parametrize("options", [{"lags": 2}, {"horizon": 2}, {"lags": "auto", "target_history": False}])
+def test_a_model_of_a_series_is_refused(options):
+    run = hybridopt.combine(SQUARE, optimizer="random", model="ridge", budget=2, jobs=1, **options)
+    with pytest.raises(InputError, match="reads earlier rows of a series"):
+        design(run.model, maximize="b")
