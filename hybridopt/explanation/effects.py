@@ -105,6 +105,8 @@ class Effects:
         """Notes on what in these rows makes the results misleading."""
         if self.model.schema.is_series:
             yield tr("All the lags of a column change together. A target's name stands for its own past.")
+        if "weekday" in self.kinds.values():
+            yield tr("Weekday 1 is Monday.")
         if columns := [name for name in self.places if len(np.unique(self._known(name))) < 2]:
             yield tr(t"These do not vary in the table, so their importance cannot show: {columns:listed 5}.")
         names = np.array([name for name in self.places if self._varies(name)], dtype=object)
