@@ -134,6 +134,9 @@ class HistoryWriter:
             if history.holds:
                 age = self._feature(Feature(target, schema.lead, "age"))
                 ready *= age.apply("fill", history.max_age + 1) < history.max_age + 1
+            if history.holds and history.sparse:
+                measured = self._steps.apply("take", self._last_known(target))
+                ready *= measured.apply("fill", -1) > history.depth - 1
             for lag in () if history.holds else filter(None, schema.stated_lags):
                 ready *= self._feature(Feature(target, lag)).apply("known")
         backwards = self._one - 1
@@ -160,6 +163,11 @@ class HistoryWriter:
         """The last row that is at least `lag` steps old."""
         return self._steps.apply("find", self._steps - lag)
 
+    def _last_known(self, target: Column) -> Value:
+        """The row of the target's latest value that a prediction may read, or 0."""
+        row = self._row_before(self._schema.lead)
+        return self._raw[target].latest_row().apply("take", row).apply("fill", 0)
+
     def _write_feature(self, feature: Feature) -> Value:
         schema, column, lag = self._schema, self._raw[feature.column], feature.lag
         if feature.part in CALENDAR:
@@ -167,13 +175,11 @@ class HistoryWriter:
             hours = (column * 86_400 + 0.5) // 3600
             counts = {"hour": hours, "weekday": hours // 24 + 3, "month": _months(hours // 24)}
             return counts[feature.part] % CALENDAR[feature.part]
+        if feature.part == "age":
+            return self._steps - self._steps.apply("take", self._last_known(feature.column)) - schema.lead
         if feature.part:
-            target = column if feature.part == "age" else self._raw[schema.targets[0]]
-            last = target.latest_row().apply("take", self._row_before(lag)).apply("fill", 0)
-            is_age = feature.part == "age"
-            return (
-                self._steps - self._steps.apply("take", last) - lag if is_age else column.apply("take", last)
-            )
+            earlier = column.held().apply("take", self._row_before(lag))
+            return earlier.apply("take", self._last_known(schema.targets[0]))
         if not lag:
             return column
         row = self._row_before(lag)

@@ -24,7 +24,7 @@ def features_by_input(schema: Schema) -> dict[str, list[int]]:
     for place, feature in enumerate(schema.features):
         places.setdefault(feature.name if is_derived(feature) else feature.column.name, []).append(place)
     for own in places.values():
-        own.sort(key=lambda place: schema.features[place].lag)
+        own.sort(key=lambda place: (bool(schema.features[place].part), schema.features[place].lag))
     return places
 
 

@@ -317,11 +317,14 @@ def series_case(name):
         "two targets": {"lags": 3, "target": ["rain", "flow"]},
         "0.2.0": {"lags": 3, "horizon": 2},
     }[name]
+    if name == "months":  # a value that is only now and then missing has an age too
+        training.loc[[50, 90], "flow"] = np.nan
     if name == "lab":
         for frame in training, new:
-            frame["flow"] = frame.flow.where(np.random.default_rng(2).random(len(frame)) < 0.5)
+            frame["flow"] = frame.flow.where(np.isin(frame.index % 7, [0, 2, 5]))
         new.loc[90:, "flow"] = np.nan  # the last value grows too old
     model = quick_model(training, **{"target": "flow"} | options)
+    assert model.schema.history.sparse == (name == "lab")
     if name == "0.2.0":  # its lags count rows, and its members read them as they are
         model = replace(model, schema=replace(model.schema, history=History()))
         model = with_members(model, training, ("ridge", {}, Preparation()))
