@@ -13,8 +13,8 @@ AUTO = "auto"  # no plugin, but a blend of the models that ask for a share of it
 DEFAULT_OPTIMIZER, RANDOM = "hybrid", "random"
 DEFAULT_NETWORK = "bp"  # for a weight search, and in a comparison
 DEFAULT_FITNESS, WEIGHT_FITNESS = "cv", "train"
-# Shares of `auto`'s budget that replace the plugins' own. Lags suit trees and lines well.
-TASK_SHARES = {"forecasting": {"gbdt": 0.6, "bp": 0.5, "ridge": 0.4, "forest": 0.1, "wnn": 0.1, "dbn": 0.1}}
+# Shares of `auto`'s budget that replace the plugins' own. Trees are slow on many lags.
+TASK_SHARES = {"forecasting": {"gbdt": 0.2, "bp": 0.6, "ridge": 0.4, "forest": 0.1, "wnn": 0.15, "dbn": 0.15}}
 COMPARED_OPTIMIZERS = "woa", "nrbo", "dbo"
 
 # One network, and none of our own aids to the search.

@@ -137,6 +137,12 @@ class Task(ABC):
     ) -> PreprocessingSpace:
         return PreprocessingSpace()
 
+    def blend(
+        self, fitted: Floats, costs: Floats, kinds: Sequence[tuple[str, Preprocessing]], rows: int
+    ) -> Floats | None:
+        """The task's own weights for candidates that are listed best first, by model and preprocessing."""
+        return None
+
     def time_column(self, roles: Roles) -> str | None:
         """The column by which all rows are sorted, and whose equal values stay on one side of a split."""
         return roles.time.name if roles.time else None

@@ -28,7 +28,7 @@ from hybridopt.tasks.history import learn_history, season_lags
 from hybridopt.tasks.intervals import Calibration
 from hybridopt.tasks.regression import Regression
 from hybridopt.tasks.steps import Steps, following_the_errors
-from hybridopt.tasks.windows import STATED, window_space, windowed
+from hybridopt.tasks.windows import STATED, steadier_weights, window_space, windowed
 
 MAX_HORIZON = 2000
 _SPARSE = 0.8  # with a target in a smaller share of the rows, a model reads the last one known
@@ -127,6 +127,11 @@ class Forecasting(Regression):
         self, schema: Schema, samples: Samples, splitter: RowSplitter
     ) -> PreprocessingSpace:
         return window_space(schema, samples, splitter)
+
+    def blend(
+        self, fitted: Floats, costs: Floats, kinds: Sequence[tuple[str, Preprocessing]], rows: int
+    ) -> Floats | None:
+        return steadier_weights(fitted, costs, kinds, rows) if costs[0] > 0 else None
 
     def pipeline(
         self, rows: Samples, how: Preparation, schema: Schema, preprocessing: Preprocessing

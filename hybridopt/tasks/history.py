@@ -27,12 +27,14 @@ def learn_history(schema: Schema, frame: pd.DataFrame, rows: Indices) -> Schema:
     y[rows[-_MOST_ROWS:]] = frame[schema.target_names[0]].to_numpy()[rows[-_MOST_ROWS:]]
     length = int(pd.Series(line.steps[rows]).groupby(line.keys[rows] // GROUP_SPAN).agg(np.ptp).median()) + 1
     room = max(0, min(length // 3, length - schema.horizon - 8))  # how many steps the history may cost
-    seasons = tuple(_seasons(schema, line, y, room))
     ages = [0]
     for name in schema.target_names if history.holds and history.reads_target else ():
         last = line.before(lead, frame[name].notna().to_numpy())[rows]
         ages.append(int((line.steps[rows] - line.steps[last]).max()) - lead)
-    apart = int(np.median(np.diff(np.sort(line.keys[rows])))) if len(ages) > 1 else 1
+    apart = int(np.median(np.diff(np.sort(line.keys[rows]))))
+    # The rhythm of a laboratory would pass for a season.
+    seasons = () if apart > 1 else tuple(_seasons(schema, line, y, room))
+    apart = apart if len(ages) > 1 else 1
     oldest = max(*ages, apart - 1)
     history = replace(history, seasons=seasons, max_age=2 * oldest, sparse=apart > 1)
 

@@ -106,8 +106,8 @@ class Calibration:
         if self.shifts is None:
             return {}
         schema, empty, is_category = self.schema, np.isnan(X), np.array(self.schema.levels) > 0
-        # A series' model learns the change, and so can follow the target's level further.
-        far = np.where([feature.column in schema.targets for feature in schema.features], _FAR_LEVEL, _FAR)
+        # A series' model learns the change, and so can follow a level further.
+        far = _FAR_LEVEL if schema.is_series else _FAR
         far += 2 / len(self.scores)  # few rows show too little of the range
         return {
             tr("new or empty category"): empty & is_category,

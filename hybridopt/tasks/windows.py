@@ -1,11 +1,11 @@
 """A candidate's window: which of a series' features it reads, and in what form. The optimizer searches it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from hybridopt.predictors.baselines import ridge_path
+from hybridopt.predictors.baselines import LAST_VALUE, LINEAR_FIT, SMOOTHING, ridge_path
 from hybridopt.protocols import Preparation
 from hybridopt.space import Choice, Floats
 from hybridopt.tables.lags import CALENDAR
@@ -19,6 +19,9 @@ NO_INPUTS = -1
 _HISTORIES, _INPUT_HISTORIES = (0, 2, 6, 12, 23, 47, 150), (NO_INPUTS, 0, 2, 6, 12, 23, 47)
 _SCREENED_ROWS = 8000
 _CLEAR_GAIN = 0.995  # a smaller gain in the screening is taken for chance
+_LEVEL_RISK = 1.04  # on the error of a model that reads the level: the folds cannot show it a new one
+_SHARPNESS = 14.0  # an error that is 5% larger halves a candidate's weight
+_TRUSTED_ROWS = 1000, 5000
 # Stated lags are all read. `history` and `input_history` count the steps behind the newest one.
 STATED = {
     "history": 10**6,
@@ -159,3 +162,21 @@ def window_space(schema: Schema, samples: Samples, splitter: RowSplitter) -> Pre
     return PreprocessingSpace(
         {name: Choice(own) for name, own in options.items()}, [best, rich, level_free, long], widest
     )
+
+
+def steadier_weights(
+    fitted: Floats, costs: Floats, kinds: Sequence[tuple[str, Preprocessing]], rows: int
+) -> Floats:
+    """A blend of candidates that are listed best first, from the weights that were `fitted` to the folds.
+
+    A series' errors come in runs, so few rows mislead such a fit, and an average of good, unlike forecasts
+    does better (Smith and Wallis, 2009). The fitted weights take over as the rows grow.
+    """
+    scores, seen = np.zeros(len(costs)), set()
+    for place, (name, window) in enumerate(kinds):
+        if (kind := (name, window.get("learns"))) not in seen and name != LINEAR_FIT:
+            level_free = kind[1] == "change alone" or name in (LAST_VALUE, SMOOTHING)
+            scores[place] = (costs[place] / costs[0] * (1 if level_free else _LEVEL_RISK)) ** -_SHARPNESS
+        seen.add(kind)
+    trust = np.interp(rows, _TRUSTED_ROWS, (0, 1))
+    return trust * fitted + (1 - trust) * scores / scores.sum() if scores.sum() > 1e-9 else fitted

@@ -117,7 +117,9 @@ def _choose(context: TrainingContext, plan: Plan, monitor: Monitor, size: int) -
     predictions = [np.concatenate(search.predictions(candidate)) for candidate, search in found]
     weights = blend_weights(predictions, lambda blends: _cost(blends, folds, plan.fitness), size)
     costs, suggested = np.array([c.cost for c, _ in found]), np.array([c.suggested for c, _ in found])
-    weights = hedged(weights, costs, suggested, len(context.samples), size)
+    kinds = [(model_name(c.model), c.preprocessing or {}) for c, _ in found]
+    own = context.task.blend(weights, costs, kinds, rows := len(context.samples))
+    weights = hedged(weights, costs, suggested, rows, size) if own is None else _heaviest(own, size, 0.02)
     chosen = [
         Chosen(c.model, float(weight), c.cost, c.preprocessing)
         for (c, _), weight in zip(found, weights, strict=True)
@@ -249,6 +251,10 @@ def hedged(weights: Floats, costs: Floats, suggested: np.ndarray, rows: int, siz
         return weights
     general = suggested * (costs.min() / costs) ** 4
     share = min(0.5, 15 / rows) * general.max()  # next to nothing if the search found far better
-    mixed = (1 - share) * weights + share * general / (general.sum() or 1)
-    mixed[np.argsort(-mixed, kind="stable")[size:]] = 0
-    return mixed / mixed.sum()
+    return _heaviest((1 - share) * weights + share * general / (general.sum() or 1), size)
+
+
+def _heaviest(weights: Floats, size: int, least: float = 0) -> Floats:
+    weights[np.argsort(-weights, kind="stable")[size:]] = 0
+    weights[weights < least * weights.sum()] = 0
+    return weights / weights.sum()
