@@ -56,3 +56,4 @@ from .trained.model import TrainedModel as TrainedModel
 from .trained.model import load as load
 from .tuning.combine import combine as combine
 from .tuning.run import Run as Run
+from .tuning.update import update as update

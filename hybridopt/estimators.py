@@ -259,8 +259,8 @@ class HybridRegressor(RegressorMixin, BaseEstimator):
             table, roles = _written_out(table, roles)
         monitor = Monitor(plan.options.time_limit)
         fitted = fit_model(split_table(table, roles, plan.options), plan, monitor)
-        self.model_ = fitted.model
         self.chosen_ = [one.describe() for one in fitted.chosen]
+        self.model_ = replace(fitted.model, about={"settings": plan.describe(), "chosen": self.chosen_})
         self.history_ = monitor.history()
         return self
 

@@ -9,6 +9,7 @@ from hybridopt.i18n import tr
 from hybridopt.settings import Settings, setting
 
 MAX_LAGS = 1000
+MAX_REFITS = 100
 MAX_BUDGET = 10_000_000
 
 
@@ -141,6 +142,11 @@ class RunOptions(DataOptions):
     limits: Limits = setting(
         default=None,
         description="The target's possible values: LOW:HIGH or none. Default: 0: if it is never negative.",
+    )
+    refit_every: int | None = setting(
+        default=None,
+        ge=1,
+        description="Score the test rows with an update of the model every N rows; at most 100 updates.",
     )
     time_limit: float | None = setting(
         default=None, gt=0, description="Stop searching after this many seconds and keep the best so far."

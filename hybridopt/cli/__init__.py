@@ -18,6 +18,7 @@ from hybridopt.reports.repeating import as_flag
 COMMANDS = {
     "combine": tr("Tune and train a model on a table."),
     "predict": tr("Predict new rows with a saved model."),
+    "update": tr("Train a saved model again on newer rows."),
     "inspect": tr("Show how a file is read."),
     "compare": tr("Compare optimizers and models fairly, with statistics."),
     "bench": tr("Compare optimizers on test functions."),

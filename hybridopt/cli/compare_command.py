@@ -36,7 +36,7 @@ _NOT_REPEATED = dict.fromkeys(("out", "as_json", "jobs", "scheduler", "storage")
 @set_option
 @click.option("--test", metavar="FILE", help="A separate table of test rows; all of DATA then trains.")
 @folder_option
-@options_from(CompareOptions, without=NOT_FOR_COMPARE)
+@options_from(CompareOptions, without=(*NOT_FOR_COMPARE, "refit_every"))
 @json_option
 @click.pass_context
 def command(context: click.Context, out: str | None, as_json: bool, **choices: Any) -> None:

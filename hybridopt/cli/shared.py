@@ -20,6 +20,8 @@ from hybridopt.reports.repeating import as_flag, repeat_command
 if TYPE_CHECKING:
     from hybridopt.settings import Settings
 
+_METAVARS = {"lags": "N|auto", "horizon": "H", "refit_every": "N"}
+
 
 class _Option(click.Option):
     def __init__(self, *names: Any, help: str, **details: Any) -> None:
@@ -107,6 +109,8 @@ def options_from(record: type[Settings], without: Collection[str] = ()) -> Calla
             else:
                 numeric = {"integer": int, "number": float}.get(info.type, str)
                 details["type"] = click.Choice(info.choices) if info.choices else numeric
+            if info.name in _METAVARS:
+                details["metavar"] = _METAVARS[info.name]
             if info.default:
                 details["help"] = tr(t"{info.help} Default: {format_value(info.default)}.")
             command = option(flag, info.name, **details)(command)

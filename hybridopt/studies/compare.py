@@ -102,6 +102,8 @@ def plan_comparison(
     stated = {name: value for name, value in keywords.items() if value is not None}
     if name := next((name for name in NOT_FOR_COMPARE if name in stated), None):
         raise InputError(tr(t"A comparison gives every method the same budget, so it cannot take @{name}."))
+    if "refit_every" in stated:
+        raise InputError(tr("A comparison trains each model once, so it cannot take @refit_every."))
     recipes, notes = {name: RECIPES[name] for name in map(recipe_name, listed(recipe))}, list[str]()
     splits = {one.split for one in recipes.values()}
     options = CompareOptions(**{"split": splits.pop() if len(splits) == 1 else None, **stated})

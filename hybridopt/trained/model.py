@@ -243,6 +243,12 @@ def _as_table(data: Any, reading: ReadKeywords) -> Iterator[Table]:
         logging.getLogger("hybridopt").warning(note)
 
 
+def model_file(path: PathLike) -> Path | None:
+    """The file that `load` opens."""
+    places = Path(path), Path(path, RUN_MODEL), Path(path, "winner.hybridopt")
+    return next(filter(Path.is_file, places), None)
+
+
 def load(path: PathLike) -> TrainedModel:
     """Open a saved model. Nothing in it is unpickled or run.
 
@@ -251,8 +257,7 @@ def load(path: PathLike) -> TrainedModel:
     path : str or Path
         A model file, or the folder of a run or a comparison.
     """
-    places = Path(path), Path(path, RUN_MODEL), Path(path, "winner.hybridopt")
-    if not (file := next(filter(Path.is_file, places), None)):
+    if not (file := model_file(path)):
         raise InputError(tr(t"There is no model file at '{path}'. {_WHAT_TO_GIVE}"))
     try:
         model = read_model(path := file, TrainedModel)

@@ -34,6 +34,7 @@ from hybridopt.tuning.ensemble import Fitted, fit_plan
 from hybridopt.tuning.monitor import WEIGHTS, Monitor, Progress
 from hybridopt.tuning.plan import Plan, effort_for, make_plan, metric_of
 from hybridopt.tuning.run import CV, TEST, TRAIN, Metrics, Run
+from hybridopt.tuning.update import refit_starts, refitted_baseline, refitted_outputs
 from hybridopt.tuning.versions import versions_in_use
 from hybridopt.tuning.weight_search import compare_starts
 
@@ -108,6 +109,7 @@ def require_fitting(dataset: Dataset, plan: Plan) -> Floats:
             raise InputError(tr(t"The model {model} reads a series. Give it some @lags."))
         if dataset.train.weights is not None and not can.sample_weight:
             raise InputError(tr(t"The model {model} cannot use @weights. Choose another @model."))
+    refit_starts(dataset, plan.options.refit_every)
     return dataset.task.limits(dataset.train, dataset.schema, plan.options.limits)
 
 
@@ -140,7 +142,7 @@ def run_plan(
         notes = [*dataset.notes, *(record.notes if record else ())]
         baselines = _baselines(context, dataset, plan, notes)
         comparison = compare_starts(context, dataset, fitted.start) if fitted.start else {}
-        outputs = fitted.model.outputs_for(dataset.train.then(dataset.test), jobs=options.jobs)
+        outputs = refitted_outputs(context, dataset, options, fitted.model, notes)
         importance = _importance(context, dataset, fitted.model)
     history, chosen = monitor.history(), [one.describe() for one in fitted.chosen]
     tested = fitted.model.scores(
@@ -200,7 +202,9 @@ def _baselines(
     for name, model in models.items():
         try:
             member, out_of_fold = context.baseline(model)
-            baselines[name] = _metrics(context, dataset, member.predict(X).clip(*context.limits), out_of_fold)
+            predicted = member.predict(X).clip(*context.limits)
+            predicted = refitted_baseline(context, dataset, plan.options, model, predicted)
+            baselines[name] = _metrics(context, dataset, predicted, out_of_fold)
         except Exception as error:  # a plugin's own error must not cost the finished search
             notes.append(tr(t"The baseline '{name}' is left out. {describe_exception(error)}"))
     return baselines

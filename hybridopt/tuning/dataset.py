@@ -53,6 +53,7 @@ class Dataset:
     source: str
     reading: tuple[str, ...]  # how the table was read and split, in a few lines
     notes: tuple[str, ...]
+    in_order: tuple[Samples, RowSplitter] | None = None  # of an ordered split: every usable row, for refits
 
     @cached_property
     def preprocessing(self) -> PreprocessingSpace:
@@ -121,14 +122,17 @@ def prepare(data: Any, options: DataOptions, test: Any = None) -> Dataset:
     return split_table(table, choose_roles(table, options), options, read_test(test, data, options))
 
 
-def split_table(table: Table, roles: Roles, options: DataOptions, test: Table | None = None) -> Dataset:
-    """`prepare`, for a table whose columns' roles are settled."""
+def split_table(
+    table: Table, roles: Roles, options: DataOptions, test: Table | None = None, kept: Schema | None = None
+) -> Dataset:
+    """`prepare`, for a table whose columns' roles are settled. A `kept` schema learns only its categories."""
     if roles.question:
         raise InputError(roles.question)
     lags = 0 if options.lags == "auto" else options.lags
     history = History(automatic=options.is_series and not lags)
     columns = tuple(roles.inputs), tuple(roles.targets), table.has_header, lags, options.horizon
     schema = Schema(*columns, roles.group or roles.site, roles.time, roles.timing.backwards, history=history)
+    schema = kept or schema
     task, (split, why), notes = task_for(schema), split_of(roles, options.split), [*table.notes, *roles.notes]
     _require_room(len(table.frame) * schema.feature_count, tr("Use fewer lags."))
     frame = roles.trusted_cells(table)
@@ -136,7 +140,7 @@ def split_table(table: Table, roles: Roles, options: DataOptions, test: Table | 
     if time := task.time_column(roles):  # stacked sites are merged, so that the last rows are the latest
         order = order[in_time_order(times_of(frame[time])[order])]
     frame, row_numbers = frame.iloc[order], table.row_numbers[order]
-    schema = task.with_options(schema, frame, options)
+    schema = kept or task.with_options(schema, frame, options)
     labelled = frame[schema.target_names].notna().all(axis=1).to_numpy()
     usable = np.flatnonzero(labelled & schema.has_history(frame))
     task.require_length(schema, int(labelled.sum()), len(usable), options.test_size * (test is None))
@@ -154,7 +158,8 @@ def split_table(table: Table, roles: Roles, options: DataOptions, test: Table | 
             )
     _require_rows(len(train), tr("training rows"))
 
-    schema = task.learn_schema(schema.with_categories(frame.iloc[usable[train]]), frame, usable[train])
+    schema = schema.with_categories(frame.iloc[usable[train]])
+    schema = schema if kept else task.learn_schema(schema, frame, usable[train])
     _require_room(len(frame) * schema.feature_count, tr("Use fewer lags."))
     complete = np.isin(usable, _usable_rows(frame, schema, table.source, notes))  # the lags may be longer now
     train, held_out = train[complete[train]], held_out[complete[held_out]]
@@ -183,9 +188,9 @@ def split_table(table: Table, roles: Roles, options: DataOptions, test: Table | 
         )
     split = split if test is None else "separate"
     reading = (*describe_reading(table, roles), why, _counts(len(training), len(testing), split, roles.group))
-    return Dataset(
-        task, schema, training, testing, splitter.subset(train), split, table.source, reading, tuple(notes)
-    )
+    whole, folded = np.flatnonzero(complete), splitter.subset(train)
+    in_order = (samples[whole], splitter.subset(whole)) if split == "ordered" and len(held_out) else None
+    return Dataset(task, schema, training, testing, folded, split, table.source, reading, tuple(notes), in_order)
 
 
 def _counts(train: int, test: int, split: str, group: Column | None) -> str:
