@@ -177,7 +177,8 @@ class Schema:
         return complete
 
     def groups(self, frame: pd.DataFrame) -> Indices:
-        return pd.factorize(frame[self.group.name])[0] if self.group else np.zeros(len(frame), dtype=np.intp)
+        name = self.group.name if self.group else None  # rows that are no series are predicted without it
+        return pd.factorize(frame[name])[0] if name in frame else np.zeros(len(frame), dtype=np.intp)
 
     def _numbers(self, frame: pd.DataFrame, column: Column) -> Floats:
         values = frame[column.name]
