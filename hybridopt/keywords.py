@@ -19,8 +19,10 @@ class RunKeywords(ReadKeywords, total=False):
     group: Any
     time: Any
     weights: Any
-    lags: int
+    lags: Any
     horizon: int
+    known: Any
+    target_history: bool
     split: Literal["random", "ordered"] | None
     test_size: float
     test_sheet: Any
@@ -35,6 +37,7 @@ class RunKeywords(ReadKeywords, total=False):
     cut: bool
     level: float
     limits: Any
+    refit_every: int | None
     time_limit: float | None
     stop_after: int | None
     jobs: int | None

@@ -16,7 +16,9 @@ from hybridopt.options import ReadOptions, RunOptions
 @click.command()
 @click.argument("model")
 @click.argument("data")
-@click.option("--out", metavar="FILE", help="The new model file. Default: DATA's name plus _updated.hybridopt.")
+@click.option(
+    "--out", metavar="FILE", help="The new model file. Default: DATA's name plus _updated.hybridopt."
+)
 @click.option("--overwrite", is_flag=True, help="Replace --out if it exists. An input is never replaced.")
 @options_from(RunOptions, without=RunOptions.model_fields.keys() - {*ReadOptions.model_fields, "jobs"})
 @json_option
@@ -36,12 +38,17 @@ def command(model: str, data: str, out: str | None, overwrite: bool, as_json: bo
     table, path = read_table(data, options), Path(out or f"{Path(data).stem}_updated.hybridopt")
     require_free(path, overwrite, inputs=(data, model_file(model)))
     if path.suffix.lower() in TABLE_ENDINGS:
-        raise InputError(tr(t"--out names a model file here. Try --out {path.with_suffix('.hybridopt')}"))
+        file = path.with_suffix(".hybridopt")
+        raise InputError(tr(t"--out names a model file here. Try --out {file}"))
     result = update_on(old, table, options.jobs)
     result.model.save(require_free(path, overwrite))  # another command may have written it meanwhile
     display.show_notes(result.notes)
     if as_json:
-        found = {"rows": result.rows, "chosen": result.model.about["chosen"], "old_metrics": result.old_metrics}
+        found = {
+            "rows": result.rows,
+            "chosen": result.model.about["chosen"],
+            "old_metrics": result.old_metrics,
+        }
         print_json({"model": str(path), **found, "notes": result.notes})
         return
     display.show(tr(t"Model:  {path}"))

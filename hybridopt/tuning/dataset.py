@@ -190,7 +190,9 @@ def split_table(
     reading = (*describe_reading(table, roles), why, _counts(len(training), len(testing), split, roles.group))
     whole, folded = np.flatnonzero(complete), splitter.subset(train)
     in_order = (samples[whole], splitter.subset(whole)) if split == "ordered" and len(held_out) else None
-    return Dataset(task, schema, training, testing, folded, split, table.source, reading, tuple(notes), in_order)
+    return Dataset(
+        task, schema, training, testing, folded, split, table.source, reading, tuple(notes), in_order
+    )
 
 
 def _counts(train: int, test: int, split: str, group: Column | None) -> str:

@@ -36,7 +36,9 @@ from hybridopt.tuning.versions import versions_in_use
 _ENOUGH_ROWS = 30  # or as many as the old model had
 _KEPT_OPTIONS = "seed", "effort", "split", "limits", "search"
 OLD_SCORES = tr("The old model on this table, its training rows included if any")
-_ALL_THE_ROWS = tr("The new model learns from this table alone, so give the old rows and the new ones together.")
+_ALL_THE_ROWS = tr(
+    "The new model learns from this table alone, so give the old rows and the new ones together."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,7 +135,11 @@ def _with_roles(old: TrainedModel, table: Table) -> tuple[Table, Roles]:
             empty.append(typed)
         else:
             weights = table.column(name)
-    notes = [tr(t"{table.source} has no values of {empty:quoted}, so the new model does without.")] if empty else []
+    notes: list[str] = (
+        [tr(t"{table.source} has no values of {empty:quoted}, so the update does not use them.")]
+        if empty
+        else []
+    )
     # The other columns stay, since one that counts the rows shows that they follow each other in time.
     names, matched = [name for name in frame if name not in empty], table.frame.copy()
     if not set(names) <= table.positions.keys():
@@ -146,7 +152,9 @@ def _with_roles(old: TrainedModel, table: Table) -> tuple[Table, Roles]:
     group, time = (one if one and one.name in names else None for one in (schema.group, schema.time))
     site = group if schema.is_series and not stored.get("group") else None
     time = time if schema.is_series or stored.get("time") else None
-    roles = Roles(list(schema.inputs), list(schema.targets), None if site else group, weights, time, notes=notes)
+    roles = Roles(
+        list(schema.inputs), list(schema.targets), None if site else group, weights, time, notes=notes
+    )
     require_workable_sizes(table, roles)
     examine_rows(table, roles, schema.is_series)
     return table, replace(roles, site=site)
@@ -158,7 +166,7 @@ def _on_the_size(old: TrainedModel, table: Table, usable: int) -> Iterator[str]:
     if usable < (least := max(MIN_TRAINING_ROWS, min(_ENOUGH_ROWS, earlier)) + schema.horizon):
         depth = schema.history.depth or schema.stated_lags[-1]
         parts = [
-            tr(t"Usable rows in {table.source}: {usable:,}. An update of this model needs at least {least:,}."),
+            tr(t"Usable rows in {table.source}: {usable:,}. An update needs at least {least:,}."),
             tr(t"A row is usable if it has a target and its earlier steps ({depth:,}).") if depth else "",
             _ALL_THE_ROWS,
         ]
@@ -220,8 +228,8 @@ def refit_starts(dataset: Dataset, every: int | None) -> range:
 def _blocks(
     context: TrainingContext, dataset: Dataset, options: RunOptions
 ) -> Iterator[tuple[TrainingContext, Samples, Indices, Indices]]:
-    """For each block of test rows but the first: a context of what was known when its first forecast was made,
-    the rows up to its end, and its places among those and among the training and test rows."""
+    """For each block of test rows but the first: a context of what was known at its first forecast, the rows
+    up to its end, and its places among those and among the training and test rows."""
     if not (starts := refit_starts(dataset, options.refit_every)) or not dataset.in_order:
         return
     (rows, splitter), schema = dataset.in_order, dataset.schema
@@ -232,7 +240,9 @@ def _blocks(
         known = splitter.units <= splitter.units[block].min() - max(splitter.gap, 1)
         if schema.is_series:  # several series may each have a clock of their own
             for group in np.unique(groups[block]):
-                known &= (groups != group) | (rows.keys <= rows.keys[block][groups[block] == group].min() - schema.lead)
+                known &= (groups != group) | (
+                    rows.keys <= rows.keys[block][groups[block] == group].min() - schema.lead
+                )
         if splitter.settings is not None:  # as in the first split, no row is judged by its own replicate
             known &= ~np.isin(splitter.settings, splitter.settings[block])
         places = np.flatnonzero(known | trained)
@@ -245,7 +255,7 @@ def _blocks(
 def refitted_outputs(
     context: TrainingContext, dataset: Dataset, options: RunOptions, model: TrainedModel, notes: list[str]
 ) -> Outputs:
-    """The outputs for the training rows and then the test rows, with the updates that `refit_every` asks for."""
+    """The outputs for the training rows and then the test rows, with the updates of `refit_every`."""
     outputs = model.outputs_for(dataset.train.then(dataset.test), jobs=options.jobs)
     for later, rows, block, places in _blocks(context, dataset, options):
         for name, values in _retrain(later, model, []).model.outputs_for(rows, jobs=options.jobs).items():
@@ -253,8 +263,9 @@ def refitted_outputs(
     if count := len(refit_starts(dataset, every := options.refit_every)):
         notes.append(
             tr(
-                t"For the test scores, the model and the baselines were trained again every {every:,} test rows, "
-                t"on what was known by then (refits: {count}). The saved model is the first one: update it."
+                t"For the test scores, the model and the baselines were trained again every {every:,} test "
+                t"rows, on what was known by then (refits: {count}). The saved model has had no refit: "
+                t"update it to learn from the test rows too."
             )
         )
     return outputs
