@@ -89,12 +89,17 @@ class DataOptions(ColumnOptions):
         default=0, description="Read this many earlier rows too, or auto. Default: auto with a horizon."
     )
     horizon: int = setting(
-        default=0, ge=0, le=100_000, description="Predict this many rows ahead, from only what is known now."
+        default=0,
+        ge=0,
+        le=100_000,
+        description="Forecast this many steps ahead. The lags then choose themselves.",
     )
     known: Names = setting(
         default=(), description="Inputs that are known ahead, such as a plan or a forecast."
     )
-    target_history: bool = setting(default=True, description="Read the target's own earlier values too.")
+    target_history: bool = setting(
+        default=True, description="Read the target's own past too, and not only the inputs."
+    )
     split: Literal["random", "ordered"] | None = setting(
         default=None,
         description="How rows are split. Default: ordered if they follow each other in time, else random.",

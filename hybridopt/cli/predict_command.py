@@ -22,7 +22,9 @@ from hybridopt.options import ReadOptions
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
     help="Coverage of the intervals, such as 0.95. Default: as in training.",
 )
-@click.option("--next", "next_steps", is_flag=True, help="For a series: add the steps after its last row.")
+@click.option(
+    "--next", "next_steps", is_flag=True, help="For a series: forecast steps 1 to H from its last row."
+)
 @options_from(ReadOptions)
 @json_option
 def command(model: str, data: str, out: str | None, overwrite: bool, as_json: bool, **reading: Any) -> None:
@@ -30,6 +32,7 @@ def command(model: str, data: str, out: str | None, overwrite: bool, as_json: bo
 
     Columns are matched by name. Every row is written, in order, with <target>_pred, _low and _high.
     """
+    from hybridopt.reports.next_steps import next_steps_grid
     from hybridopt.reports.run_tables import new_scores_table, with_shown_cells, worded
     from hybridopt.tables.io.read import read_table
     from hybridopt.tables.io.write import write_table
@@ -52,7 +55,4 @@ def command(model: str, data: str, out: str | None, overwrite: bool, as_json: bo
         title = tr("Against the actual values in the file, training rows included if any")
         display.show_grid(worded(new_scores_table(trained, result.metrics), title))
     if next_steps:
-        ahead = result.frame[result.frame["steps_ahead"].notna()]
-        names = [f"{target}_{suffix}" for target in trained.targets for suffix in ("pred", "low", "high")]
-        group = [trained.schema.group.name] if trained.schema.group else []
-        display.show_frame(ahead[[*group, "steps_ahead", *names]].head(20), tr("The next steps"))
+        display.show_grid(next_steps_grid(trained, result.frame, level or trained.level))

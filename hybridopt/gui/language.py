@@ -13,6 +13,8 @@ _LABELS = {
     "rbm_epochs": tr("RBM epochs"), "rbm_rate": tr("RBM learning rate"), "test": tr("Test file"),
     "test_size": tr("Test share"), "time": tr("Time column"), "time_limit": tr("Time limit (s)"),
     "transpose": tr("Samples in columns"), "weights": tr("Weight column"), "where": tr("Constraints"),
+    "known": tr("Known ahead"), "refit_every": tr("Refit every (rows)"),
+    "target_history": tr("Read the target's past"),
 }  # fmt: skip
 _CHOICES = {"true": tr("yes"), "false": tr("no")}
 _CHOICES |= {"hyper": tr("hyperparameters"), "weights": tr("starting weights")}

@@ -230,6 +230,47 @@ def test_predict_loses_nothing_and_names_what_is_wrong(data):
     assert "y_pred" in pd.read_csv("short.csv")
 
 
+def daily(rows):
+    plan = np.random.default_rng(0).uniform(0, 9, rows).round(2)
+    frame = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=rows), "plan": plan})
+    return frame.assign(y=(2 * plan + np.sin(np.arange(rows) / 3)).round(3))
+
+
+@pytest.mark.parametrize(
+    "options", ["--lags auto", "--horizon 2 --known plan --refit-every 8", "--no-target-history --lags 2"]
+)
+def test_the_recorded_command_repeats_a_forecast(options):
+    daily(90).to_csv("data.csv", index=False)
+    first = json.loads(invoke(f"{QUICK} {options} --json").stdout)
+    again = json.loads(invoke(first["command"].removeprefix("hybridopt") + " --json").stdout)
+    assert set(options.split()) <= set(first["command"].split()) and again["metrics"] == first["metrics"]
+
+
+def test_predict_shows_every_step_with_its_date():
+    daily(200)[["day", "y"]][::-1].to_csv("data.csv", index=False, date_format="%d.%m.%Y")
+    invoke(f"{QUICK} --horizon 24 --out o")
+    rows = [line.split() for line in invoke("predict o data.csv --next").stdout.splitlines()[-24:]]
+    days = pd.date_range("2024-07-19", periods=24).strftime("%Y-%m-%d")
+    assert [row[:2] for row in rows] == [[str(step), day] for step, day in enumerate(days, 1)]
+    assert all(float(low) < float(value) < float(high) for *_, value, low, high in rows)
+
+
+def test_update_writes_a_new_file_and_loses_nothing():
+    invoke(f"{QUICK} --out o")
+    before = contents(".")
+    assert "is an input" in invoke("update o data.csv --out o/model.hybridopt --overwrite", 2).stderr
+    assert "is an input" in invoke("update o data.csv --out data.csv --overwrite", 2).stderr
+    assert "--out new.hybridopt" in invoke("update o data.csv --out new.csv", 2).stderr
+    assert contents(".") == before
+    assert "60 rows of data.csv" in invoke("update o data.csv --jobs 1").stdout
+    assert "exists already" in invoke("update o data.csv", 2).stderr
+    answer = json.loads(invoke("update o data.csv --overwrite --json --jobs 1").stdout)
+    assert answer["rows"] == 60 and answer["old_metrics"]["y"]["rmse"] > 0
+    assert contents(".").keys() - before.keys() == {answer["model"]} == {"data_updated.hybridopt"}
+    assert contents(".").items() >= before.items()
+    assert "stored test" not in invoke("predict data_updated.hybridopt data.csv").stdout
+
+
 def test_predict_gives_the_next_steps_of_a_series():
     invoke(f"{QUICK} --lags 1 --horizon 2 --out o")
     assert "The next steps" in invoke("predict o data.csv --next --out p.csv").stdout

@@ -247,6 +247,47 @@ def test_a_series_is_split_in_order_and_predicts_ahead(visit, tmp_path):
     assert written["level_pred"][100] == pytest.approx(np.sin(25), abs=0.1)
 
 
+def test_a_forecast_is_set_up_refitted_shown_with_dates_and_updated(visit, tmp_path):
+    plan = np.random.default_rng(0).uniform(0, 10, (2, 122)).round(2)
+    frame = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=122), "plan": plan[0], "wind": plan[1]})
+    frame["load"] = (3 * frame["plan"] + np.sin(np.arange(122) / 4)).round(3)
+    frame[:100].to_csv(tmp_path / "load.csv", index=False)
+    frame[:9].to_csv(tmp_path / "few.csv", index=False)
+    frame.loc[120:, ["wind", "load"]] = np.nan
+    frame.to_csv(tmp_path / "newer.csv", index=False)
+    user = visit()
+    user.upload("data", tmp_path / "load.csv")
+    user.enter({"horizon": 2, "target_history": "false"})
+    assert user.field("lags").get_attribute("placeholder") == "auto"
+    user.tick("known", "plan")
+    user.tick("known", "wind")
+    user.tick("inputs", "wind")  # which is then not known ahead either
+    user.train(refit_every=10)
+    assert "trained again every 10 test rows" in user.text("#finished")
+    user.go("save")
+    command = user.text("#command pre")
+    assert all(words in command for words in ("--known plan", "--no-target-history", "--refit-every 10"))
+    assert "--known wind" not in command and "--lags" not in command
+
+    user.upload("newer", tmp_path / "few.csv")
+    user.press("start")
+    user.wait("#update .error:not([hidden])")
+    assert "needs at least" in user.text("#update")
+    user.upload("newer", tmp_path / "newer.csv")
+    user.press("start")
+    user.wait("#updated")
+    assert user.page.locator("[name=kept-model] option").count() == 2
+    updated = hybridopt.load(user.download("model"))
+    assert updated.about["updated"]["source"] == "newer.csv" and not updated.test_scores
+
+    user.go("results", "predict")
+    user.upload("file", tmp_path / "newer.csv")
+    user.enter({"next_steps": "true"})
+    steps = [row.split() for row in user.page.locator("#steps tbody tr").all_inner_texts()]
+    assert [row[:2] for row in steps] == [["1", "2024-04-30"], ["2", "2024-05-01"]]
+    assert float(steps[1][2]) == pytest.approx(3 * plan[0, -1], abs=2)
+
+
 def test_a_design_search_keeps_its_limits(user):
     user.train()
     user.go("results", "design")

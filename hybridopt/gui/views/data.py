@@ -9,7 +9,7 @@ import numpy as np
 
 from hybridopt.defaults import RECIPES
 from hybridopt.errors import InputError
-from hybridopt.gui.forms import Form, as_choices, declared, stated, typed
+from hybridopt.gui.forms import Field, Form, as_choices, declared, stated, typed
 from hybridopt.gui.scratch import Upload
 from hybridopt.gui.tabs import Tab
 from hybridopt.i18n import tr
@@ -21,7 +21,8 @@ from hybridopt.tables.roles import Roles, choose_roles
 from hybridopt.tables.table import Table
 from hybridopt.tuning.dataset import Dataset, prepare, read_data
 
-_COLUMN_LISTS = "target", "inputs", "ignore"
+_ROLE_LISTS = "target", "inputs", "ignore"
+_COLUMN_LISTS = *_ROLE_LISTS, "known"
 _ROWS_PER_PAGE, _MOST_COLUMNS_SHOWN, _MOST_STRIPES = 50, 60, 400
 _SINGLE_COLUMNS = {"time": tr("auto"), "group": tr("none"), "weights": tr("none")}  # with their defaults
 
@@ -90,17 +91,26 @@ def show(tab: Tab, form: Form) -> dict[str, Any]:
     if table:
         shown["split"] = form.settings(DataOptions, ("test_size", "split", "seed"))
         shown["test_sheet"] = form.settings(DataOptions, ["test_sheet"])
-        shown["series"] = form.settings(DataOptions, ("lags", "horizon"))
+        shown["series"] = _series_fields(tab, form, table)
         for name, default in _SINGLE_COLUMNS.items():
             (field,) = form.settings(DataOptions, [name])
             field.kind, field.choices, field.default = "select", as_choices(table.positions), default
             shown["split"].append(field)
-        form.add("columns", cues=_COLUMN_LISTS)
+        form.add("columns", cues=_ROLE_LISTS)
         shown["is_question"] = bool(problem) and problem == _question(tab, table)
         shown |= {"columns": _columns(tab, table), **_rows(tab, table, dataset)}
     if problem:
         form.complain("data", problem)
     return shown
+
+
+def _series_fields(tab: Tab, form: Form, table: Table) -> list[Field]:
+    horizon, lags, history, known = form.settings(DataOptions, ("horizon", "lags", "target_history", "known"))
+    lags.default = tr("auto") if horizon.value.strip("0 ") or history.value == "false" else tr("none")
+    lags.choices = as_choices(["auto"])
+    inputs = [name for name, (role, _) in _roles(tab, table).items() if role == "input"]
+    known.kind, known.choices = "checks", dict.fromkeys([*inputs, *known.values], "")
+    return [horizon, lags, history, *[known] * bool(known.choices)]
 
 
 def _sheets(tab: Tab) -> list[str]:
@@ -182,7 +192,7 @@ def enter(tab: Tab, name: str, values: list[str]) -> None:
     if name == "inputs":
         return _tick_inputs(tab, values)
     if name == "target":
-        for other in "inputs", "ignore":
+        for other in "inputs", "ignore", "known":
             entries[other] = [column for column in entries.get(other, ()) if column not in values]
     elif name in ReadOptions.model_fields and name not in ("decimal", "outliers"):
         _forget_columns(tab)  # they may now be others
@@ -197,7 +207,7 @@ def _tick_inputs(tab: Tab, ticked: list[str]) -> None:
         return [name for name, (role, _) in _roles(tab, table).items() if role == "input"]
 
     entries["ignore"] = [name for name in (*entries.get("ignore", ()), *inputs()) if name not in ticked]
-    entries["inputs"] = []
+    entries["inputs"], entries["known"] = [], [name for name in entries.get("known", ()) if name in ticked]
     if set(ticked) != set(inputs()):
         entries["inputs"] = ticked
 

@@ -17,6 +17,7 @@ from hybridopt.i18n import tr
 from hybridopt.inverse.region import read_number
 from hybridopt.options import ReadOptions, RunOptions
 from hybridopt.reports.html import Grid
+from hybridopt.reports.next_steps import next_steps_grid
 from hybridopt.reports.run_tables import new_scores_table, with_shown_cells, worded
 from hybridopt.tables.io.read import read_table
 from hybridopt.tables.io.write import write_table
@@ -60,7 +61,9 @@ def show(tab: Tab, form: Form) -> dict[str, Any]:
     if "percent" in shown and (upload := tab.answers.get("predict")):
         shown["file"] = upload.path.name
         try:
-            shown |= _about_file(_predict_file(tab), model, bool(typed(form.entries, "next_steps")))
+            result, ahead = _predict_file(tab), "next" in shown and bool(typed(form.entries, "next_steps"))
+            shown |= _about_file(result, model, ahead)
+            shown["steps"] = ahead and next_steps_grid(model, result.frame, _level(tab))
         except InputError as error:
             form.errors["file"] = error.message
     return shown
