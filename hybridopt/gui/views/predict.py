@@ -63,7 +63,7 @@ def show(tab: Tab, form: Form) -> dict[str, Any]:
         try:
             result, ahead = _predict_file(tab), "next" in shown and bool(typed(form.entries, "next_steps"))
             shown |= _about_file(result, model, ahead)
-            shown["steps"] = ahead and next_steps_grid(model, result.frame, _level(tab))
+            shown["ahead"] = ahead and next_steps_grid(model, result.frame, _level(tab))
         except InputError as error:
             form.errors["file"] = error.message
     return shown
