@@ -13,6 +13,7 @@ def next_steps_grid(model: TrainedModel, frame: pd.DataFrame, level: float) -> G
     """`frame` is that of the predictions. Each series comes whole, from its step 1 on."""
     schema, ahead = model.schema, frame[frame["steps_ahead"].notna()]
     group, time = ([one.name] if one and one.name in frame else [] for one in (schema.group, schema.time))
+    time = [name for name in time if ahead[name].notna().any()]  # without a regular clock there are none
     names = [f"{target}_{end}" for target in model.targets for end in ("pred", "low", "high")]
     ahead = ahead.sort_values("steps_ahead", kind="stable")[[*group, "steps_ahead", *time, *names]]
     for name in group:
