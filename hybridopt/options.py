@@ -9,6 +9,7 @@ from hybridopt.i18n import tr
 from hybridopt.settings import Settings, setting
 
 MAX_LAGS = 1000
+MAX_REFITS = 100
 MAX_BUDGET = 10_000_000
 
 
@@ -88,12 +89,17 @@ class DataOptions(ColumnOptions):
         default=0, description="Read this many earlier rows too, or auto. Default: auto with a horizon."
     )
     horizon: int = setting(
-        default=0, ge=0, le=100_000, description="Predict this many rows ahead, from only what is known now."
+        default=0,
+        ge=0,
+        le=100_000,
+        description="Forecast this many steps ahead. The lags then choose themselves.",
     )
     known: Names = setting(
         default=(), description="Inputs that are known ahead, such as a plan or a forecast."
     )
-    target_history: bool = setting(default=True, description="Read the target's own earlier values too.")
+    target_history: bool = setting(
+        default=True, description="Read the target's own past too, and not only the inputs."
+    )
     split: Literal["random", "ordered"] | None = setting(
         default=None,
         description="How rows are split. Default: ordered if they follow each other in time, else random.",
@@ -141,6 +147,11 @@ class RunOptions(DataOptions):
     limits: Limits = setting(
         default=None,
         description="The target's possible values: LOW:HIGH or none. Default: 0: if it is never negative.",
+    )
+    refit_every: int | None = setting(
+        default=None,
+        ge=1,
+        description="Score the test rows with an update of the model every N rows; at most 100 updates.",
     )
     time_limit: float | None = setting(
         default=None, gt=0, description="Stop searching after this many seconds and keep the best so far."

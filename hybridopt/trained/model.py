@@ -210,17 +210,23 @@ class TrainedModel(ModelParts):
 
     def outputs(self, X: Floats, level: float | None = None, jobs: int | None = 1) -> Outputs:
         """All that the task says about the rows of a feature matrix, each on its own."""
-        return {suffix: self._limited(values) for suffix, values in self._outputs(X, level, jobs).items()}
+        return {suffix: self._limited(values) for suffix, values in self.raw_outputs(X, level, jobs).items()}
 
     def outputs_for(
         self, rows: Samples, level: float | None = None, jobs: int | None = 1, known: Any = True
     ) -> Outputs:
         """`outputs` for the `known` rows. A series' later rows learn from the errors on earlier ones."""
-        outputs = {name: np.where(known, v, np.nan) for name, v in self._outputs(rows.X, level, jobs).items()}
+        outputs = {
+            name: np.where(known, v, np.nan) for name, v in self.raw_outputs(rows.X, level, jobs).items()
+        }
+        return self.followed(outputs, rows, level)
+
+    def followed(self, outputs: Outputs, rows: Samples, level: float | None = None) -> Outputs:
         outputs = self.task.follow(self.calibration, outputs, rows, level or self.level)
         return {suffix: self._limited(values) for suffix, values in outputs.items()}
 
-    def _outputs(self, X: Floats, level: float | None, jobs: int | None) -> Outputs:
+    def raw_outputs(self, X: Floats, level: float | None, jobs: int | None) -> Outputs:
+        """`outputs`, before the limits."""
         if not 0 < (level := self.level if level is None else level) < 1:
             raise InputError(tr(t"@level must lie between 0 and 1, as in 0.9, not {level}."))
         blend = self.predict_with_disagreement(X, jobs)
@@ -243,6 +249,12 @@ def _as_table(data: Any, reading: ReadKeywords) -> Iterator[Table]:
         logging.getLogger("hybridopt").warning(note)
 
 
+def model_file(path: PathLike) -> Path | None:
+    """The file that `load` opens."""
+    places = Path(path), Path(path, RUN_MODEL), Path(path, "winner.hybridopt")
+    return next(filter(Path.is_file, places), None)
+
+
 def load(path: PathLike) -> TrainedModel:
     """Open a saved model. Nothing in it is unpickled or run.
 
@@ -251,8 +263,7 @@ def load(path: PathLike) -> TrainedModel:
     path : str or Path
         A model file, or the folder of a run or a comparison.
     """
-    places = Path(path), Path(path, RUN_MODEL), Path(path, "winner.hybridopt")
-    if not (file := next(filter(Path.is_file, places), None)):
+    if not (file := model_file(path)):
         raise InputError(tr(t"There is no model file at '{path}'. {_WHAT_TO_GIVE}"))
     try:
         model = read_model(path := file, TrainedModel)

@@ -35,6 +35,7 @@ from hybridopt.tuning.monitor import WEIGHTS, Monitor, Progress
 from hybridopt.tuning.plan import Plan, effort_for, make_plan, metric_of
 from hybridopt.tuning.run import CV, TEST, TRAIN, Metrics, Run
 from hybridopt.tuning.series import with_series
+from hybridopt.tuning.update import refit_starts, refitted_baseline, refitted_outputs
 from hybridopt.tuning.versions import versions_in_use
 from hybridopt.tuning.weight_search import compare_starts
 
@@ -109,6 +110,7 @@ def require_fitting(dataset: Dataset, plan: Plan) -> Floats:
             raise InputError(tr(t"The model {model} reads a series. Give it some @lags."))
         if dataset.train.weights is not None and not can.sample_weight:
             raise InputError(tr(t"The model {model} cannot use @weights. Choose another @model."))
+    refit_starts(dataset, plan.options.refit_every)
     return dataset.task.limits(dataset.train, dataset.schema, plan.options.limits)
 
 
@@ -141,7 +143,7 @@ def run_plan(
         notes = [*dataset.notes, *(record.notes if record else ())]
         baselines, of_baselines = _baselines(context, dataset, plan, notes)
         comparison = compare_starts(context, dataset, fitted.start) if fitted.start else {}
-        outputs = fitted.model.outputs_for(dataset.train.then(dataset.test), jobs=options.jobs)
+        outputs = refitted_outputs(context, dataset, options, fitted.model, notes)
         importance = _importance(context, dataset, fitted.model)
     history, chosen = monitor.history(), [one.describe() for one in fitted.chosen]
     tested = fitted.model.scores(
@@ -205,7 +207,8 @@ def _baselines(
     for name, model in models.items():
         try:
             member, out_of_fold = context.baseline(model)
-            predicted[name] = member.predict(X).clip(*context.limits)
+            once = member.predict(X).clip(*context.limits)
+            predicted[name] = refitted_baseline(context, dataset, plan.options, model, once)
             baselines[name] = _metrics(context, dataset, predicted[name], out_of_fold)
         except Exception as error:  # a plugin's own error must not cost the finished search
             notes.append(tr(t"The baseline '{name}' is left out. {describe_exception(error)}"))
