@@ -140,8 +140,10 @@ def _delays(
         now, then = (values[locate(keys, line.keys[one] - lag)] for one in (rows, earlier))
         links[lag] = np.abs(_correlation(np.nan_to_num(now - then), moved))
     for name, own in zip(names, links.T, strict=True):
-        if own.max() > max(0.1, 4.5 / len(rows) ** 0.5) and own.argmax():
-            yield name, int(own.argmax())
+        # A season repeats a peak, so the first one that is nearly as high counts.
+        delay = int(np.argmax((own >= 0.8 * own.max()) & (np.diff(own, append=0) <= 0)))
+        if own.max() > max(0.1, 4.5 / len(rows) ** 0.5) and delay:
+            yield name, delay
 
 
 def _sorted(line: Timeline, values: Floats) -> tuple[Indices, Floats, Floats]:

@@ -19,7 +19,8 @@ NO_INPUTS = -1
 _HISTORIES, _INPUT_HISTORIES = (0, 2, 6, 12, 23, 47, 150), (NO_INPUTS, 0, 2, 6, 12, 23, 47)
 _SCREENED_ROWS = 8000
 _CLEAR_GAIN = 0.995  # a smaller gain in the screening is taken for chance
-_LEVEL_RISK = 1.04  # on the error of a model that reads the level: the folds cannot show it a new one
+# Factors on the error of a model that depends on the level, since the folds cannot show it a new one.
+_LEVEL_RISK = {"change alone": 1.0, "change": 1.06, "level": 1.15}
 _SHARPNESS = 14.0  # an error that is 5% larger halves a candidate's weight
 _TRUSTED_ROWS = 1000, 5000
 # Stated lags are all read. `history` and `input_history` count the steps behind the newest one.
@@ -153,6 +154,7 @@ def window_space(schema: Schema, samples: Samples, splitter: RowSplitter) -> Pre
     )
     long = {
         **rich,
+        "learns": "level",
         "history": best["history"],
         "input_history": max(best["input_history"], rich["input_history"]),
     }
@@ -160,7 +162,7 @@ def window_space(schema: Schema, samples: Samples, splitter: RowSplitter) -> Pre
     if history.sparse:  # a blend of both trusts a noisy lab value in part
         long = {**best, "learns": "change" if best["learns"] == "level" else "level"}
     return PreprocessingSpace(
-        {name: Choice(own) for name, own in options.items()}, [best, rich, level_free, long], widest
+        {name: Choice(own) for name, own in options.items()}, [best, rich, long, level_free], widest
     )
 
 
@@ -175,8 +177,8 @@ def steadier_weights(
     scores, seen = np.zeros(len(costs)), set()
     for place, (name, window) in enumerate(kinds):
         if (kind := (name, window.get("learns"))) not in seen and name != LINEAR_FIT:
-            level_free = kind[1] == "change alone" or name in (LAST_VALUE, SMOOTHING)
-            scores[place] = (costs[place] / costs[0] * (1 if level_free else _LEVEL_RISK)) ** -_SHARPNESS
+            risk = _LEVEL_RISK[kind[1] or ("change alone" if name in (LAST_VALUE, SMOOTHING) else "change")]
+            scores[place] = (costs[place] / costs[0] * risk) ** -_SHARPNESS
         seen.add(kind)
     trust = np.interp(rows, _TRUSTED_ROWS, (0, 1))
     return trust * fitted + (1 - trust) * scores / scores.sum() if scores.sum() > 1e-9 else fitted
