@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from hybridopt.defaults import TASK_STARTS
 from hybridopt.errors import SearchError
 from hybridopt.i18n import tr
 from hybridopt.protocols import Fitness, Optimizer, Problem, SurrogateModel
@@ -64,7 +65,8 @@ class HyperSearch:
             pairs = zip(
                 cycle(suggested or [{}]), ways * max(1, -(-len(suggested) // len(ways))), strict=False
             )
-            suggested = [start | _prefixed(way) for start, way in pairs]
+            own = TASK_STARTS.get((context.task.name, stage), {})
+            suggested = [start | own | _prefixed(way) for start, way in pairs]
         points = dict.fromkeys(tuple(space.encode(start)) for start in suggested)
         starts = np.array(list(points)).reshape(len(points), len(space.free))
         self._suggested = {_key(values) for values in space.records(starts)}
