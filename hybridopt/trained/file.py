@@ -46,7 +46,7 @@ class ModelParts:
     calibration: Any  # the task's
     domain: Domain
     level: float = 0.9
-    about: dict[str, Any] = field(default_factory=dict)  # how it was made; for people, never read by code
+    about: dict[str, Any] = field(default_factory=dict)  # how it was made; no prediction depends on it
     limits: Floats | None = None  # (2, targets): the lowest and highest possible value; infinite for none
     test_scores: dict[str, Scores] = field(default_factory=dict)  # by target, with coverage
 
