@@ -14,9 +14,7 @@ DEFAULT_OPTIMIZER, RANDOM = "hybrid", "random"
 DEFAULT_NETWORK = "bp"  # for a weight search, and in a comparison
 DEFAULT_FITNESS, WEIGHT_FITNESS = "cv", "train"
 # Shares of `auto`'s budget that replace the plugins' own. Trees are slow on many lags.
-TASK_SHARES = {
-    "forecasting": {"gbdt": 0.2, "bp": 0.6, "ridge": 0.4, "forest": 0.1, "wnn": 0.15, "dbn": 0.15}
-}
+TASK_SHARES = {"forecasting": {"gbdt": 0.2, "bp": 0.6, "ridge": 0.4, "forest": 0.1, "wnn": 0.15, "dbn": 0.15}}
 # Laid over each start of a model. A series' errors come in runs, which trees that learn fast take for a rule.
 TASK_STARTS: dict[tuple[str, str], dict[str, Any]] = {
     ("forecasting", "gbdt"): {

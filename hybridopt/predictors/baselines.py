@@ -17,6 +17,8 @@ LINEAR_FIT, RIDGE, MEAN = tr("linear fit"), tr("ridge on the lags"), tr("mean")
 LAST_VALUE, LAST_SEASON = tr("repeat the last value"), tr("repeat the last season")
 SMOOTHING = tr("exponential smoothing")
 _PENALTIES = 10.0 ** np.arange(-7, 1.1, 0.5)  # per row
+_MILD = 6  # the place of the penalty whose errors give the robust weights
+_ROBUST_ROUNDS, _USUAL_ERRORS = 3, 2.5  # errors within so many medians count in full
 
 
 def ridge_path(X: Floats, y: Floats, weights: Floats | None = None) -> tuple[Floats, Floats]:
@@ -33,6 +35,18 @@ def ridge_path(X: Floats, y: Floats, weights: Floats | None = None) -> tuple[Flo
     return slopes, (mean - centre @ slopes)[:, None]
 
 
+def _with_robust_path(X: Floats, y: Floats, weights: Floats | None = None) -> tuple[Floats, Floats]:
+    """`ridge_path`, and after it the same with Huber's weights, under which a few upsets count for less."""
+    plain = robust = ridge_path(X, y, weights)
+    for _ in range(_ROBUST_ROUNDS):
+        errors = np.linalg.norm(X @ robust[0][_MILD] + robust[1][_MILD] - y, axis=1) + 1e-12
+        huber = np.minimum(1, _USUAL_ERRORS * np.median(errors) / errors) * (
+            1 if weights is None else weights
+        )
+        robust = ridge_path(X, y, huber / huber.mean())
+    return np.vstack([plain[0], robust[0]]), np.vstack([plain[1], robust[1]])
+
+
 class SimpleModel(Model):
     """A linear fit or a ridge regression. The other names are rules, which a task turns into members."""
 
@@ -44,12 +58,12 @@ class SimpleModel(Model):
     def fit(
         self, X: Floats, y: Floats, rng: np.random.Generator, sample_weight: Floats | None = None
     ) -> LinearPredictor:
-        if self.name == RIDGE:  # its penalty is the one that would have done best on the later rows
-            errors = np.zeros(len(_PENALTIES))
+        if self.name == RIDGE:  # of the path, the one that would have done best on the later rows
+            errors = np.zeros(2 * len(_PENALTIES))
             for first, stop in pairwise(np.unique(np.linspace(max(len(X) // 2, 1), len(X), 4, dtype=int))):
-                weights, bias = ridge_path(X[:first], y[:first])
+                weights, bias = _with_robust_path(X[:first], y[:first])
                 errors += np.square(X[first:stop] @ weights + bias - y[first:stop]).sum(axis=(1, 2))
-            weights, bias = (path[errors.argmin()] for path in ridge_path(X, y, sample_weight))
+            weights, bias = (path[errors.argmin()] for path in _with_robust_path(X, y, sample_weight))
             return LinearPredictor(weights, bias[0])
         roots = 1.0 if sample_weight is None else np.sqrt(sample_weight)[:, None]
         solution = np.linalg.lstsq(np.column_stack([X, np.ones(len(X))]) * roots, y * roots, rcond=1e-10)[0]

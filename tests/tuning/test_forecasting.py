@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import hybridopt
 from hybridopt import InputError
 from hybridopt.options import DataOptions
+from hybridopt.predictors.baselines import RIDGE, SimpleModel
 from hybridopt.tasks.steps import following_the_errors
 from hybridopt.tuning.dataset import prepare
 
@@ -193,3 +194,11 @@ def test_a_saved_model_forecasts_the_same(load, tmp_path):
 def test_the_workers_change_nothing(load):
     one, two = (hybridopt.combine(load, horizon=4, **QUICK | {"jobs": jobs}) for jobs in (1, 2))
     pd.testing.assert_frame_equal(one.predictions, two.predictions)
+
+
+def test_a_few_upsets_do_not_bend_ridge_on_the_lags():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 8))
+    y = X.sum(axis=1, keepdims=True) + rng.normal(0, 0.1, (400, 1))
+    y[rng.choice(200, 8)] += 30
+    assert_allclose(SimpleModel(name=RIDGE).fit(X, y, rng).weights, 1, atol=0.05)
