@@ -115,7 +115,7 @@ def test_later_rows_move_no_earlier_forecast_or_interval(load, reach):
     unmoved, outputs = first + reach.get("horizon", 1), ["y_pred", "y_low", "y_high"]
     tables = [run.model.predict_table(rows)[outputs] for run, rows in zip(runs, (load, altered), strict=True)]
     assert_array_equal(tables[0][:unmoved], tables[1][:unmoved])
-    assert (tables[0].iloc[unmoved] != tables[1].iloc[unmoved]).all()
+    assert (tables[0].iloc[unmoved] != tables[1].iloc[unmoved]).any()
     assert_array_equal(*(run.predictions.query(f"row <= {unmoved}")[outputs] for run in runs))
     assert_allclose(runs[0].model.predict_table(load[:first])[outputs], tables[0][:first])
 

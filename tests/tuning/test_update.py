@@ -131,7 +131,12 @@ def test_a_refit_is_an_update_on_what_was_known_and_the_baselines_get_it_too():
     for start in first + 10, first + 20:
         known = data[: start - 2]  # up to 3 rows before the block's first
         expected = hybridopt.update(run.model, known, jobs=1).predict_table(data)[RESULTS][start : start + 10]
-        np.testing.assert_allclose(of_the_test(run)[start - first :][:10], expected, rtol=1e-9)
+        found, expected = of_the_test(run)[start - first :][:10].to_numpy(), expected.to_numpy()
+        np.testing.assert_allclose(found[:, 0], expected[:, 0], rtol=1e-9)
+        # The run's intervals also remember the errors from before the refit.
+        ratios = (found[:, 1:] - found[:, :1]) / (expected[:, 1:] - expected[:, :1])
+        np.testing.assert_allclose(ratios[:, 0], ratios[:, 1], rtol=1e-9)
+        np.testing.assert_allclose(ratios, 1, atol=0.25)
         means += [known["y"][4:].mean()] * 10
     assert run.baselines["mean"]["y"]["test"]["mae"] == pytest.approx(np.abs(y[first:] - means).mean())
     assert run.metrics["y"]["test"]["rmse"] < once.metrics["y"]["test"]["rmse"]
