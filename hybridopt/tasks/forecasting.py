@@ -267,8 +267,10 @@ class Forecasting(Regression):
         places = np.where(places < 0, -1, order[places])
         given = {name: np.vstack([v, np.full(v.shape[1], np.nan)])[places] for name, v in outputs.items()}
         if steps := calibration.steps:
-            final = {name: values[:, -1:] for name, values in given.items()}
             predicted = steps.forecast(rows.X[last], given["pred"][:, :-1], calibration.schema)
-            for name, values in given.items():
-                values[:, :-1] = predicted + steps.width * (final[name] - final["pred"])
+            # Where errors follow the time of day, a step starts from the interval of its own hour.
+            hourly = any(feature.part == "hour" for feature in calibration.schema.features)
+            for name, reach in {name: values - given["pred"] for name, values in given.items()}.items():
+                own = np.where(hourly & np.isfinite(reach[:, :-1]), reach[:, :-1], reach[:, -1:])
+                given[name][:, :-1] = predicted + steps.width * own
         return places, given
