@@ -17,7 +17,7 @@ from hybridopt.tables.schema import Schema
 
 SHIFT_LEVELS = 0.5, 0.7, 0.8, 0.9, 0.95, 0.99, 1.0
 _STEEPEST = 4  # a shift spans about half of a range, and the slope may double at its end
-_FAR, _FAR_LEVEL = 0.25, 1.0  # past the training range, as a share of it
+_FAR, _FAR_IN_A_SERIES, _FAR_LEVEL = 0.25, 1.0, 4.0  # past the training range, as a share of it
 _NOISE_FLOOR = 0.5  # no row's √|error| is expected below this share of the average
 
 
@@ -106,8 +106,9 @@ class Calibration:
         if self.shifts is None:
             return {}
         schema, empty, is_category = self.schema, np.isnan(X), np.array(self.schema.levels) > 0
-        # A series' model learns the change, and so can follow a level further.
-        far = _FAR_LEVEL if schema.is_series else _FAR
+        # A series' model learns the change, and its intervals follow its errors, so both reach further.
+        is_target = [feature.column in schema.targets for feature in schema.features]
+        far = np.where(is_target, _FAR_LEVEL, _FAR_IN_A_SERIES if schema.is_series else _FAR)
         far += 2 / len(self.scores)  # few rows show too little of the range
         return {
             tr("new or empty category"): empty & is_category,

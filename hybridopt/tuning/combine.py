@@ -239,7 +239,7 @@ def _cost_name(fitness: Fitness) -> str:
 def _makeup(fitted: Fitted) -> str:
     names = list(dict.fromkeys(model_name(one.model) for one in fitted.chosen))
     members, candidates = len(fitted.model.members), len(fitted.chosen)
-    if isinstance(fitted.chosen[0].model, SimpleModel):
+    if candidates == 1 and isinstance(fitted.chosen[0].model, SimpleModel):
         return tr(t"The baseline '{names:listed}' is the model: no tuned one did better in cross-validation.")
     if members == 1:
         return tr(t"A single {names:listed} model, trained on all the training rows.")

@@ -202,3 +202,9 @@ def test_a_few_upsets_do_not_bend_ridge_on_the_lags():
     y = X.sum(axis=1, keepdims=True) + rng.normal(0, 0.1, (400, 1))
     y[rng.choice(200, 8)] += 30
     assert_allclose(SimpleModel(name=RIDGE).fit(X, y, rng).weights, 1, atol=0.05)
+
+
+def test_a_series_that_outgrows_its_training_range_keeps_its_intervals():
+    y = np.exp(np.random.default_rng(0).normal(0.008, 0.01, 800).cumsum())
+    run = ridge(pd.DataFrame({"y": y}), horizon=1)
+    assert y[-1] > 3 * y[640] and run.predictions["y_low"].notna().all() and run.coverage["y"] > 0.8

@@ -127,7 +127,9 @@ def test_auto_saves_nothing_worse_than_a_simple_model(case, tmp_path):
     ]
     run = hybridopt.combine(frame, budget=6, lags=2 * (case == "walk"), **QUICK)
     simple = {name: own["y"]["cv"]["rmse"] for name, own in run.baselines.items() if "untuned" not in name}
-    assert len(simple) == (5 if case == "walk" else 2) and run.metrics["y"]["cv"]["rmse"] <= min(simple.values())
+    assert len(simple) == (5 if case == "walk" else 2) and run.metrics["y"]["cv"]["rmse"] <= min(
+        simple.values()
+    )
     assert ("found no link" in " ".join(run.notes)) == (case == "noise")
     saved = hybridopt.load(run.model.save(tmp_path / "m.hybridopt"))
     np.testing.assert_array_equal(saved.predict(frame), run.model.predict(frame))
