@@ -88,7 +88,7 @@ class Schema:
     @property
     def required(self) -> tuple[Column, ...]:
         """The columns that a prediction needs."""
-        read = (feature.column for feature in self.history.features or self.features)
+        read = (feature.column for feature in self.features)
         return tuple(
             dict.fromkeys((*self.inputs, *read, *([self.group] if self.group and self.is_series else ())))
         )
@@ -145,13 +145,14 @@ class Schema:
         def latest(column: Column, lag: int) -> Indices:
             return line.before(lag, ~np.isnan(values[column]))
 
+        last_known = cache(lambda target: latest(target, self.lead))
         for place, feature in enumerate(self.features):
             column, lag = np.append(values[feature.column], np.nan), feature.lag
             if feature.part in CALENDAR:
                 X[place] = line.calendar(feature.part)
             elif feature.part:
                 target = feature.column if feature.part == "age" else self.targets[0]
-                last = latest(target, self.lead)
+                last = last_known(target)
                 if feature.part == "age":
                     X[place] = line.steps - line.steps[last] - self.lead
                 else:

@@ -108,8 +108,8 @@ class Forecasting(Regression):
 
     def notes_on_rows(self, frame: pd.DataFrame, schema: Schema) -> list[str]:
         if schema.history.clock:
-            line = schema.timeline(frame)
-            skipped = (np.diff(np.sort(line.keys))[np.diff(np.sort(line.keys) // GROUP_SPAN) == 0] - 1).sum()
+            keys = np.sort(schema.timeline(frame).keys)
+            skipped = (np.diff(keys)[np.diff(keys // GROUP_SPAN) == 0] - 1).sum()
             return (
                 [tr(t"Lags count time, not rows. Steps that the clock skips: {skipped:,}.")]
                 if skipped
@@ -180,8 +180,10 @@ class Forecasting(Regression):
         noise = (
             windowed(samples, Preparation(), schema, brief).differences if schema.history.automatic else None
         )
-        linear = windowed(samples, Preparation(), schema, {**training.preprocessing.default, "log": False})
-        steps = Steps.fit(training, linear, found) if schema.horizon > 1 else None
+        steps = None
+        if schema.horizon > 1:
+            window = {**training.preprocessing.default, "log": False}
+            steps = Steps.fit(training, windowed(samples, Preparation(), schema, window), found)
         plain = calibrate(training, members, found, level, noise)
         return ForecastCalibration(**vars(plain), last_row=_fingerprint(samples.X[-1:], schema), steps=steps)
 
@@ -227,11 +229,8 @@ class Forecasting(Regression):
             columns[[*schema.target_names, *unknown]].notna().any(axis=1),
         )
         steps, added = pd.Series(pd.NA, columns.index, "Int64"), []
-        for rows in (
-            pd.Series(line.keys // GROUP_SPAN)[line.steps >= 0]
-            .groupby(lambda row: line.keys[row] // GROUP_SPAN)
-            .groups.values()
-        ):
+        groups = pd.Series(line.keys // GROUP_SPAN)[line.steps >= 0]
+        for rows in groups.groupby(groups).groups.values():
             own = line.steps[rows]
             after = own - (own[measured.iloc[rows]].max() if measured.iloc[rows].any() else own.max())
             coming = (after > 0) & (after <= horizon)

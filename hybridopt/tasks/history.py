@@ -50,7 +50,7 @@ def learn_history(schema: Schema, frame: pd.DataFrame, rows: Indices) -> Schema:
         features += [Feature(target, season_lags(season, lead)[0]) for season in seasons]
         features += [Feature(target, lead, "age")] * (oldest > 0)
     numbers = [one for one in features if one.column in schema.inputs and one.column.kind == "number"]
-    for one in (one for one in numbers if oldest and not one.part):
+    for one in numbers if oldest else ():
         features += [Feature(one.column, lag, "at last value") for lag in (0, one.lag * history.sparse)]
     return replace(schema, history=replace(history, features=tuple(dict.fromkeys(features)), depth=depth))
 
@@ -102,8 +102,9 @@ def _seasons(schema: Schema, line: Timeline, y: Floats, room: int) -> Iterator[i
         for season in (round(days / clock.days) for days in (1, 7, 365.25)):
             # Too long a season costs too much of the history; the calendar's month then stands in for it.
             if 2 < season <= room and season_lags(season, schema.lead)[0] <= schema.lead + room:
-                peak = _link(keys, change, season) - _link(keys, change, season // 2)
-                if min(peak, _link(keys, change, season)) > max(3 / known.sum() ** 0.5, 0.05):
+                link = _link(keys, change, season)
+                peak = link - _link(keys, change, season // 2)
+                if min(peak, link) > max(3 / known.sum() ** 0.5, 0.05):
                     found = True
                     yield season
     lags = range(1, min(room, _LONGEST_SEASON) + 1)
