@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from hybridopt.space import Floats
 
 ActivationName = Literal["linear", "tanh", "sigmoid", "relu", "silu", "morlet"]
+KernelName = Literal["rbf", "matern32", "matern52"]
 MORLET_FREQUENCY = 1.75
 
 
@@ -25,6 +26,19 @@ class Activation:
     """An element-wise function. silu is x * sigmoid(x); morlet is cos(1.75 x) * exp(-x² / 2)."""
 
     name: ActivationName
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """Column j is a kernel of r = |(x - centres[j]) * scales|. The columns of x follow, unchanged.
+
+    rbf is exp(-r² / 2); matern32 is (1 + s) exp(-s) with s = √3 r; matern52 is (1 + s + s² / 3) exp(-s)
+    with s = √5 r.
+    """
+
+    name: KernelName
+    scales: Floats
+    centres: Floats  # (centres, inputs)
 
 
 @dataclass(frozen=True)
@@ -71,5 +85,5 @@ class AddFeatures:
     source: NDArray[np.intp]
 
 
-Operation = Affine | Activation | Trees  # of a predictor's graph
+Operation = Affine | Activation | Kernel | Trees  # of a predictor's graph
 Step = Operation | Encode | Elementwise | Clip | AddFeatures  # the pipeline adds the others around it

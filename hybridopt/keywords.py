@@ -31,6 +31,8 @@ class RunKeywords(ReadKeywords, total=False):
     effort: Literal["quick", "normal", "thorough"]
     budget: int | None
     population: int | None
+    iterations: int | None
+    select: Literal["auto", "search", "off"]
     folds: int | None
     ensemble: int | None
     warm_start: bool

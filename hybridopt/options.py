@@ -130,6 +130,13 @@ class RunOptions(DataOptions):
         default=None, ge=1, le=MAX_BUDGET, description="Evaluations to spend. Default: set by the effort."
     )
     population: int | None = setting(default=None, ge=1, description="The optimizer's population.")
+    iterations: int | None = setting(
+        default=None, ge=1, le=100_000, description="Generations of the population; it sets the budget."
+    )
+    select: Literal["auto", "search", "off"] = setting(
+        default="auto",
+        description="Screen out useless inputs, let the optimizer choose the inputs, or keep them all.",
+    )
     folds: int | None = setting(
         default=None, ge=2, le=100, description="Folds of the cv fitness. Default: 4."
     )

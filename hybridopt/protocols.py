@@ -77,6 +77,7 @@ class Shape:
     targets: int
     effort: float = 1.0  # the work that one fit may take, relative to normal
     distinct: tuple[int, ...] = ()  # how many values each numeric input takes, if that is known
+    classify: bool = False  # the targets are the classes of one column
 
     def prepared_inputs(self, pieces: int) -> int:
         """The most inputs that a model sees when it asks for `pieces`; few values make few pieces."""
@@ -126,6 +127,10 @@ class SurrogateModel(Protocol):
 
         A model that declares `Capabilities.sample_weight` also takes that keyword, if the user gave weights:
         (rows,), above 0, with a mean of about 1, and not to be changed. It multiplies each row's loss.
+
+        A model that declares the task "classification" also takes `classify=True`. Then y has a column per
+        class, holding 0 or 1, and may lack some class's rows. The predictor gives scores whose softmax is
+        the classes' probabilities.
         """
 
     def restore(self, arrays: Arrays, version: int) -> Predictor:
@@ -166,7 +171,7 @@ class SearchableWeights(Protocol):
     """The optional part of a model that enables the weight searches."""
 
     def weight_space(self, X: Floats, y: Floats, rng: np.random.Generator) -> WeightSpace:
-        """It may take `sample_weight` as `fit` does, for the inner epochs and for `WeightSpace.train`."""
+        """It may take the keywords of `fit`, for the inner epochs and for `WeightSpace.train`."""
 
 
 @dataclass(frozen=True)

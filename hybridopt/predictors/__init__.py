@@ -1,6 +1,15 @@
 """Stored predictors that any model plugin may use."""
 
+from hybridopt.predictors.kernel import KernelSum, kernel_and_slope, kernel_matrix
 from hybridopt.predictors.linear import LinearPredictor
 from hybridopt.predictors.trees import Grid, TreeModel, TreeSum
 
-__all__ = ["Grid", "LinearPredictor", "TreeModel", "TreeSum"]
+__all__ = [
+    "Grid",
+    "KernelSum",
+    "LinearPredictor",
+    "TreeModel",
+    "TreeSum",
+    "kernel_and_slope",
+    "kernel_matrix",
+]
