@@ -196,7 +196,7 @@ def _neighbours(
         y = frame[target].to_numpy()[order]
         yield (whole := Neighbours(X, y))
         if by_site and not whole.sorted_by_target:
-            for sites in labelled + _cycling_sites(y):
+            for sites in labelled + _cycling_sites(X, y):
                 rows = sites.argsort(kind="stable")
                 if one_way(np.diff(y[rows])[np.diff(sites[rows]) == 0]) < 1:
                     centred = _within_sites(np.column_stack([X, y]), sites)[rows]
@@ -216,14 +216,20 @@ def _labelled_sites(frame: pd.DataFrame) -> list[Indices]:
     return found[:5]
 
 
-def _cycling_sites(y: Floats) -> list[Indices]:
+def _cycling_sites(X: Floats, y: Floats) -> list[Indices]:
     """Sites that no column names show when the target is most like the one a whole round earlier."""
     ranks = pd.Series(y[:_MOST_ROWS]).rank().fillna(0).to_numpy()
     lags = range(1, min(len(ranks) // _FEWEST_PER_SITE, _MOST_SITES) + 1)
     steps = [np.abs(ranks[lag:] - ranks[:-lag]).mean() for lag in lags]
     if not steps or min(steps) >= 0.8 * steps[0]:
         return []
-    return [np.arange(len(y)) % lags[np.argmin(steps)]]
+    period = lags[np.argmin(steps)]
+    # An input that is swept again and again makes rounds too. If they are uneven, they are not of sites.
+    for values, moves in zip(X.T, np.diff(X, axis=0).T, strict=True):
+        swept = np.mean(moves != 0) > _ONE_WAY and _ONE_WAY <= one_way(moves) < 1
+        if swept and len(np.unique(values)) <= 2 * period and (values[period:] != values[:-period]).any():
+            return []
+    return [np.arange(len(y)) % period]
 
 
 def _within_sites(values: Floats, sites: Indices) -> Floats:

@@ -277,3 +277,12 @@ def test_inspect_names_the_split(tmp_path):
         "random",
         "separate",
     )
+
+
+@pytest.mark.parametrize("seed", range(17, 20))
+def test_repeated_sweeps_with_gaps_are_not_sites_that_take_turns(seed):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.integers(3, size=(22, 5)).repeat(14, axis=0), columns=[*"abcde"])
+    frame["speed"] = np.tile(np.linspace(1, 3, 14), 22)
+    frame["y"] = frame["speed"] ** 4 * (1 + rng.normal(0, 0.02, len(frame)))
+    assert dataset_of(frame[rng.random(len(frame)) > 0.1]).split == "random"
