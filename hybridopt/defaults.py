@@ -3,6 +3,7 @@
 docs/recipes.md says what the articles publish and what we decided.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,8 +14,16 @@ AUTO = "auto"  # no plugin, but a blend of the models that ask for a share of it
 DEFAULT_OPTIMIZER, RANDOM = "hybrid", "random"
 DEFAULT_NETWORK = "bp"  # for a weight search, and in a comparison
 DEFAULT_FITNESS, WEIGHT_FITNESS = "cv", "train"
-# Shares of `auto`'s budget that replace the plugins' own. Trees are slow on many lags.
-TASK_SHARES = {"forecasting": {"gbdt": 0.2, "bp": 0.6, "ridge": 0.4, "forest": 0.1, "wnn": 0.15, "dbn": 0.15}}
+SMALL_TABLE = 200  # rows; up to these, folds tell candidates apart too poorly for a long search to pay
+# Shares of `auto`'s budget that replace the plugins' own: (task, most rows, shares). The first that fits counts.
+_SHARES: tuple[tuple[str, float, dict[str, float]], ...] = (
+    # Trees are slow on many lags.
+    ("forecasting", math.inf, {"bp": 0.6, "ridge": 0.4, "forest": 0.1, "wnn": 0.15, "dbn": 0.15, "sgp": 0}),
+    # On few rows a Gaussian process is the best single model, and boosted trees add nothing to the blend.
+    ("regression", SMALL_TABLE, {"sgp": 1, "bp": 0.9, "dbn": 0.3, "wnn": 0.3, "ridge": 0.4, "forest": 0.2, "gbdt": 0}),
+    ("regression", 1500, {}),
+    ("regression", math.inf, {"sgp": 0}),  # its 1,000 kernels are then too few
+)
 # Laid over each start of a model. A series' errors come in runs, which trees that learn fast take for a rule.
 TASK_STARTS: dict[tuple[str, str], dict[str, Any]] = {
     ("forecasting", "gbdt"): {
@@ -25,6 +34,8 @@ TASK_STARTS: dict[tuple[str, str], dict[str, Any]] = {
         "input_share": 0.4,
     }
 }
+# Finds the inputs that matter. Its prior lets a length scale grow until the input has no effect.
+SCREENING_MODEL = "gp", {"length_scale": 3, "prior_width": 1.5, "warp": 0}
 COMPARED_OPTIMIZERS = "woa", "nrbo", "dbo"
 
 # One network, and none of our own aids to the search.
@@ -89,6 +100,10 @@ RECIPES = {
         ("ga-sa", {}), ("wnn", {"weight_range": 3}), ("train", {"metric": "mse"}), "weights", 40, 40 + 36 * 50
     ),
 }
+
+
+def shares_for(task: str, rows: int) -> dict[str, float]:
+    return next((shares for name, most, shares in _SHARES if name == task and rows <= most), {})
 
 
 def recipe_name(typed: str) -> str:

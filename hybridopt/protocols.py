@@ -214,6 +214,12 @@ class HasSpread(Protocol):
 
 
 @runtime_checkable
+class HasRelevance(Protocol):
+    def relevance(self) -> Floats:
+        """For each input, a number that is larger the more a predictor depends on it."""
+
+
+@runtime_checkable
 class HasGraph(Protocol):
     def graph(self) -> list[Operation]: ...
 

@@ -1,6 +1,6 @@
 """Fitting models on parts of a dataset's training rows. Test rows never come in here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -14,10 +14,13 @@ from hybridopt.predictors.baselines import SimpleModel
 from hybridopt.predictors.member import Member, weighing
 from hybridopt.protocols import Fitness, Indices, Preparation, Shape, Split, SurrogateModel
 from hybridopt.space import Floats
+from hybridopt.tables.lags import CALENDAR
 from hybridopt.tables.pipeline import Pipeline
+from hybridopt.tables.schema import Schema
 from hybridopt.tasks.base import Preprocessing, Task, TrainingRows
 from hybridopt.tuning.plan import Effort
 
+LEFT_OUT = "left_out"  # in a candidate's preprocessing: the names of the inputs that it does not read
 _ROWS_FOR_A_SHAPE = 5000
 _REPEATS = 4  # of a row of average weight
 
@@ -38,11 +41,14 @@ class Fold:
 
     def pipeline(self, how: Preparation, preprocessing: Preprocessing | None = None) -> Pipeline:
         context = self._context
-        preprocessing = preprocessing or context.preprocessing.default
+        preprocessing = dict(preprocessing or {})
+        left_out = preprocessing.pop(LEFT_OUT, ()) or context.screen(self.train)
+        preprocessing = preprocessing or dict(context.preprocessing.default)
         if (key := (how, *preprocessing.items())) not in self._pipelines:
             rows = context.samples[self.train]
             self._pipelines[key] = context.task.pipeline(rows, how, context.schema, preprocessing)
-        return self._pipelines[key]
+        pipeline = self._pipelines[key]
+        return reading(pipeline, places_in(context.schema, without(context.schema, left_out))) if left_out else pipeline
 
     def fit(
         self, model: SurrogateModel, rng: np.random.Generator, preprocessing: Preprocessing | None = None
@@ -76,9 +82,18 @@ class TrainingContext(TrainingRows):
     task: Task
     effort: Effort
     limits: Floats  # (2, targets)
+    screen: Callable[[Indices], Collection[str]] = lambda rows: ()  # the inputs that those rows' fits leave out
+
+    def without(self, inputs: Collection[str]) -> TrainingContext:
+        """The same rows, without these input columns."""
+        schema = without(self.schema, inputs)
+        samples = replace(self.samples, X=self.samples.X[:, places_in(self.schema, schema)])
+        return replace(self, schema=schema, samples=samples, screen=lambda rows: ())
 
     @cached_property
     def shape(self) -> Shape:
+        if left_out := self.screen(self.whole.train):
+            return self.without(left_out).shape
         X, levels = self.samples.X, self.schema.levels
         if widest := self.preprocessing.widest:
             X = self.whole.pipeline(Preparation(), widest).inputs(X[-_ROWS_FOR_A_SHAPE:])
@@ -133,3 +148,27 @@ class TrainingContext(TrainingRows):
 
     def baseline(self, model: SurrogateModel) -> tuple[Member, Floats]:
         return self.cross_validate(lambda fold, rng: fold.fit(model, rng), "baseline")
+
+
+def without(schema: Schema, names: Collection[str]) -> Schema:
+    """A series keeps the calendar of a time column that is left out."""
+    kept = tuple(f for f in schema.history.features if f.column.name not in names or f.part in CALENDAR)
+    return replace(
+        schema,
+        inputs=tuple(column for column in schema.inputs if column.name not in names),
+        categories={name: known for name, known in schema.categories.items() if name not in names},
+        history=replace(schema.history, features=kept),
+    )
+
+
+def places_in(schema: Schema, narrow: Schema) -> Indices:
+    kept = set(narrow.features)
+    return np.flatnonzero([feature in kept for feature in schema.features])
+
+
+def reading(pipeline: Pipeline, features: Indices) -> Pipeline:
+    """With only the prepared inputs that come from these features, or else with one that is always 0."""
+    kept = np.isin(pipeline.graph_values().take[pipeline.source], features)
+    if not kept.any():
+        return replace(pipeline, source=pipeline.source[:1], level=pipeline.level[:1], numbers=np.zeros((1, 5)))
+    return replace(pipeline, source=pipeline.source[kept], level=pipeline.level[kept], numbers=pipeline.numbers[kept])

@@ -1,12 +1,12 @@
 """From a dataset's training rows and a plan to a trained model: the searches, then the final members."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from hybridopt.defaults import TASK_SHARES
+from hybridopt.defaults import shares_for
 from hybridopt.errors import InputError, SearchError
 from hybridopt.i18n import tr
 from hybridopt.predictors.baselines import SimpleModel, model_name
@@ -18,13 +18,15 @@ from hybridopt.space import Floats
 from hybridopt.tasks.base import OutOfFold, Preprocessing
 from hybridopt.trained.domain import Domain
 from hybridopt.trained.model import TrainedModel
-from hybridopt.tuning.context import Fold, TrainingContext
+from hybridopt.tuning.context import LEFT_OUT, Fold, TrainingContext
 from hybridopt.tuning.hyperparameters import Candidate, HyperSearch
 from hybridopt.tuning.monitor import Monitor
-from hybridopt.tuning.plan import FEW_ROWS, Plan, metric_of, portfolio_share
+from hybridopt.tuning.plan import Plan, metric_of, portfolio_share
+from hybridopt.tuning.selection import Selection, screened, shares_of
 from hybridopt.tuning.weight_search import FoundStart, search_weights
 
-_PICKS = 20
+_PICKS, _BEST_OF_A_MODEL, _PROBES, _VOTERS = 20, 2, 2, 10
+_TRUSTED_ROWS = 20, 300
 _FINAL = tr("final models")
 
 
@@ -54,30 +56,48 @@ class Fitted:
     chosen: list[Chosen]
     out_of_fold: Floats  # predictions of `TrainingContext.cross_validated_rows`
     start: FoundStart | None = None
+    input_shares: dict[str, float] = field(default_factory=dict)  # see `Selection.shares`
 
 
 def fit_plan(context: TrainingContext, plan: Plan, monitor: Monitor, untuned: bool = False) -> Fitted:
     """Every fit goes through here. An `untuned` model skips the searches, but is blended all the same."""
-    effort = context.effort
+    effort, select = context.effort, plan.options.select
     monitor.total = effort.hyper_budget + effort.weight_budget
-    chosen = [Chosen(plan.models[0].configure({}, context.shape), 1.0, None)]
+    models = [model for model, _ in _shares(context, plan)]
+    selection = screened(context, models[:_PROBES]) if select == "auto" else Selection.of_all(context)
+    chosen = [Chosen(plan.models[0].configure({}, selection.judging.shape), 1.0, None)]
     try:
         if effort.hyper_budget and not untuned:
-            chosen = _choose(context, plan, monitor, size=1 if effort.weight_budget else effort.ensemble)
+            found, folds = _search(selection.judging, plan, monitor)
+            chosen = _choose(context, plan, found, folds, size=1 if effort.weight_budget else effort.ensemble)
+            if select == "search":
+                chosen, selection = _with_best_mask(context, chosen, [candidate for candidate, _ in found])
         if effort.weight_budget and not untuned and not monitor.should_skip_stage():
-            return _from_searched_weights(context, plan, monitor, chosen[0])
+            return _from_searched_weights(selection, plan, monitor, chosen[0])
     except SearchError as error:
         if isinstance(monitor.first_error, InputError):  # wrong settings, rather than bad luck
             raise monitor.first_error from error
         raise
     monitor.report(_FINAL)
     single = effort.ensemble == 1 or bool(effort.weight_budget)
-    fitted = fit_chosen(context, chosen, plan.options.level, single)
-    return _or_simpler(context, plan, fitted) if plan.portfolio and not untuned else fitted
+    fitted = fit_chosen(selection, chosen, plan.options.level, single)
+    return _or_simpler(selection, plan, fitted) if plan.portfolio and not untuned else fitted
 
 
-def _or_simpler(context: TrainingContext, plan: Plan, fitted: Fitted) -> Fitted:
+def _with_best_mask(
+    context: TrainingContext, chosen: list[Chosen], candidates: list[Candidate]
+) -> tuple[list[Chosen], Selection]:
+    """As in the papers, the result is one set of inputs: that of the best candidate."""
+    masks = [(one.preprocessing or {}).get(LEFT_OUT, ()) for one in candidates[:_VOTERS]]
+    final = context.without(masks[0] if len(masks[0]) < len(context.schema.inputs) + context.schema.is_series else ())
+    rest = [{k: v for k, v in (one.preprocessing or {}).items() if k != LEFT_OUT} for one in chosen]
+    chosen = [replace(one, preprocessing=own or None) for one, own in zip(chosen, rest, strict=True)]
+    return chosen, Selection(final, final, shares_of(context, masks))
+
+
+def _or_simpler(selection: Selection, plan: Plan, fitted: Fitted) -> Fitted:
     """The search's folds flatter its choice, so the simple models meet it on the fresh ones."""
+    context = selection.judging
     simple, rows = list(context.task.baselines(context.schema).values()), context.cross_validated_rows
     predicted, counted = (
         np.array([fitted.out_of_fold, *(context.baseline(one)[1] for one in simple)]),
@@ -86,21 +106,27 @@ def _or_simpler(context: TrainingContext, plan: Plan, fitted: Fitted) -> Fitted:
     actual = context.samples.y[rows[counted]]
     errors = context.task.error(actual, predicted[:, counted], context.scale, metric_of(plan.fitness))
     if best := np.nan_to_num(errors, nan=np.inf).argmin():
-        return fit_chosen(context, [Chosen(simple[best - 1], 1.0, None)], plan.options.level, single=True)
+        return fit_chosen(selection, [Chosen(simple[best - 1], 1.0, None)], plan.options.level, single=True)
     return fitted
 
 
-def _choose(context: TrainingContext, plan: Plan, monitor: Monitor, size: int) -> list[Chosen]:
-    folds = context.folds_of(plan.fitness)
+def _search(
+    context: TrainingContext, plan: Plan, monitor: Monitor
+) -> tuple[list[tuple[Candidate, HyperSearch]], list[Fold]]:
+    """The candidates of all the models, best first, and the folds that judged them."""
+    folds, options = context.folds_of(plan.fitness), plan.options
+    context.workers.map(context.screen, [fold.train for fold in folds])
     found: list[tuple[Candidate, HyperSearch]] = []
     failure = None
-    for model, budget in _shares(plan, context.effort.hyper_budget, TASK_SHARES.get(context.task.name, {})):
+    models, shares = zip(*_shares(context, plan), strict=True)
+    ends = np.ceil(np.cumsum(shares) / sum(shares) * context.effort.hyper_budget - 1e-9)
+    for model, budget in zip(models, np.diff(ends, prepend=0).astype(int).tolist(), strict=True):
         if budget and not monitor.should_skip_stage():
-            search = HyperSearch(context, model, plan.fitness, folds, monitor, plan.options.cut)
+            search = HyperSearch(
+                context, model, plan.fitness, folds, monitor, options.cut, options.select == "search"
+            )
             try:
-                shortlist = search.run(
-                    name_of("model", model), plan.optimizer, budget, plan.options.warm_start
-                )
+                shortlist = search.run(name_of("model", model), plan.optimizer, budget, options.warm_start)
                 found += [(candidate, search) for candidate in shortlist]
             except SearchError as error:  # in a portfolio, the other models may still work
                 failure = error
@@ -111,7 +137,12 @@ def _choose(context: TrainingContext, plan: Plan, monitor: Monitor, size: int) -
             (_simple(context, model, folds, plan.fitness), found[0][1])
             for model in context.task.baselines(context.schema).values()
         ]
-    found.sort(key=lambda pair: pair[0].cost)
+    return sorted(found, key=lambda pair: pair[0].cost), folds
+
+
+def _choose(
+    context: TrainingContext, plan: Plan, found: list[tuple[Candidate, HyperSearch]], folds: list[Fold], size: int
+) -> list[Chosen]:
     if size == 1:
         return [Chosen(found[0][0].model, 1.0, found[0][0].cost, found[0][0].preprocessing)]
     predictions = [np.concatenate(search.predictions(candidate)) for candidate, search in found]
@@ -119,10 +150,12 @@ def _choose(context: TrainingContext, plan: Plan, monitor: Monitor, size: int) -
     costs, suggested = np.array([c.cost for c, _ in found]), np.array([c.suggested for c, _ in found])
     kinds = [(model_name(c.model), c.preprocessing or {}) for c, _ in found]
     own = context.task.blend(weights, costs, kinds, rows := len(context.samples))
-    weights = hedged(weights, costs, suggested, rows, size) if own is None else _heaviest(own, size, 0.02)
+    if own is None:
+        shares = {name_of("model", model): share for model, share in _shares(context, plan)}
+        own = hedged(weights, costs, _priors([name for name, _ in kinds], suggested, shares), rows)
     chosen = [
         Chosen(c.model, float(weight), c.cost, c.preprocessing)
-        for (c, _), weight in zip(found, weights, strict=True)
+        for (c, _), weight in zip(found, _heaviest(own, size), strict=True)
         if weight
     ]
     return sorted(chosen, key=lambda one: -one.weight)
@@ -139,16 +172,13 @@ def _simple(
     )
 
 
-def _shares(plan: Plan, budget: int, of_task: Mapping[str, float]) -> list[tuple[SurrogateModel, int]]:
-    """The budget, shared out exactly. The largest shares go first, in case the run is stopped early."""
-
-    def share(model: SurrogateModel) -> float:
-        return of_task.get(name_of("model", model), portfolio_share(model))
-
-    models = sorted(plan.models, key=lambda model: -share(model))
-    ends = np.cumsum([share(model) or 1 for model in models])
-    budgets = np.diff(np.ceil(ends / ends[-1] * budget - 1e-9), prepend=0).astype(int)
-    return list(zip(models, budgets.tolist(), strict=True))
+def _shares(context: TrainingContext, plan: Plan) -> list[tuple[SurrogateModel, float]]:
+    """Each model's share of the budget. The largest go first, in case the run is stopped early."""
+    if not plan.portfolio:
+        return [(plan.models[0], 1.0)]
+    stated = shares_for(context.task.name, len(context.samples))
+    shares = [(model, stated.get(name_of("model", model), portfolio_share(model))) for model in plan.models]
+    return sorted((pair for pair in shares if pair[1]), key=lambda pair: -pair[1])
 
 
 def _cost(blends: Floats, folds: list[Fold], fitness: Fitness) -> Floats:
@@ -156,14 +186,12 @@ def _cost(blends: Floats, folds: list[Fold], fitness: Fitness) -> Floats:
     return np.mean([fold.costs(fitness, part) for fold, part in zip(folds, parts, strict=True)], axis=0)
 
 
-def fit_chosen(context: TrainingContext, chosen: list[Chosen], level: float, single: bool) -> Fitted:
-    """Train the chosen candidates on fresh folds, which calibrate the intervals and join the ensemble.
-
-    A single model is trained on all the rows instead. So is a series', whose folds lack its latest rows.
-    """
+def fit_chosen(selection: Selection, chosen: list[Chosen], level: float, single: bool) -> Fitted:
+    """Train the chosen candidates on fresh folds, which give the scores and intervals, and then on all rows."""
+    context, final = selection.judging, selection.final
     fresh = context.fresh_folds
-    refits = 1 if single else 3 if context.splitter.ordered else 0
-    folds = [*fresh, *[context.whole] * refits]
+    refits = 1 if single else context.effort.refits
+    folds = [*fresh, *[final.whole] * refits]
 
     def fit(job: tuple[int, int]) -> tuple[Member, Floats] | Exception:
         place, number = job
@@ -185,34 +213,35 @@ def fit_chosen(context: TrainingContext, chosen: list[Chosen], level: float, sin
     features = [context.samples.X[fold.judged] for fold in fresh]
     spreads = [np.vstack([m.spread(X) for (m, _), X in zip(row, features, strict=False)]) for _, row in sound]
     predicted, disagreement = blend(predictions, spreads, [one.weight for one in chosen])
-    kept = range(len(fresh), len(folds)) if refits else range(len(fresh))
+    kept = range(len(fresh), len(folds))
     members = tuple(
         replace(row[number][0], weight=one.weight / len(kept), replicate=replicate)
         for replicate, number in enumerate(kept)
         for one, (_, row) in zip(chosen, sound, strict=True)
     )
-    return _finish(context, chosen, members, predicted.clip(*context.limits), disagreement, level)
+    return _finish(selection, chosen, members, predicted.clip(*context.limits), disagreement, level)
 
 
 def _finish(
-    context: TrainingContext,
+    selection: Selection,
     chosen: list[Chosen],
     members: tuple[Member, ...],
     predicted: Floats,
     disagreement: Floats,
     level: float,
 ) -> Fitted:
-    found = OutOfFold(context.cross_validated_rows, predicted, disagreement)
+    context, found = selection.final, OutOfFold(selection.judging.cross_validated_rows, predicted, disagreement)
     calibration, domain = (
         context.task.calibrate(context, members, found, level),
         Domain.of(context.samples.X, context.samples.y, context.schema.full_ranges),
     )
     schema = context.task.final_schema(context.schema, members, calibration)
     model = TrainedModel(context.task, schema, members, calibration, domain, level, limits=context.limits)
-    return Fitted(model, chosen, predicted)
+    return Fitted(model, chosen, predicted, input_shares=selection.shares)
 
 
-def _from_searched_weights(context: TrainingContext, plan: Plan, monitor: Monitor, chosen: Chosen) -> Fitted:
+def _from_searched_weights(selection: Selection, plan: Plan, monitor: Monitor, chosen: Chosen) -> Fitted:
+    context, level = selection.final, plan.options.level
     start = search_weights(
         context, chosen.model, chosen.preprocessing, plan.optimizer, plan.weight_fitness, monitor
     )
@@ -220,10 +249,10 @@ def _from_searched_weights(context: TrainingContext, plan: Plan, monitor: Monito
     whole, predicted = context.cross_validate(start.train, "from the found start")
     # The found start has seen every fold, so its errors there may be too small. A random start has not,
     # but says nothing of a found one that trains badly. The larger of the two errors is believed.
-    fitted = fit_chosen(context, [chosen], plan.options.level, single=True)
+    fitted = fit_chosen(selection, [chosen], level, single=True)
     actual, both = context.samples.y[context.cross_validated_rows], np.array([predicted, fitted.out_of_fold])
     if not context.task.error(actual, both, context.scale, "mse").argmax():
-        fitted = _finish(context, [chosen], (whole,), predicted, np.zeros_like(predicted), plan.options.level)
+        fitted = _finish(selection, [chosen], (whole,), predicted, np.zeros_like(predicted), level)
     return replace(fitted, model=replace(fitted.model, members=(whole,)), start=start)
 
 
@@ -245,16 +274,28 @@ def blend_weights(predictions: Sequence[Floats], cost: Callable[[Floats], Floats
     return counts / counts.sum()
 
 
-def hedged(weights: Floats, costs: Floats, suggested: np.ndarray, rows: int, size: int) -> Floats:
-    """With few rows, move up to half of the weight to the suggested candidates, the better ones first."""
-    if rows >= FEW_ROWS or not suggested.any() or costs.min() <= 0:
-        return weights
-    general = suggested * (costs.min() / costs) ** 4
-    share = min(0.5, 15 / rows) * general.max()  # next to nothing if the search found far better
-    return _heaviest((1 - share) * weights + share * general / (general.sum() or 1), size)
+def _priors(models: Sequence[str], suggested: np.ndarray, shares: dict[str, float]) -> Floats:
+    """Each model's share, split among its suggested candidates and its best few. They are listed best first."""
+    priors = np.zeros(len(models))
+    for name in set(models):
+        own = np.equal(models, name)
+        counted = own & (suggested | (own.cumsum() <= _BEST_OF_A_MODEL))
+        priors[counted] = shares.get(name, 1) / counted.sum()
+    return priors
 
 
-def _heaviest(weights: Floats, size: int, least: float = 0) -> Floats:
+def hedged(fitted: Floats, costs: Floats, priors: Floats, rows: int) -> Floats:
+    """Weights that were `fitted` to few rows follow their noise, so an average of the good candidates steps in.
+
+    The noise in a cost falls with the root of the rows, and the average favours low costs to that degree.
+    """
+    if costs.min() <= 0:
+        return fitted
+    average, trust = priors * (costs.min() / costs) ** rows**0.5, np.interp(rows, _TRUSTED_ROWS, (0, 1))
+    return trust * fitted + (1 - trust) * average / average.sum()
+
+
+def _heaviest(weights: Floats, size: int) -> Floats:
     weights[np.argsort(-weights, kind="stable")[size:]] = 0
-    weights[weights < least * weights.sum()] = 0
+    weights[weights < 0.02 * weights.sum()] = 0
     return weights / weights.sum()

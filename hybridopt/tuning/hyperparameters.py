@@ -14,14 +14,15 @@ from hybridopt.i18n import tr
 from hybridopt.protocols import Fitness, Optimizer, Problem, SurrogateModel
 from hybridopt.search.warm_start import WarmStarted
 from hybridopt.settings import format_value, settings_of
-from hybridopt.space import Floats, Space
+from hybridopt.space import Choice, Floats, Space
 from hybridopt.tasks.base import Preprocessing
-from hybridopt.tuning.context import Fold, TrainingContext
+from hybridopt.tuning.context import LEFT_OUT, Fold, TrainingContext
 from hybridopt.tuning.monitor import Evaluation, Monitor
 
 SHORTLIST = 20  # candidates per model from which an ensemble is chosen, beside the suggested ones
 _CONTENDERS = 5  # a candidate is cut if its first folds are worse than those of all these best ones
 _DATA = "data."  # before the names of the task's variables
+_USE = "use."  # before the name of each input in a mask
 _Key = tuple[str, ...]
 
 
@@ -44,12 +45,16 @@ class HyperSearch:
         folds: list[Fold],
         monitor: Monitor,
         cut: bool,
+        masked: bool = False,
     ) -> None:
+        """If `masked`, the optimizer also chooses which inputs a candidate reads."""
         self._context, self._model, self._fitness = context, model, fitness
         self._folds, self._monitor, self._cut = folds, monitor, cut and len(folds) > 1
         stated = settings_of(model, given_only=True)
         own = {k: v for k, v in model.space(context.shape).items() if k.partition(".")[0] not in stated}
-        self.space = Space(own | _prefixed(context.preprocessing.variables))
+        self._mask = {_USE + column.name: column.name for column in context.schema.inputs if masked}
+        switches = dict.fromkeys(self._mask, Choice((False, True)))
+        self.space = Space(own | _prefixed(context.preprocessing.variables) | switches)
         self._early = (len(folds) + 1) // 2
         self._known: dict[_Key, Evaluation] = {}
         self._fresh_predictions: dict[_Key, list[Floats]] = {}
@@ -67,6 +72,8 @@ class HyperSearch:
             )
             own = TASK_STARTS.get((context.task.name, stage), {})
             suggested = [start | own | _prefixed(way) for start, way in pairs]
+        if self._mask and warm_start:
+            suggested = [start | dict.fromkeys(self._mask, True) for start in suggested or [{}]]
         points = dict.fromkeys(tuple(space.encode(start)) for start in suggested)
         starts = np.array(list(points)).reshape(len(points), len(space.free))
         self._suggested = {_key(values) for values in space.records(starts)}
@@ -88,8 +95,10 @@ class HyperSearch:
         return fold.predict(fold.fit(model, self._context.rng("search fit", number), preprocessing))
 
     def _configured(self, values: dict[str, Any]) -> tuple[SurrogateModel, Preprocessing]:
-        own = {name: value for name, value in values.items() if not name.startswith(_DATA)}
-        preprocessing = {name.removeprefix(_DATA): value for name, value in values.items() if name not in own}
+        own = {name: value for name, value in values.items() if not name.startswith((_DATA, _USE))}
+        preprocessing = {name.removeprefix(_DATA): v for name, v in values.items() if name.startswith(_DATA)}
+        if left_out := tuple(name for switch, name in self._mask.items() if not values[switch]):
+            preprocessing[LEFT_OUT] = left_out
         return self._model.configure(own, self._context.shape), preprocessing
 
     def _judge(self, job: tuple[dict[str, Any], int]) -> tuple[float, Floats] | Exception:

@@ -11,6 +11,7 @@ from hybridopt.defaults import (
     DEFAULT_NETWORK,
     DEFAULT_OPTIMIZER,
     RECIPES,
+    SMALL_TABLE,
     WEIGHT_FITNESS,
     recipe_name,
 )
@@ -36,10 +37,11 @@ class Effort:
     fit_scale: float  # `Shape.effort`
     ensemble: int
     fresh_folds: int
+    refits: int  # of each chosen candidate, on all the rows
 
 
 def effort_for(options: RunOptions, rows: int, portfolio: bool = False) -> Effort:
-    scale, breadth = _SCALE[options.effort], 1.25 if portfolio else 1
+    scale, breadth = _SCALE[options.effort], 1 if not portfolio else 0.6 if rows <= SMALL_TABLE else 1.35
     usual_budget = 48 if rows <= 5000 else 32 if rows <= 20_000 else 24 if rows <= 100_000 else 16
     hyper, weights = round(usual_budget * scale * breadth), round(1500 * scale)
     if options.budget is not None:
@@ -52,6 +54,7 @@ def effort_for(options: RunOptions, rows: int, portfolio: bool = False) -> Effor
         ensemble=options.ensemble
         or round(_ENSEMBLE[options.effort] * (1.6 if portfolio or rows < FEW_ROWS else 1)),
         fresh_folds=4 if rows > 20_000 or options.effort == "quick" else 8,
+        refits=2 if rows > 20_000 else 3,
     )
 
 

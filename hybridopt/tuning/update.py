@@ -31,6 +31,7 @@ from hybridopt.tuning.context import TrainingContext
 from hybridopt.tuning.dataset import MIN_TRAINING_ROWS, Dataset, read_data, split_table
 from hybridopt.tuning.ensemble import Chosen, Fitted, fit_chosen
 from hybridopt.tuning.plan import effort_for
+from hybridopt.tuning.selection import Selection
 from hybridopt.tuning.versions import versions_in_use
 
 _ENOUGH_ROWS = 30  # or as many as the old model had
@@ -177,7 +178,7 @@ def _on_the_size(old: TrainedModel, table: Table, usable: int) -> Iterator[str]:
 
 def _retrain(context: TrainingContext, old: TrainedModel, notes: list[str]) -> Fitted:
     chosen = list(_chosen_of(old, context.shape, notes))
-    fitted = fit_chosen(context, chosen, old.level, single=len(old.members) == 1)
+    fitted = fit_chosen(Selection.of_all(context), chosen, old.level, single=len(old.members) == 1)
     if lost := len(chosen) - len(fitted.chosen):
         notes.append(tr(t"Candidates that failed on these rows, and are left out: {lost}."))
     return fitted
