@@ -11,7 +11,7 @@ from hybridopt.exporters.history import HistoryWriter, Program, readable_time
 from hybridopt.graph import AddFeatures, Clip, Elementwise, Encode, Step, Trees
 from hybridopt.i18n import tr
 from hybridopt.predictors.member import Member
-from hybridopt.protocols import HasGraph, Indices
+from hybridopt.protocols import HasGraph, Indices, capabilities_of
 from hybridopt.space import Floats
 from hybridopt.tables.io.cells import category_key, spelling_key
 from hybridopt.tables.lags import CALENDAR
@@ -52,6 +52,7 @@ class ModelGraph:
     limits: Clip
     history: Program | None  # makes a series' features; any other model's are its inputs
     schema: Schema
+    warnings: list[str]  # for whoever passes the file on
 
     @classmethod
     def of(cls, model: TrainedModel, name: str) -> Self:
@@ -63,9 +64,10 @@ class ModelGraph:
             history = writer.finish()
         limits = np.array([[-np.inf], [np.inf]]) if model.limits is None else model.limits
         clip = Clip(*limits * np.ones(len(model.targets)))
-        return cls(
-            name, [_input(model, one) for one in columns], model.targets, members, clip, history, schema
-        )
+        inputs, warnings = [_input(model, one) for one in columns], list[str]()
+        if any(capabilities_of(member.model).holds_training_rows for member in model.members):
+            warnings.append(tr("This file holds training rows: share it as you would share the data."))
+        return cls(name, inputs, model.targets, members, clip, history, schema, warnings)
 
     @property
     def group(self) -> int:

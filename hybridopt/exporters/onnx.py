@@ -71,7 +71,7 @@ def render(model: ModelGraph) -> bytes:
         ir_version=_IR_VERSION + (graph.ml_opset > 4),
         producer_name="hybridopt",
         model_version=1,
-        doc_string=" ".join(map(str, about + series_rules(model.schema, several=False))),
+        doc_string=" ".join(map(str, about + model.warnings + series_rules(model.schema, several=False))),
     )
     names = {name: [one.name for one in columns] for name, _, columns in given} | {"Y": model.targets}
     helper.set_model_props(proto, {key: json.dumps(value) for key, value in names.items()})
@@ -178,6 +178,8 @@ def _apply(graph: _Graph, step: ops.Step, x: str, features: str) -> str:
         case ops.Affine(weights, bias):
             product = graph.add("MatMul", x, graph.as_double(narrowest(weights)))
             return graph.add("Add", product, bias.astype(float))
+        case ops.Kernel():
+            return graph.add("Concat", _kernels(graph, step, x), x, axis=1)
         case ops.Trees():
             sums = [_tree_sum(graph, step, target, x) for target in range(step.value.shape[1])]
             return graph.add("Concat", *sums, axis=1)
@@ -188,6 +190,25 @@ def _apply(graph: _Graph, step: ops.Step, x: str, features: str) -> str:
             return graph.add("Div", x, graph.add("Add", graph.add("Exp", graph.add("Neg", x)), 1.0))
     operators = {"linear": "Identity", "tanh": "Tanh", "sigmoid": "Sigmoid", "relu": "Relu"}
     return graph.add(operators[step.name], x)
+
+
+def _kernels(graph: _Graph, kernel: ops.Kernel, x: str) -> str:
+    """By |x|² - 2xc + |c|², since the gaps themselves would take rows * centres * inputs of memory.
+
+    Measured from the middle of the centres, and in double precision, the three terms lose little.
+    """
+    middle = kernel.centres.mean(axis=0, dtype=float)
+    centres = (kernel.centres - middle) * kernel.scales
+    x = graph.add("Mul", graph.add("Sub", x, middle), kernel.scales.astype(float))
+    lengths = graph.add("Add", graph.add("ReduceSum", graph.add("Mul", x, x), [1]), (centres**2).sum(axis=1))
+    squares = graph.add("Max", graph.add("Add", lengths, graph.add("MatMul", x, -2 * centres.T)), 0.0)
+    if kernel.name == "rbf":
+        return graph.add("Exp", graph.add("Mul", squares, -0.5))
+    s = graph.add("Sqrt", graph.add("Mul", squares, 3.0 if kernel.name == "matern32" else 5.0))
+    factor = graph.add("Add", s, 1.0)
+    if kernel.name == "matern52":
+        factor = graph.add("Add", factor, graph.add("Mul", squares, 5 / 3))
+    return graph.add("Mul", factor, graph.add("Exp", graph.add("Neg", s)))
 
 
 def _tree_sum(graph: _Graph, trees: ops.Trees, target: int, x: str) -> str:

@@ -59,8 +59,9 @@ def read_template(name: str) -> str:
 
 def fill_template(template: str, graph: ModelGraph, comment: str, model: str) -> bytes:
     """`comment` is the language's comment mark, and `model` the code that holds `plain_model`."""
+    notes = graph.warnings + series_rules(graph.schema, several=True)
     lines = [
-        *(_quoted(str(rule), quote=False) for rule in series_rules(graph.schema, several=True)),
+        *(_quoted(str(note), quote=False) for note in notes),
         "Inputs, in order:",
         *(f"  {place}. {_described(one)}" for place, one in enumerate(graph.inputs, 1)),
         "Outputs, in order:",

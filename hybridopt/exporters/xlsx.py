@@ -7,7 +7,7 @@ evaluates element by element. No text of the user's enters a formula: categories
 
 import io
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,6 +40,12 @@ _FUNCTIONS = {
     "relu": "({0}*({0}>0))",
     "silu": "({0}*(0.5+0.5*TANH({0}/2)))",
     "morlet": f"(COS({ops.MORLET_FREQUENCY}*{{0}})*EXP(-0.5*{{0}}^2))",
+}
+# Of the squared distance. Each use of it is computed again, so the square in matern52 is completed.
+_KERNELS = {
+    "rbf": "EXP(-0.5*{0})",
+    "matern32": "(1+SQRT(3*{0}))*EXP(-SQRT(3*{0}))",
+    "matern52": "((SQRT(5*{0})+1.5)^2/3+0.25)*EXP(-SQRT(5*{0}))",
 }
 # Of a series' `Program`, with #N/A for NaN. {so_far} is the first operand's column, down to this row.
 _INSTRUCTIONS = {
@@ -201,15 +207,29 @@ class Formulas:
 
     def _member(self, steps: list[ops.Step], label: str) -> str:
         """The member's array expression. A part that would be too long or slow goes into cells first."""
-        x, width = "", 0
-        for number, step in enumerate(steps, 1):
+        x, width, kernel = "", 0, None
+        for number, step in enumerate(_with_affine_after_kernels(steps), 1):
             most_products = 0 if isinstance(step, ops.Clip) else _MOST_PRODUCTS
-            if len(x) > _MOST_CHARACTERS or x.count("MMULT") > most_products:
+            if isinstance(step, ops.Kernel) or len(x) > _MOST_CHARACTERS or x.count("MMULT") > most_products:
                 x = _at(self._work(f"{label}: step {number - 1}", x, width), width)
             if isinstance(step, ops.Encode | ops.Affine):
                 width = len(step.source if isinstance(step, ops.Encode) else step.bias)
-            x = self._apply(step, x, f"{label}: step {number}")
+            if isinstance(step, ops.Kernel):
+                kernel = step
+            elif kernel and isinstance(step, ops.Affine):
+                x, kernel = self._kernel_sum(kernel, step, x, f"{label}: step {number}"), None
+            else:
+                x = self._apply(step, x, f"{label}: step {number}")
         return x
+
+    def _kernel_sum(self, kernel: ops.Kernel, affine: ops.Affine, x: str, label: str) -> str:
+        """Two steps in one, since a formula cannot join two arrays, and a cell per centre is too many."""
+        count, centres = len(kernel.centres), self._store(f"{label}, centres", kernel.centres.T)
+        scales = self._store(f"{label}, squared scales", kernel.scales**2)
+        values = _KERNELS[kernel.name].format(f"MMULT({scales},(TRANSPOSE({x})-{centres})^2)")
+        weights = self._store(f"{label}, weights of the centres", affine.weights[:count])
+        linear = self._apply(ops.Affine(affine.weights[count:], affine.bias), x, label)
+        return f"(MMULT({values},{weights})+{linear})"
 
     def _apply(self, step: ops.Step, x: str, label: str) -> str:
         def stored(name: str, values: np.ndarray) -> str:
@@ -247,6 +267,14 @@ class Formulas:
         return [f"LOOKUP({numbers},{self._places},{_at(first)}:{_at(first + last)})" for first in blocks]
 
 
+def _with_affine_after_kernels(steps: list[ops.Step]) -> Iterator[ops.Step]:
+    for step, following in zip(steps, [*steps[1:], None], strict=True):
+        yield step
+        if isinstance(step, ops.Kernel) and not isinstance(following, ops.Affine):
+            width = sum(step.centres.shape)
+            yield ops.Affine(np.eye(width), np.zeros(width))
+
+
 def render(graph: ModelGraph) -> bytes:
     formulas = _formulas_if_it_fits(graph)
     rows = max(100, min(1000, 4000 // len(graph.members), 40_000 // len(formulas.cells)))
@@ -270,6 +298,7 @@ def _formulas_if_it_fits(graph: ModelGraph) -> Formulas:
         advice = tr(t"Export it as ONNX, Python or MATLAB, or train a network with @model={DEFAULT_NETWORK}.")
         raise InputError(tr(t"A workbook cannot hold this model, which contains decision trees. {advice}"))
     count = sum(step.weights.size for step in steps if isinstance(step, ops.Affine))
+    count += sum(step.centres.size for step in steps if isinstance(step, ops.Kernel))
     if count <= _MOST_WEIGHTS:
         formulas = Formulas(graph)
         widest = max(formulas.width, 1 + max(len(values) for _, values in formulas.weights))
@@ -344,7 +373,7 @@ def _write_about(book: Any, graph: ModelGraph, rows: int) -> None:
             *series_rules(graph.schema, several=False),
         ]
     lines: list[Sequence[str]] = [
-        *([line] for line in opening),
+        *([line] for line in opening + graph.warnings),
         [tr(t"{rows:,} rows are ready. For more, copy a whole row and paste it below them.")],
         [tr("An empty cell and an unseen category are filled from the training rows.")],
         [tr("Hidden columns after the predictions hold the calculation, which reads the sheet Weights.")],

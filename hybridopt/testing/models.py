@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from hybridopt.graph import MORLET_FREQUENCY, ActivationName, Affine, Operation, Trees
+from hybridopt.graph import MORLET_FREQUENCY, ActivationName, Affine, Kernel, Operation, Trees
 from hybridopt.i18n import tr
 from hybridopt.protocols import (
     HasGraph,
@@ -40,11 +40,22 @@ def _evaluate(graph: Iterable[Operation], X: Floats) -> Floats:
     for operation in graph:
         if isinstance(operation, Affine):
             X = X @ operation.weights + operation.bias
+        elif isinstance(operation, Kernel):
+            X = np.hstack([_kernels(operation, X), X])
         elif isinstance(operation, Trees):
             X = _sum_leaves(operation, X)
         else:
             X = _ACTIVATIONS[operation.name](X)
     return X
+
+
+def _kernels(kernel: Kernel, X: Floats) -> Floats:
+    r = np.linalg.norm((X[:, None] - kernel.centres) * kernel.scales, axis=2)
+    if kernel.name == "rbf":
+        return np.exp(-(r**2) / 2)
+    if kernel.name == "matern32":
+        return (1 + 3**0.5 * r) * np.exp(-(3**0.5) * r)
+    return (1 + 5**0.5 * r + 5 * r**2 / 3) * np.exp(-(5**0.5) * r)
 
 
 def _sum_leaves(trees: Trees, X: Floats) -> Floats:
