@@ -1,41 +1,19 @@
 """Drucker, Burges, Kaufman, Smola and Vapnik (1997), Support vector regression machines, NIPS 9, 155-161."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from hybridopt import Arrays, Capabilities, Floats, InputError, Model, Real, Shape, Variable, setting, tr
+from hybridopt.predictors import KernelSum
 
 MAX_ROWS = 20_000
-_CELLS_AT_ONCE = 500_000
-
-
-@dataclass(frozen=True, eq=False)
-class KernelSum:
-    """Σ weights · exp(-gamma |x - vector|²) + bias."""
-
-    vectors: Floats
-    weights: Floats  # (targets, vectors)
-    bias: Floats
-    gamma: Floats  # a 0-d array
-
-    def predict(self, X: Floats) -> Floats:
-        from scipy.spatial.distance import cdist
-
-        out = np.empty((len(X), len(self.bias)))
-        step = 1 + _CELLS_AT_ONCE // (1 + len(self.vectors))
-        for first in range(0, len(X), step):
-            nearness = np.exp(-self.gamma * cdist(X[first : first + step], self.vectors, "sqeuclidean"))
-            out[first : first + step] = np.einsum("rv,tv->rt", nearness, self.weights) + self.bias
-        return out
-
-    def arrays(self) -> Arrays:
-        return vars(self)
 
 
 class SVR(Model):
     """scikit-learn's (LIBSVM's) epsilon-SVR on standardised data. Untuned, it has that library's defaults."""
+
+    format_version: ClassVar[int] = 2
 
     c: float = setting(default=1.0, gt=0, le=1e6, description="The cost of an error outside the tube.")
     gamma: float | None = setting(
@@ -72,7 +50,14 @@ class SVR(Model):
             fitted = svm.SVR(C=self.c, gamma=gamma, epsilon=self.epsilon).fit(X, column, sample_weight)
             weights[target, fitted.support_], bias[target] = fitted.dual_coef_[0], fitted.intercept_[0]
         used = weights.any(axis=0)
-        return KernelSum(X[used], np.ascontiguousarray(weights[:, used]), bias, np.array(gamma))
+        return _kernel_sum(X[used], weights[:, used], bias, gamma)
 
     def restore(self, arrays: Arrays, version: int) -> KernelSum:
-        return KernelSum(**arrays)
+        return _kernel_sum(**arrays) if version == 1 else KernelSum.from_arrays(arrays)
+
+
+def _kernel_sum(vectors: Floats, weights: Floats, bias: Floats, gamma: float | Floats) -> KernelSum:
+    """Σ weights · exp(-gamma |x - vector|²) + bias, where `weights` is (targets, vectors)."""
+    if not len(vectors):  # every row is inside the tube, and an export cannot hold an empty array
+        vectors, weights = np.zeros((1, vectors.shape[1])), np.zeros((len(bias), 1))
+    return KernelSum.of("rbf", np.full(vectors.shape[1], np.sqrt(2 * gamma)), vectors, weights.T, bias)

@@ -17,6 +17,8 @@ import hybridopt
 from hybridopt.cli import main
 from hybridopt.exporters import ENDINGS, xlsx
 from hybridopt.exporters.model_graph import raw_columns
+from hybridopt.graph import Activation, Affine, Kernel
+from hybridopt.predictors.kernel import KERNELS, KernelSum
 from hybridopt.predictors.member import Member
 from hybridopt.protocols import Preparation
 from hybridopt.tables.io.read import read_table
@@ -279,6 +281,62 @@ def test_exported_trees_keep_double_precision(name, form, tmp_path):
     np.testing.assert_allclose(exported[:, 0], model.predict(frame), rtol=0, atol=1e-9)
 
 
+class SquashedKernels(KernelSum):
+    """A graph in which the kernels do not go straight into a sum."""
+
+    def predict(self, X):
+        return np.tanh(np.vstack(list(self.features(X)))) @ self.weights + self.bias
+
+    def graph(self):
+        kernel = Kernel(self.name, self.scales, self.centres)
+        return [kernel, Activation("tanh"), Affine(self.weights, self.bias)]
+
+
+@pytest.fixture(scope="module", params=["table", "one far input", "series"])
+def kernels(request, cases):
+    """svr, lssvm, and each kernel with a scale per input, a linear part, and centres on the given rows."""
+    if request.param == "table":
+        (base, rows, _), frame = cases["networks"], table(60, 0)
+    elif request.param == "series":
+        frame = made_up_series(np.arange(50))[["rain", "flow"]]
+        base, rows = quick_model(frame, lags=2), frame[:20]
+    else:
+        x = np.random.default_rng(0).normal(size=40)
+        frame = pd.DataFrame({"x": 1e6 + x, "y": np.sin(x)})
+        base, rows = quick_model(frame), frame[["x"]]
+    how = Preparation("none" if request.param == "one far input" else "standard")
+    recipes = [("svr", {}, how), ("svr", {"epsilon": 99}, how), *[("lssvm", {"gamma": 1e4}, how)] * 5]
+    model, rng = with_members(base, frame, *recipes), np.random.default_rng(0)
+    members = list(model.members)
+    for k, (name, kind) in enumerate([*((name, KernelSum) for name in KERNELS), ("rbf", SquashedKernels)], 3):
+        old = members[k].predictor
+        scales, weights = (
+            old.scales * rng.uniform(0.3, 3, len(old.scales)),
+            rng.normal(size=old.weights.shape),
+        )
+        weights[len(old.centres) :] /= np.abs(old.centres).max()
+        members[k] = replace(members[k], predictor=kind(name, scales, old.centres, weights / 9, old.bias))
+    return replace(model, members=tuple(members), limits=None), rows
+
+
+@pytest.mark.parametrize("form", RUNNERS)
+def test_kernel_machines_are_exported_and_say_that_they_hold_rows(kernels, cases, form, tmp_path):
+    if form == "onnx":
+        pytest.importorskip("onnx")
+
+    def warns(path):
+        content = zipfile.Path(path, "xl/sharedStrings.xml") if form == "xlsx" else path
+        if not content.exists():
+            content = zipfile.Path(path, "xl/worksheets/sheet2.xml")
+        return b"holds training rows" in content.read_bytes()
+
+    model, rows = kernels
+    path = hybridopt.export(model, form, tmp_path / "model")
+    assert warns(path) and not warns(hybridopt.export(cases["series"][0], form, tmp_path / "network"))
+    expected = model.predict(rows).reshape(len(rows), -1)
+    np.testing.assert_allclose(RUNNERS[form](path, rows), expected, rtol=1e-7, atol=1e-7)
+
+
 def made_up_series(times, seed=0):
     """A positive target with a season of 12 steps, which follows an input two steps late."""
     rng, steps = np.random.default_rng(seed), np.arange(len(times))
@@ -462,10 +520,10 @@ def test_untouched_workbook_computes_its_example_and_keeps_names_as_text(cases, 
 
 def test_a_format_that_cannot_hold_the_model_names_the_way_out(cases, tmp_path, monkeypatch):
     networks = cases["networks"][0]
-    svr = with_members(networks, table(60, 0), ("svr", {}, Preparation()))
+    opaque = replace(networks, members=(replace(networks.members[-1], predictor=object()),))
     monkeypatch.setattr(xlsx, "_MOST_WEIGHTS", 100)
     for model, form, name, message in [
-        (svr, "python", "m.py", "SVR members.*model='auto'"),
+        (opaque, "python", "m.py", "Ridge members.*model='auto'"),
         (cases["trees"][0], "xlsx", "m.xlsx", "trees.*ONNX.*model='bp'"),
         (networks, "xlsx", "m.xlsx", "too large.*ensemble=1"),
         (networks, "matlab", "my model.m", "cannot call 'my model'"),
