@@ -2,6 +2,7 @@
 
 from hybridopt.predictors.kernel import KernelSum, kernel_and_slope, kernel_matrix
 from hybridopt.predictors.linear import LinearPredictor
+from hybridopt.predictors.logistic import calibration, fit_logistic
 from hybridopt.predictors.trees import Grid, TreeModel, TreeSum
 
 __all__ = [
@@ -10,6 +11,8 @@ __all__ = [
     "LinearPredictor",
     "TreeModel",
     "TreeSum",
+    "calibration",
+    "fit_logistic",
     "kernel_and_slope",
     "kernel_matrix",
 ]

@@ -1,5 +1,6 @@
 """Chen and Guestrin (2016), XGBoost: a scalable tree boosting system, KDD, 785-794."""
 
+from dataclasses import replace
 from itertools import chain
 from typing import Any, ClassVar
 
@@ -10,6 +11,7 @@ from hybridopt import Capabilities, Floats, Integer, Real, Shape, TransformedTar
 from hybridopt.predictors import Grid, TreeModel, TreeSum
 
 _MODEL = "learner", "gradient_booster", "model"  # where XGBoost's JSON has the trees
+_CLASS_CURVATURE = 0.05  # of the cross-entropy at a row that is nearly learnt; squared error has 1
 
 
 # Declaring the few fields that are needed makes parsing, which holds the GIL, four times as fast.
@@ -42,7 +44,7 @@ def as_tree_sum(saved: bytearray, grid: Grid, centre: Floats) -> TreeSum:
 
 
 class BoostedTrees(TransformedTargetModel, TreeModel):
-    """XGBoost on squared error. Untuned, it has that library's defaults."""
+    """XGBoost on squared error, or on cross-entropy for classes. Untuned, it has that library's defaults."""
 
     portfolio_share: ClassVar[float] = 0.2
 
@@ -59,11 +61,13 @@ class BoostedTrees(TransformedTargetModel, TreeModel):
     penalty: float = setting(default=1.0, ge=0, description="The L2 penalty on leaf values.")
 
     def capabilities(self) -> Capabilities:
-        return Capabilities(sample_weight=True, display_name="GBDT")
+        return Capabilities(
+            tasks=("regression", "forecasting", "classification"), sample_weight=True, display_name="GBDT"
+        )
 
     def space(self, shape: Shape) -> dict[str, Variable]:
         most = _affordable_trees(shape)
-        return {
+        space: dict[str, Variable] = {
             "trees": Integer(max(1, most // 8), most, log=True),
             "learning_rate": Real(0.01, 0.2, log=True),
             "depth": Integer(1, 6 if shape.rows < 2000 else 10),
@@ -71,12 +75,21 @@ class BoostedTrees(TransformedTargetModel, TreeModel):
             "row_share": Real(0.4, 1.0),
             "input_share": Real(0.2, 1.0),
             "penalty": Real(0.1, 30, log=True),
-            **self.transform_space("none", "none", "none", "sqrt"),
         }
+        if shape.classify:  # there are fewer rounds, and the loss is flatter
+            return space | {"learning_rate": Real(0.02, 0.6, log=True), "penalty": Real(0.03, 10, log=True)}
+        return space | self.transform_space("none", "none", "none", "sqrt")
 
     def starts(self, shape: Shape) -> list[dict[str, Any]]:
         most = _affordable_trees(shape)
         names = "trees", "learning_rate", "depth", "leaf_rows", "row_share", "input_share", "penalty"
+        if shape.classify:
+            for_classes = (
+                (most, min(0.6, 12 / most), 5, 1, 0.8, 0.3, 0.3),  # classes that part cleanly
+                (most, min(0.6, 5 / most), 6, 2, 0.6, 0.25, 1.0),
+                (most, min(0.6, 6 / most), 3, 5, 0.5, 0.3, 5.0),  # classes that overlap
+            )
+            return [dict(zip(names, start, strict=True)) for start in for_classes]
         starts = (
             (most, 35 / most, 8, 2, 0.8, 0.5, 3.0),  # fine detail, given many rows
             (most, 80 / most, 4, 1, 0.8, 1.0, 1.0),  # little noise
@@ -86,13 +99,18 @@ class BoostedTrees(TransformedTargetModel, TreeModel):
         return [dict(zip(names, start, strict=True), target_transform="none") for start in starts]
 
     def fit(
-        self, X: Floats, y: Floats, rng: np.random.Generator, sample_weight: Floats | None = None
+        self,
+        X: Floats,
+        y: Floats,
+        rng: np.random.Generator,
+        sample_weight: Floats | None = None,
+        classify: bool = False,
     ) -> TreeSum:
         import xgboost  # slow to import, and a saved model does not need it
 
         # XGBoost splits at a training value. Given ranks, its splits can be put midway between two.
         grid = Grid.of(X, to_scale=False)
-        options = {
+        options: dict[str, Any] = {
             "eta": self.learning_rate,
             "max_depth": self.depth,
             "min_child_weight": self.leaf_rows,  # with sample weights, a row counts as its weight
@@ -104,10 +122,35 @@ class BoostedTrees(TransformedTargetModel, TreeModel):
             "nthread": 1,
             "seed": int(rng.integers(2**31)),
         }
+        if classify:
+            return self._fit_classes(grid, y, sample_weight, options)
         centre = np.average(y, axis=0, weights=sample_weight)
         rows = xgboost.DMatrix(grid.rows, y - centre, weight=sample_weight, nthread=1)
         booster = xgboost.train(options, rows, self.trees)
         return as_tree_sum(booster.save_raw("json"), grid, centre)
+
+    def _fit_classes(
+        self, grid: Grid, y: Floats, sample_weight: Floats | None, options: dict[str, Any]
+    ) -> TreeSum:
+        import xgboost
+
+        shares = np.average(y, axis=0, weights=sample_weight) + 0.5 / len(y)  # a class may have no row
+        options = options | {
+            "min_child_weight": self.leaf_rows * _CLASS_CURVATURE,
+            "max_bin": min(options["max_bin"], max(64, len(y) // 40)),
+        }
+        if pair := len(shares) == 2:  # one tree a round, for the difference of the two scores
+            start = np.diff(np.log(shares))
+            options |= {"objective": "binary:logistic", "base_score": 0.5}
+        else:
+            start = np.log(shares)
+            options |= {"objective": "multi:softprob", "num_class": len(shares)}
+        margins = np.tile(start, (len(y), 1))
+        rows = xgboost.DMatrix(
+            grid.rows, y.argmax(axis=1), weight=sample_weight, base_margin=margins, nthread=1
+        )
+        trees = as_tree_sum(xgboost.train(options, rows, self.trees).save_raw("json"), grid, start)
+        return replace(trees, value=trees.value * np.array([-0.5, 0.5], np.float32)) if pair else trees
 
 
 def _bins(rows: int, inputs: int) -> int:
@@ -119,4 +162,7 @@ def _bins(rows: int, inputs: int) -> int:
 def _affordable_trees(shape: Shape) -> int:
     """Rounds, each of which grows a tree per target."""
     rounds = min(1000, 200 + 2 * shape.rows, 1000 * (60_000 / (shape.rows * shape.inputs)) ** 0.6)
+    if shape.classify:
+        per_round = shape.targets if shape.targets > 2 else 1
+        return max(8, round(shape.effort * max(40, min(200, 0.35 * rounds / per_round))))
     return max(8, round(shape.effort * rounds / shape.targets**0.8))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from hybridopt import Arrays, Capabilities, Floats, InputError, Model, Real, Shape, Variable, setting, tr
-from hybridopt.predictors import KernelSum, kernel_matrix
+from hybridopt.predictors import KernelSum, calibration, kernel_matrix
 
 MAX_ROWS = 5000
 
@@ -23,20 +23,32 @@ class LSSVM(Model):
     )
 
     def capabilities(self) -> Capabilities:
-        return Capabilities(sample_weight=True, holds_training_rows=True, display_name="LSSVM")
+        return Capabilities(
+            tasks=("regression", "forecasting", "classification"),
+            sample_weight=True,
+            holds_training_rows=True,
+            display_name="LSSVM",
+        )
 
     def space(self, shape: Shape) -> dict[str, Variable]:
         return {
-            "gamma": Real(0.1, 1e6, log=True),
+            "gamma": Real(0.1, 1e4 if shape.classify else 1e6, log=True),
             "sigma2": Real(0.02 * shape.inputs, 100 * shape.inputs, log=True),
         }
 
     def starts(self, shape: Shape) -> list[dict[str, Any]]:
         starts = (10.0, 0.5), (1000.0, 2.0), (10.0, 5.0)
+        if shape.classify:
+            starts = (1.0, 0.5), (30.0, 0.25), (10.0, 4.0)
         return [{"gamma": gamma, "sigma2": width * shape.inputs} for gamma, width in starts]
 
     def fit(
-        self, X: Floats, y: Floats, rng: np.random.Generator, sample_weight: Floats | None = None
+        self,
+        X: Floats,
+        y: Floats,
+        rng: np.random.Generator,
+        sample_weight: Floats | None = None,
+        classify: bool = False,
     ) -> KernelSum:
         from scipy.linalg import cho_solve  # slow to import
 
@@ -52,7 +64,23 @@ class LSSVM(Model):
         for_ones, for_targets = solved[:, :1], solved[:, 1:]
         bias = for_targets.sum(axis=0) / for_ones.sum()
         weights = for_targets - for_ones * bias
+        if classify:
+            # A row's leave-one-out error is its weight over its entry in the whole system's inverse.
+            inverse = _inverted(factor)
+            diagonal = np.einsum("ij,ij->j", inverse, inverse)[:, None] - for_ones**2 / for_ones.sum()
+            scale, offsets = calibration(y - weights / diagonal.clip(min=1e-12), y, sample_weight)
+            weights, bias = scale * weights, scale * bias + offsets
         return KernelSum.of("rbf", scales, X.copy(), weights, bias)
 
     def restore(self, arrays: Arrays, version: int) -> KernelSum:
         return KernelSum.from_arrays(arrays)
+
+
+def _inverted(lower: Floats) -> Floats:
+    """Invert a lower triangle in place, by products, which release the GIL."""
+    if (half := len(lower) // 2) < 32:
+        lower[:] = np.linalg.inv(lower)
+    else:
+        first, second = _inverted(lower[:half, :half]), _inverted(lower[half:, half:])
+        lower[half:, :half] = -second @ lower[half:, :half] @ first
+    return lower

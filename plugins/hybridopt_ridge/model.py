@@ -18,11 +18,11 @@ from hybridopt import (
     setting,
 )
 from hybridopt.nets import piece_options
-from hybridopt.predictors import LinearPredictor
+from hybridopt.predictors import LinearPredictor, fit_logistic
 
 
 class Ridge(TransformedTargetModel):
-    """scikit-learn's ridge regression on standardised inputs. With pieces, it is an additive model."""
+    """Ridge regression on standardised inputs, logistic for classes. With pieces, it is an additive model."""
 
     portfolio_share: ClassVar[float] = 0.15
 
@@ -30,12 +30,16 @@ class Ridge(TransformedTargetModel):
     pieces: int = setting(default=0, ge=0, le=128, description="Piecewise-linear pieces added per input.")
 
     def capabilities(self) -> Capabilities:
-        return Capabilities(sample_weight=True, display_name="Ridge")
+        return Capabilities(
+            tasks=("regression", "forecasting", "classification"), sample_weight=True, display_name="Ridge"
+        )
 
     def preparation(self) -> Preparation:
         return replace(super().preparation(), pieces=self.pieces)
 
     def space(self, shape: Shape) -> dict[str, Variable]:
+        if shape.classify:
+            return {"penalty": Real(0.01, 100, log=True), "pieces": Choice(piece_options(shape))}
         return {
             "penalty": Real(1e-4, 300, log=True),
             "pieces": Choice(piece_options(shape)),
@@ -44,14 +48,25 @@ class Ridge(TransformedTargetModel):
 
     def starts(self, shape: Shape) -> list[dict[str, Any]]:
         additive = min(4, max(piece_options(shape)))
+        if shape.classify:
+            starts = (0.3, 0), (10.0, 0), (1.0, additive)
+            return [{"penalty": penalty, "pieces": pieces} for penalty, pieces in starts]
         return [
             {"penalty": penalty, "pieces": pieces, "target_transform": "none"}
             for penalty, pieces in ((0.01, 0), (10.0, 0), (10.0, additive))
         ]
 
     def fit(
-        self, X: Floats, y: Floats, rng: np.random.Generator, sample_weight: Floats | None = None
+        self,
+        X: Floats,
+        y: Floats,
+        rng: np.random.Generator,
+        sample_weight: Floats | None = None,
+        classify: bool = False,
     ) -> LinearPredictor:
+        if classify:
+            return fit_logistic(X, y, self.penalty, sample_weight)
+
         from sklearn import linear_model  # slow to import
 
         fitted = linear_model.Ridge(self.penalty).fit(X, y, sample_weight)
