@@ -20,11 +20,13 @@ class Promise:
     name: str
     meaning: str
     check: Callable[[Any], object]
-    needs: type | str = object  # an optional protocol, or a field of `Capabilities`
+    needs: type | str = object  # an optional protocol, a field of `Capabilities`, or a task
 
     def applies(self, plugin: object) -> bool:
-        needs = self.needs
-        return isinstance(plugin, needs) if isinstance(needs, type) else vars(capabilities_of(plugin))[needs]
+        if isinstance(self.needs, type):
+            return isinstance(plugin, self.needs)
+        declared = capabilities_of(plugin)
+        return vars(declared).get(self.needs, self.needs in declared.tasks)
 
 
 def require(holds: object, problem: str) -> None:

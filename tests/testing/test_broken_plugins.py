@@ -297,6 +297,26 @@ class SubtractsInPlace(Absolute):
         return abs(predicted).mean(axis=(1, 2))
 
 
+class Classifier(Linear):
+    def capabilities(self):
+        return Capabilities(tasks=("regression", "classification"))
+
+    def fit(self, X, y, rng, classify=False):
+        return super().fit(X, y, rng)
+
+
+class SwapsClasses(Classifier):
+    def fit(self, X, y, rng, classify=False):
+        return super().fit(X, np.roll(y, 1, axis=1) if classify else y, rng)
+
+
+class SmoothsClassesInPlace(Classifier):
+    def fit(self, X, y, rng, classify=False):
+        if classify:
+            y *= 0.9
+        return super().fit(X, y, rng)
+
+
 # The promises that each breaks. With `...`, the first is the cause, and others may fall with it.
 MISTAKES = {
     OnePoint: ["shapes", ...],
@@ -329,6 +349,8 @@ MISTAKES = {
     LacksTheKeyword: ["sample-weights"],
     IgnoresSampleWeights: ["sample-weights"],
     DropsThemFromItsWeightSpace: ["sample-weights"],
+    SwapsClasses: ["classes"],
+    SmoothsClassesInPlace: ["data-unchanged"],
     SkipsSmallFolds: ["splits"],
     Shuffles: ["no-leak"],
     NewFoldsEachTime: ["repeatability"],
@@ -341,7 +363,7 @@ MISTAKES = {
 }
 
 
-@pytest.mark.parametrize("plugin", [Walk, Linear(), with_spread(abs), NetworkWithoutSampleWeights, Absolute])
+@pytest.mark.parametrize("plugin", [Walk, Linear(), Classifier, with_spread(abs), NetworkWithoutSampleWeights, Absolute])
 def test_without_the_mistake_each_passes(plugin):
     assert_contract(plugin)
 
