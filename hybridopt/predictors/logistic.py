@@ -88,4 +88,4 @@ def calibration(scores: Floats, y: Floats, sample_weight: Floats | None = None) 
         return value + pull @ offsets / 2, np.append((slope * votes).sum(), slope.sum(axis=1) + pull)
 
     found = _minimum(loss, 1 + len(votes), [(0, None), *[(None, None)] * len(votes)])
-    return found[0] / spread, found[1:]
+    return float(found[0]) / spread, found[1:]

@@ -101,7 +101,7 @@ class Forest(TreeModel):
             if self.splits == "best":
                 drawn = np.bincount(rng.integers(count, size=count), minlength=count)
             else:
-                drawn = rng.permutation(count) >= int(_LEFT_OUT * count)
+                drawn = (rng.permutation(count) >= int(_LEFT_OUT * count)).astype(np.intp)
             with config_context(skip_parameter_validation=True):
                 grower = DecisionTreeClassifier(splitter=self.splits, **options)
                 trees.append(grower.fit(grid.rows, labels, drawn * weight, check_input=False).tree_)

@@ -363,7 +363,9 @@ MISTAKES = {
 }
 
 
-@pytest.mark.parametrize("plugin", [Walk, Linear(), Classifier, with_spread(abs), NetworkWithoutSampleWeights, Absolute])
+@pytest.mark.parametrize(
+    "plugin", [Walk, Linear(), Classifier, with_spread(abs), NetworkWithoutSampleWeights, Absolute]
+)
 def test_without_the_mistake_each_passes(plugin):
     assert_contract(plugin)
 
