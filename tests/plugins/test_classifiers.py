@@ -31,9 +31,7 @@ def fitted(name, X, y, weights=None, **settings):
 def test_ridge_is_scikit_learns_logistic_regression(inputs):
     (X, y, _), rng = blobs(60), np.random.default_rng(1)
     X, weights = X @ rng.normal(size=(3, inputs)) + rng.normal(size=(60, inputs)), rng.uniform(0.2, 2, 60)
-    peer = linear_model.LogisticRegression(alpha=2 / weights.sum(), tol=1e-9, max_iter=5000).fit(
-        X, y.argmax(1), weights
-    )
+    peer = linear_model.LogisticRegression(alpha=2, tol=1e-9, max_iter=5000).fit(X, y.argmax(1), weights)
     scores = fitted("ridge", X, y, weights, penalty=2).predict(X)
     np.testing.assert_allclose(softmax(scores, axis=1), peer.predict_proba(X), atol=3e-3)
 
