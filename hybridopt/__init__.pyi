@@ -4,6 +4,7 @@ from .errors import HybridoptError as HybridoptError
 from .errors import InputError as InputError
 from .errors import PluginError as PluginError
 from .errors import SearchError as SearchError
+from .estimators import HybridClassifier as HybridClassifier
 from .estimators import HybridRegressor as HybridRegressor
 from .estimators import SklearnModel as SklearnModel
 from .explanation.explain import explain as explain

@@ -11,14 +11,16 @@ import numpy as np
 import pandas as pd
 from pydantic import model_serializer
 from sklearn import config_context
-from sklearn.base import BaseEstimator, RegressorMixin, clone, is_regressor
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone, is_classifier, is_regressor
 from sklearn.compose import TransformedTargetRegressor
-from sklearn.ensemble import StackingRegressor, VotingRegressor
+from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import StackingClassifier, StackingRegressor, VotingClassifier, VotingRegressor
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state, get_tags
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_parameter, validate_data
 
 from hybridopt.errors import InputError, unknown_name
 from hybridopt.i18n import tr
@@ -33,6 +35,7 @@ from hybridopt.tuning.dataset import MIN_TRAINING_ROWS, split_table
 from hybridopt.tuning.monitor import Monitor
 from hybridopt.tuning.plan import make_plan
 
+_LEAST_PROBABILITY = 1e-6
 _NOT_STORABLE = tr("A model file cannot hold a scikit-learn estimator. Keep it with joblib.dump.")
 
 
@@ -49,12 +52,37 @@ class FittedEstimator:
         raise InputError(_NOT_STORABLE)
 
 
+@dataclass(frozen=True, eq=False)
+class FittedClassifier(FittedEstimator):
+    """It gives a score per class. The estimator knows only those that were `present` in its rows."""
+
+    present: np.ndarray
+
+    def predict(self, X: Floats) -> Floats:
+        if not len(X):
+            return np.empty((0, len(self.present)))
+        if hasattr(self.estimator, "predict_proba"):
+            own = np.log(np.maximum(self.estimator.predict_proba(X), _LEAST_PROBABILITY))
+        elif hasattr(self.estimator, "decision_function"):
+            own = self.estimator.decision_function(X)
+            own = np.column_stack([-own, own]) if own.ndim == 1 else own
+        else:
+            own = np.log(
+                np.maximum(np.eye(self.present.sum())[self.estimator.predict(X)], _LEAST_PROBABILITY)
+            )
+        scores = np.repeat(
+            own.min(axis=1, keepdims=True) + np.log(_LEAST_PROBABILITY), len(self.present), axis=1
+        )
+        scores[:, self.present] = own
+        return scores
+
+
 class SklearnModel(Model):
     """`SklearnModel(SVR(), {"C": Real(0.1, 100, log=True), "kernel": ["rbf", "poly"]})`.
 
     Parameters
     ----------
-    estimator : scikit-learn regressor
+    estimator : scikit-learn regressor or classifier
         Each `random_state` that is None is drawn from the run's seed.
     space : mapping, optional
         From parameter names, such as `svr__C`, to a `Real`, `Integer`, `Choice` or list of options.
@@ -69,10 +97,12 @@ class SklearnModel(Model):
 
     def __init__(self, estimator: Any, space: Mapping[str, Any] | None = None, **settings: Any) -> None:
         if isinstance(estimator, type) or not (
-            hasattr(estimator, "__sklearn_tags__") and is_regressor(estimator)
+            hasattr(estimator, "__sklearn_tags__") and (is_regressor(estimator) or is_classifier(estimator))
         ):
             raise InputError(
-                tr(t"SklearnModel needs a scikit-learn regressor such as SVR(), not {estimator!r}.")
+                tr(
+                    t"SklearnModel needs a scikit-learn regressor or classifier, such as SVR(), not {estimator!r}."
+                )
             )
         if space is not None:
             known = estimator.get_params()
@@ -102,13 +132,19 @@ class SklearnModel(Model):
         return self.replace(params=dict(values))
 
     def capabilities(self) -> Capabilities:
-        return Capabilities(sample_weight=True)
+        tasks = ("classification",) if is_classifier(self.estimator) else Capabilities().tasks
+        return Capabilities(tasks, sample_weight=True)
 
     def preparation(self) -> Preparation:
         return Preparation(self.scaling)
 
     def fit(
-        self, X: Floats, y: Floats, rng: np.random.Generator, sample_weight: Floats | None = None
+        self,
+        X: Floats,
+        y: Floats,
+        rng: np.random.Generator,
+        sample_weight: Floats | None = None,
+        classify: bool = False,
     ) -> FittedEstimator:
         params = {name: clone(value, safe=False) for name, value in self.params.items()}
         estimator = clone(self.estimator).set_params(**params)
@@ -119,7 +155,10 @@ class SklearnModel(Model):
         ]
         estimator.set_params(**{name: int(rng.integers(2**31)) for name in unseeded})
         weights = {} if sample_weight is None else {_weight_keyword(estimator): sample_weight.copy()}
-        takes = get_tags(estimator).target_tags
+        takes, present = get_tags(estimator).target_tags, y.any(axis=0)
+        if classify:  # some classifiers need their classes numbered without a gap, and most need two
+            y = y[:, present].argmax(axis=1)[:, None]
+            estimator, weights = (estimator, weights) if present.sum() > 1 else (DummyClassifier(), {})
         if y.shape[1] > 1 and not takes.multi_output:
             if weights:  # the wrapper refuses a bare sample_weight for a fit(**params), but not a step's
                 estimator = Pipeline([("each", estimator)])
@@ -129,7 +168,7 @@ class SklearnModel(Model):
         # With routing on, each step would have to request the weights.
         with config_context(enable_metadata_routing=False if weights else None):
             fitted = estimator.fit(X.copy(), targets.copy(), **weights)  # some estimators work in place
-        return FittedEstimator(fitted)
+        return FittedClassifier(fitted, present) if classify else FittedEstimator(fitted)
 
     def restore(self, arrays: Arrays, version: int) -> NoReturn:
         raise InputError(_NOT_STORABLE)
@@ -146,7 +185,12 @@ def _weight_keyword(estimator: Any) -> str:
             | RandomizedSearchCV(estimator=inner)
         ):
             return "sample_weight" if inner is None else _weight_keyword(inner)
-        case VotingRegressor(estimators=named) | StackingRegressor(estimators=named):
+        case (
+            VotingClassifier(estimators=named)
+            | StackingClassifier(estimators=named)
+            | VotingRegressor(estimators=named)
+            | StackingRegressor(estimators=named)
+        ):
             takes = all(_weight_keyword(one) == "sample_weight" for _, one in named if one != "drop")
         case _:
             takes = has_fit_parameter(estimator, "sample_weight")
@@ -172,28 +216,8 @@ def _variable(name: str, bound: Any, known: Mapping[str, Any]) -> Variable:
 _MOST_COPIES = 4  # per row, on average; larger counts are passed to the models as weights
 
 
-class HybridRegressor(RegressorMixin, BaseEstimator):
-    """A model that a metaheuristic tunes on all the rows given to `fit`, with every column as an input.
-
-    X may have missing values and, as a DataFrame, text, category and date columns.
-
-    Parameters
-    ----------
-    optimizer, model, fitness, recipe, settings
-        As in `combine`.
-    search, effort, budget, population, folds, ensemble, split, level, limits, outliers, time_limit
-        The fields of `RunOptions`. None leaves one at its default.
-    random_state, n_jobs : int, optional
-        The seed, and the cores to use; None or a negative number uses all.
-
-    Attributes
-    ----------
-    model_ : TrainedModel
-    chosen_ : list of dict
-        The candidates in the model, with their weights and settings.
-    history_ : DataFrame
-        One row per evaluation.
-    """
+class _HybridEstimator(BaseEstimator):
+    """What the two estimators share. Each says how its targets become columns."""
 
     def __init__(
         self,
@@ -239,7 +263,6 @@ class HybridRegressor(RegressorMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
-        tags.target_tags.multi_output = True
         tags.non_deterministic = self.time_limit is not None
         return tags
 
@@ -264,22 +287,11 @@ class HybridRegressor(RegressorMixin, BaseEstimator):
         self.history_ = monitor.history()
         return self
 
-    def predict(self, X: Any) -> Floats:
-        """(rows,) predictions, or (rows, targets) if `y` had two dimensions."""
-        features = self._features(X)
-        return self._like_y(self.model_.predict_features(features, self._jobs()))
-
-    def predict_interval(self, X: Any, level: float | None = None) -> tuple[Floats, Floats]:
-        """The lower and upper ends of the conformal intervals; NaN where no true one can be given."""
-        features = self._features(X)
-        outputs = self.model_.outputs(features, level, self._jobs())
-        return self._like_y(outputs["low"]), self._like_y(outputs["high"])
+    def _targets(self, y: Any) -> list[Any]:
+        raise NotImplementedError
 
     def _jobs(self) -> int | None:
         return None if self.n_jobs is None or self.n_jobs < 0 else self.n_jobs
-
-    def _like_y(self, values: Floats) -> Floats:
-        return values[:, 0] if self._flat_y else values
 
     def _inputs(self, X: Any, *, reset: bool) -> pd.DataFrame:
         rows = MIN_TRAINING_ROWS if reset else 1
@@ -299,11 +311,10 @@ class HybridRegressor(RegressorMixin, BaseEstimator):
     def _training_table(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Table, Roles]:
         frame = self._inputs(X, reset=True)
         if y is None:
-            raise InputError(tr("HybridRegressor requires y to be passed, but the target y is None."))
-        values = check_array(y, dtype=float, ensure_2d=False, input_name="y", estimator=self)
-        check_consistent_length(frame, values, groups)
-        self._flat_y = values.ndim == 1
-        values = values.reshape(len(values), -1)
+            name = type(self).__name__
+            raise InputError(tr(t"{name} requires y to be passed, but the target y is None."))
+        values = self._targets(y)
+        check_consistent_length(frame, values[0], groups)
 
         named = hasattr(self, "feature_names_in_")
         names = self.feature_names_in_ if named else [f"x{i}" for i in range(frame.shape[1])]
@@ -316,7 +327,7 @@ class HybridRegressor(RegressorMixin, BaseEstimator):
             return name
 
         inputs = [add(name, _as_kind(frame.iloc[:, i], None)) for i, name in enumerate(names)]
-        targets = [add(*pair) for pair in zip(_target_names(y, values.shape[1]), values.T, strict=True)]
+        targets = [add(*pair) for pair in zip(_target_names(y, len(values)), values, strict=True)]
         group = None if groups is None else add("group", _as_kind(pd.Series(np.ravel(groups)), "category"))
         weights = None if sample_weight is None else add("sample_weight", _weights(sample_weight, len(frame)))
         positions = {name: place for place, name in enumerate(columns, 1)}
@@ -327,6 +338,95 @@ class HybridRegressor(RegressorMixin, BaseEstimator):
             table.column(group) if group else None,
             table.column(weights) if weights else None,
         )
+
+
+class HybridRegressor(RegressorMixin, _HybridEstimator):
+    """A model that a metaheuristic tunes on all the rows given to `fit`, with every column as an input.
+
+    X may have missing values and, as a DataFrame, text, category and date columns.
+
+    Parameters
+    ----------
+    optimizer, model, fitness, recipe, settings
+        As in `combine`.
+    search, effort, budget, population, folds, ensemble, split, level, limits, outliers, time_limit
+        The fields of `RunOptions`. None leaves one at its default.
+    random_state, n_jobs : int, optional
+        The seed, and the cores to use; None or a negative number uses all.
+
+    Attributes
+    ----------
+    model_ : TrainedModel
+    chosen_ : list of dict
+        The candidates in the model, with their weights and settings.
+    history_ : DataFrame
+        One row per evaluation.
+    """
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def predict(self, X: Any) -> Floats:
+        """(rows,) predictions, or (rows, targets) if `y` had two dimensions."""
+        features = self._features(X)
+        return self._like_y(self.model_.predict_features(features, self._jobs()))
+
+    def predict_interval(self, X: Any, level: float | None = None) -> tuple[Floats, Floats]:
+        """The lower and upper ends of the conformal intervals; NaN where no true one can be given."""
+        features = self._features(X)
+        outputs = self.model_.outputs(features, level, self._jobs())
+        return self._like_y(outputs["low"]), self._like_y(outputs["high"])
+
+    def _like_y(self, values: Floats) -> Floats:
+        return values[:, 0] if self._flat_y else values
+
+    def _targets(self, y: Any) -> list[Any]:
+        values = check_array(y, dtype=float, ensure_2d=False, input_name="y", estimator=self)
+        self._flat_y = values.ndim == 1
+        return list(values.reshape(len(values), -1).T)
+
+
+class HybridClassifier(ClassifierMixin, _HybridEstimator):
+    """`HybridRegressor` for classes, with the same parameters. `limits` must stay None.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, in the order of the columns of `predict_proba` and `predict_set`.
+    model_, chosen_, history_
+        As for `HybridRegressor`.
+    """
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class; but where one class has over 75% of the rows, the rarer ones are favoured."""
+        choices = self._outputs(X, "choice").argmax(axis=1)
+        return self.classes_[choices]
+
+    def predict_proba(self, X: Any) -> Floats:
+        """(rows, classes) calibrated probabilities."""
+        return self._outputs(X, "pred")
+
+    def predict_set(self, X: Any, level: float | None = None) -> np.ndarray:
+        """(rows, classes): whether each class is in the row's conformal set."""
+        return self._outputs(X, "set", level) == 1
+
+    def _outputs(self, X: Any, name: str, level: float | None = None) -> Floats:
+        """The model has its own order of classes, and lacks any whose rows all had a weight of 0."""
+        features = self._features(X)
+        values, labels = np.zeros((len(features), len(self.classes_))), list(map(str, self.classes_))
+        places = [labels.index(label) for label in self.model_.schema.classes]
+        values[:, places] = self.model_.outputs(features, level, self._jobs())[name]
+        return values
+
+    def _targets(self, y: Any) -> list[Any]:
+        y = column_or_1d(
+            check_array(y, dtype=None, ensure_2d=False, input_name="y", estimator=self), warn=True
+        )
+        check_classification_targets(y)
+        self.classes_, places = np.unique(y, return_inverse=True)
+        return [pd.array(list(map(str, self.classes_)), dtype="str")[places]]
 
 
 def _weights(given: Any, rows: int) -> Floats:

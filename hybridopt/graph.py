@@ -85,5 +85,12 @@ class AddFeatures:
     source: NDArray[np.intp]
 
 
+@dataclass(frozen=True)
+class Softmax:
+    """exp(x - the row's largest x), divided by its sum over the row: the classes' probabilities."""
+
+
 Operation = Affine | Activation | Kernel | Trees  # of a predictor's graph
-Step = Operation | Encode | Elementwise | Clip | AddFeatures  # the pipeline adds the others around it
+Step = (
+    Operation | Encode | Elementwise | Clip | AddFeatures | Softmax
+)  # the pipeline adds the others around it

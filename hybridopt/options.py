@@ -73,6 +73,9 @@ class ColumnOptions(ReadOptions):
     target: Names = setting(
         default=(), description="Column to predict: a name or a 1-based number. Default: the last."
     )
+    task: Literal["regression", "classification"] | None = setting(
+        default=None, description="Whether the target is a quantity or a class. Default: found by itself."
+    )
     inputs: Names = setting(default=(), description="Input columns, such as a,b or 2-5. Default: the rest.")
     ignore: Names = setting(default=(), description="Columns to leave out.")
     group: Text = setting(default=None, description="Rows that share this column's value are never split up.")
@@ -150,7 +153,12 @@ class RunOptions(DataOptions):
         default=True, description="Begin the search with the model's suggested settings."
     )
     cut: bool = setting(default=True, description="Drop hopeless candidates after half of their folds.")
-    level: float = setting(default=0.9, gt=0, lt=1, description="Coverage of the prediction intervals.")
+    level: float = setting(
+        default=0.9,
+        gt=0,
+        lt=1,
+        description="Coverage of the prediction intervals, or of the sets of classes.",
+    )
     limits: Limits = setting(
         default=None,
         description="The target's possible values: LOW:HIGH or none. Default: 0: if it is never negative.",

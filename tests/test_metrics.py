@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from hybridopt.metrics import LABELS, CostMetric, all_metrics, cost, metric
+from hybridopt.metrics import LABELS, OF_CLASSES, CostMetric, all_metrics, cost, metric
 
 ACTUAL = np.array([[-2.0], [4], [5], [1]])  # squared deviations sum to 30
 PREDICTED = ACTUAL + np.array([[1], [-4], [0], [-1]])  # squares sum to 18, squared deviations to 14
@@ -24,7 +24,7 @@ BY_HAND = {
 
 def test_every_metric_worked_by_hand():
     assert all_metrics(ACTUAL, PREDICTED) == [pytest.approx(BY_HAND)]
-    assert set(BY_HAND) == set(LABELS) == set(get_args(CostMetric))
+    assert {*BY_HAND, *OF_CLASSES} == set(LABELS) == set(get_args(CostMetric))
 
 
 @pytest.mark.parametrize("name", BY_HAND)

@@ -40,20 +40,20 @@ _FITNESS = tr(t"How candidates are judged. Default: {DEFAULT_FITNESS}; {WEIGHT_F
 def command(
     data: str | None, test: str | None, out: str | None, overwrite: bool, as_json: bool, **choices: Any
 ) -> None:
-    """Tune and train a model on the table DATA, or on the bundled concrete example.
+    """Tune and train a model on the table DATA, or on a bundled example.
 
     Writes the model, a workbook, figures and a report. If the run is interrupted or killed, the same
     command with the same --out goes on with it. `hybridopt list` shows the names to choose from.
     """
     from hybridopt.reports.run_folder import MODEL, REPORT, open_run_folder
-    from hybridopt.tuning.dataset import prepare
+    from hybridopt.tuning.dataset import example_for, prepare
     from hybridopt.tuning.plan import make_plan
 
     display.show_log()
     plan, context = make_plan(**shared.given(choices)), click.get_current_context()
     dataset = prepare(data, plan.options, test)
     if data is None:
-        display.tell(tr("With no DATA, this is the bundled example (Yeh's concrete data, CC BY 4.0)."))
+        display.tell(example_for(plan.options)[1])
     for line in dataset.reading:
         display.tell(line)
     display.show_notes(dataset.notes)
@@ -119,6 +119,6 @@ def _show_scores(run: Run) -> None:
         if coverage := run_tables.coverage_sentence(run, target):
             display.show_paragraph(coverage)
         display.show_grid(run_tables.headline_grid(run, target))
-        for grid in run_tables.steps_grids(run, target, most=8):
+        for grid in (*run_tables.steps_grids(run, target, most=8), *run_tables.detail_grids(run)):
             display.show()
             display.show_grid(grid)

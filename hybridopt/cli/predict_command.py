@@ -20,7 +20,7 @@ from hybridopt.options import ReadOptions
 @click.option(
     "--level",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
-    help="Coverage of the intervals, such as 0.95. Default: as in training.",
+    help="Coverage of the intervals or sets, such as 0.95. Default: as in training.",
 )
 @click.option(
     "--next", "next_steps", is_flag=True, help="For a series: forecast steps 1 to H from its last row."
@@ -30,7 +30,8 @@ from hybridopt.options import ReadOptions
 def command(model: str, data: str, out: str | None, overwrite: bool, as_json: bool, **reading: Any) -> None:
     """Predict the rows of DATA with MODEL: a model file, or the folder of a run.
 
-    Columns are matched by name. Every row is written, in order, with <target>_pred, _low and _high.
+    Columns are matched by name. Every row is written, in order, with <target>_pred, _low and _high;
+    for classes, with <target>_pred, _prob_<class> and _set.
     """
     from hybridopt.reports.next_steps import next_steps_grid
     from hybridopt.reports.run_tables import new_scores_table, with_shown_cells, worded

@@ -9,8 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from hybridopt.i18n import tr
+from hybridopt.metrics import LABELS
 from hybridopt.predictors.baselines import LAST_VALUE
 from hybridopt.reports.cells import format_cell
+from hybridopt.reports.class_figures import PART_NAMES, class_figures
 from hybridopt.reports.figures import (
     BLACK,
     BLUE,
@@ -32,13 +34,24 @@ MOST_TARGETS = 6  # that get figures
 _MOST_POINTS = 20_000
 _MOST_READABLE_SAMPLES = 250
 _CLOSE_UP = 150  # rows
-_PART_NAMES = {"train": tr("Training rows"), "test": tr("Test rows")}
+_OF_TASK = {"classification": class_figures}
 
 
 def run_figures(run: Run, targets: Sequence[str] = ()) -> Iterator[NamedFigure]:
     """The figures of `targets`, by default the first few, and of the search. They are drawn one at a time."""
     targets = targets or run.model.targets[:MOST_TARGETS]
     rows = tr("test rows") if _shown_part(run) == "test" else tr("training rows")
+    yield from _OF_TASK.get(run.model.task.capability, _number_figures)(run, targets, rows)
+    if run.history["cost"].notna().any():
+        yield NamedFigure("convergence", tr("The search's own score, which is optimistic."), convergence(run))
+    if not run.importance.empty:
+        caption = tr(t"How much the model uses each input, measured on {rows}. This does not show a cause.")
+        measure = tr(t"Rise in {LABELS[run.model.task.main_metric]} when shuffled")
+        figure = importance_figure(run.importance[run.importance["target"].isin(targets)], measure)
+        yield NamedFigure("importance", caption, figure)
+
+
+def _number_figures(run: Run, targets: Sequence[str], rows: str) -> Iterator[NamedFigure]:
     in_order = tr(t"Actual and predicted values of the {rows}.")
     if "series" in run.predictions:
         in_order = tr(t"Actual and predicted values of the {rows}, in the series that has most of them.")
@@ -53,12 +66,6 @@ def run_figures(run: Run, targets: Sequence[str] = ()) -> Iterator[NamedFigure]:
         if len(scored_steps(run, target)):
             caption = tr("The error and the intervals' coverage of each step ahead, on the test rows.")
             yield NamedFigure(f"steps{ending}", caption, steps(run, target), target)
-    if run.history["cost"].notna().any():
-        yield NamedFigure("convergence", tr("The search's own score, which is optimistic."), convergence(run))
-    if not run.importance.empty:
-        caption = tr(t"How much the model uses each input, measured on {rows}. This does not show a cause.")
-        figure = importance_figure(run.importance[run.importance["target"].isin(targets)])
-        yield NamedFigure("importance", caption, figure)
 
 
 def convergence(run: Run) -> Figure:
@@ -104,7 +111,7 @@ def _frame_costs(axes: Axes, history: pd.DataFrame) -> None:
 
 def predicted_vs_actual(run: Run, target: str) -> Figure:
     """A panel for the training rows and one for the test rows, on equal scales."""
-    parts = [part for part in _PART_NAMES if part in run.metrics[target]]
+    parts = [part for part in PART_NAMES if part in run.metrics[target]]
     values = run.predictions[[f"{target}_actual", f"{target}_pred"]].to_numpy()
     margin = 0.04 * (np.ptp(values) or 1)
     ends = values.min() - margin, values.max() + margin
@@ -224,7 +231,7 @@ def _dots(count: int) -> dict:
 
 
 def _title(part: str, shown: int, count: int) -> str:
-    rows = _PART_NAMES[part]
+    rows = PART_NAMES[part]
     return tr(t"{rows} ({shown:,} of {count:,})") if shown < count else tr(t"{rows} ({count:,})")
 
 

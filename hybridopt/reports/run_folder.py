@@ -22,16 +22,17 @@ FIGURES = "figures"
 MOST_SHEET_ROWS = 100_000  # a longer table goes to a CSV file, which is many times quicker to write
 
 _DRAWN = "predicted_vs_actual", "series", "errors", "steps", "convergence", "importance"
+_OF_CLASSES = "confusion", "classes", "roc", "reliability"
 _LAYOUT = Layout(
     tr("results"),
     RECORD,
-    usual=(MODEL, WORKBOOK, REPORT, *figure_files(*(f"{FIGURES}/{name}" for name in _DRAWN))),
+    usual=(MODEL, WORKBOOK, REPORT, *figure_files(*(f"{FIGURES}/{name}" for name in _DRAWN + _OF_CLASSES))),
     rare=rf"(predictions|history|starting_weights)\.csv|{FIGURES}/({'|'.join(_DRAWN)})-\d+\.(png|svg)",
 )
 _READING_THE_SCORES = tr(
     "train: rows that the model learnt from. cv: the same rows, each predicted by models trained without it; "
     "since they also guided the search, this is still somewhat optimistic. test: rows set aside before "
-    "anything was learnt. MBE is the mean of predicted minus actual."
+    "anything was learnt."
 )
 _log = logging.getLogger("hybridopt")
 
@@ -171,7 +172,7 @@ def _write_report(run: Run, command: str | None, folder: Path) -> None:
 
 def _target_section(run: Run, target: str, pictures: list[Block]) -> Section:
     facts, grid = Facts(run_tables.headline_facts(run, target)), run_tables.headline_grid(run, target)
-    parts = _READING_THE_SCORES, run_tables.coverage_sentence(run, target)
+    parts = _READING_THE_SCORES, run.model.task.about_metrics, run_tables.coverage_sentence(run, target)
     figures = pictures or [tr("Only the first targets get figures; the workbook holds them all.")]
-    steps = run_tables.steps_grids(run, target)
-    return Section(tr(t"Results for {target}"), [facts, grid, tr(t"{parts:sentences}"), *steps, *figures])
+    more = *run_tables.steps_grids(run, target), *run_tables.detail_grids(run)
+    return Section(tr(t"Results for {target}"), [facts, grid, tr(t"{parts:sentences}"), *more, *figures])

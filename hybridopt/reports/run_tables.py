@@ -13,6 +13,7 @@ from hybridopt.reports.html import Grid
 from hybridopt.settings import format_value
 
 if TYPE_CHECKING:  # `bench` needs `score_cells`, but no networks
+    from hybridopt.tasks.base import CoverageWords
     from hybridopt.trained.model import TrainedModel
     from hybridopt.tuning.run import Run
 
@@ -27,6 +28,7 @@ def with_shown_cells(table: pd.DataFrame) -> pd.DataFrame:
     return table.apply(lambda cells: np.frompyfunc(shown, 1, 1)(cells) if cells.dtype == object else cells)
 
 
+_MOST_CLASSES = 10  # of a confusion matrix as a table
 # Any other fitness goes by the name that its user types.
 _COST_WORDS = {word.id: word for word in (tr("cv"), tr("train"), tr("cost"), tr("Max error"))}
 
@@ -40,7 +42,7 @@ def score_cells(scores: Mapping[str, float | None], names: Sequence[str] = HEADL
     cells = {}
     for name in names:
         value = np.nan if (score := scores[name]) is None else score
-        label = LABELS[name] + (" %" if name in PERCENTAGES else "")
+        label = f"{LABELS[name]} %" if name in PERCENTAGES else LABELS[name]
         cells[label] = PERCENTAGES.get(name, 1) * value
     return cells
 
@@ -51,7 +53,7 @@ def new_scores_table(model: TrainedModel, metrics: Mapping[str, Mapping[str, flo
         {
             tr("Target"): target,
             tr("Rows"): name,
-            **score_cells(scores),
+            **score_cells(scores, model.task.headline),
             tr("Coverage %"): np.nan if scores["coverage"] is None else 100 * scores["coverage"],
         }
         for target, new in metrics.items()
@@ -67,18 +69,22 @@ def judged_part(run: Run) -> Message:
 
 def headline_facts(run: Run, target: str) -> dict[str, object]:
     """The main scores on the `judged_part`, and how many test rows lie inside their intervals."""
-    part, level = judged_part(run), run.model.level * 100
-    scores = score_cells(run.metrics[target][part], ("r2", "rmse", "mae"))
+    part = judged_part(run)
+    scores = score_cells(run.metrics[target][part], run.model.task.key_metrics)
     facts: dict[str, object] = {tr(t"{score} ({part})"): value for score, value in scores.items()}
     if (coverage := run.coverage[target]) is not None:
-        facts[tr(t"Inside the {level:g}% interval")] = f"{coverage:.1%}"
+        facts[_coverage_words(run, target, coverage).label] = f"{coverage:.1%}"
     return facts
 
 
-def metrics_table(run: Run, target: str, names: Sequence[str] = HEADLINE) -> pd.DataFrame:
+def metrics_table(run: Run, target: str, names: Sequence[str] = ()) -> pd.DataFrame:
     """One row per model (the tuned one, then each baseline) and part (train, cv, test)."""
     return _table(
-        {tr("Model"): model, tr("Rows"): translated(part), **score_cells(scores, names)}
+        {
+            tr("Model"): model,
+            tr("Rows"): translated(part),
+            **score_cells(scores, names or run.model.task.headline),
+        }
         for model, metrics in {run.label: run.metrics, **run.baselines}.items()
         for part, scores in metrics[target].items()
     )
@@ -161,13 +167,35 @@ def steps_grids(run: Run, target: str, most: int = 24) -> list[Grid]:
     return [worded(table.dropna(axis="columns", how="all"), caption)]
 
 
+def confusion_matrix(run: Run, part: str) -> np.ndarray:
+    """(actual classes, predicted classes) counts."""
+    cells = run.details["confusion"]
+    return cells.loc[cells["part"] == part, "rows"].to_numpy().reshape(len(run.model.schema.classes), -1)
+
+
+def detail_grids(run: Run) -> list[Grid]:
+    """Each class's scores, and a confusion matrix that is small enough to read, if the run has them."""
+    if (scores := run.details.get("by_class")) is None:
+        return []
+    part, classes = scores["part"].iloc[-1], list(run.model.schema.classes)
+    rows = tr("test rows") if part == "test" else tr("training rows")
+    headings = tr("Class"), tr("Rows"), tr("Precision"), tr("Recall"), "F1", "AUC"
+    table = scores[scores["part"] == part].drop(columns="part").set_axis(shown(headings), axis=1)
+    grids = [Grid(table, tr(t"Each class, on the {rows}"))]
+    if len(classes) <= _MOST_CLASSES:
+        matrix = pd.DataFrame(confusion_matrix(run, part), columns=classes)
+        matrix.insert(0, str(tr("Actual")), classes, allow_duplicates=True)
+        grids.append(Grid(matrix, tr(t"Confusion matrix of the {rows}: each column is a predicted class")))
+    return grids
+
+
 def starts_table(run: Run) -> pd.DataFrame:
     """After a weight search: the network from the searched start, beside the same from random starts."""
     sides = {name: run.start_comparison[name] for name in (tr("searched"), tr("random"))}
     return _table(
         {
             tr("Start"): name,
-            "RMSE": side["error"],
+            LABELS[run.model.task.main_metric]: side["error"],
             tr("Lowest"): side["lowest_error"],
             tr("Highest"): side["highest_error"],
             tr("Reached goal"): tr(t"{side['reached_goal']} of {side['starts']}"),
@@ -180,11 +208,12 @@ def starts_table(run: Run) -> pd.DataFrame:
 
 def starts_sentence(run: Run) -> Message:
     rows, goal, seconds = (run.start_comparison[key] for key in ("rows", "goal", "search_seconds"))
-    part = translated(rows)
-    error = tr("RMSE relative to each target's spread") if len(run.metrics) > 1 else "RMSE"
+    part, task = translated(rows), run.model.task
+    error = tr("RMSE relative to each target's spread") if len(run.metrics) > 1 else LABELS[task.main_metric]
     return tr(
         t"{error} is on the {part} rows; random starts show their median. Epochs and seconds are those "
-        t"needed to reach a scaled training MSE of {format_cell(goal)}, without the search's {seconds:.2f} s."
+        t"needed to reach a {task.training_loss} of {format_cell(goal)}, "
+        t"without the search's {seconds:.2f} s."
     )
 
 
@@ -213,9 +242,12 @@ def coverage_sentence(run: Run, target: str) -> str:
     """Empty if there are no test rows or no intervals."""
     if (coverage := run.coverage[target]) is None:
         return ""
-    tested = int(run.predictions.loc[run.predictions["part"] == "test", f"{target}_low"].count())
-    level, inside = run.model.level * 100, round(coverage * tested)
-    return tr(t"The {level:g}% intervals hold {inside:,} of the {tested:,} test rows ({coverage:.1%}).")
+    return _coverage_words(run, target, coverage).sentence
+
+
+def _coverage_words(run: Run, target: str, share: float) -> CoverageWords:
+    rows = run.predictions[run.predictions["part"] == "test"]
+    return run.model.task.describe_coverage(target, rows, run.model.level, share)
 
 
 def settings_table(run: Run) -> pd.DataFrame:
@@ -228,7 +260,7 @@ def settings_table(run: Run) -> pd.DataFrame:
 def workbook_sheets(run: Run) -> dict[str, pd.DataFrame]:
     """The sheets of results.xlsx, by name."""
     with speaking("en"):  # programs look rows up by these names
-        scores = {target: metrics_table(run, target, list(LABELS)) for target in run.metrics}
+        scores = {target: metrics_table(run, target, run.model.task.metric_names) for target in run.metrics}
     sentences = [
         *run.reading,
         run.makeup,
@@ -242,6 +274,7 @@ def workbook_sheets(run: Run) -> dict[str, pd.DataFrame]:
         "metrics": pd.concat(scores, names=["Target"]).reset_index(level=0),
         "predictions": with_shown_cells(run.predictions),
         "by_step": run.by_step,
+        **run.details,
         "history": run.history,
         "chosen": chosen_table(run),
         "windows": windows_table(run),

@@ -7,6 +7,7 @@ import pandas as pd
 from hybridopt.errors import InputError
 from hybridopt.i18n import tr
 from hybridopt.options import ColumnOptions
+from hybridopt.tables.classes import class_counts
 from hybridopt.tables.io.cells import text_of
 from hybridopt.tables.io.read import read_table
 from hybridopt.tables.roles import choose_roles, describe_reading, split_of
@@ -26,8 +27,8 @@ def inspect_table(source: Any, options: ColumnOptions, separate_test: bool = Fal
     Returns
     -------
     dict
-        JSON values: `rows`, `inputs`, `targets`, `split`, `reading`, `notes`, and `columns` with each
-        one's `position`, `name`, `kind`, `role`, `why`, `empty` and `values`.
+        JSON values: `rows`, `inputs`, `targets`, `classes`, `split`, `reading`, `notes`, and `columns` with
+        each one's `position`, `name`, `kind`, `role`, `why`, `empty` and `values`.
     """
     table = read_table(source, options)
     roles = choose_roles(table, options)
@@ -45,7 +46,7 @@ def inspect_table(source: Any, options: ColumnOptions, separate_test: bool = Fal
         {
             "position": table.positions[name],
             "name": name,
-            "kind": table.column(name).kind,
+            "kind": "category" if name in roles.class_targets else table.column(name).kind,
             "role": role,
             "why": reason,
             "empty": int(frame[name].isna().sum()),
@@ -57,6 +58,7 @@ def inspect_table(source: Any, options: ColumnOptions, separate_test: bool = Fal
         "rows": len(table.frame),
         "inputs": inputs,
         "targets": targets,
+        "classes": {name: class_counts(frame[name]) for name in roles.class_targets},
         "split": "separate" if separate_test else split,
         "reading": [*describe_reading(table, roles), why],
         "columns": columns,

@@ -69,6 +69,19 @@ def find_leak(frame: pd.DataFrame, inputs: list[str], target: str, alone: bool =
     return near
 
 
+def find_class_leak(frame: pd.DataFrame, inputs: list[str], target: str) -> Leak | None:
+    """An input that has one value for each class, as a class's name has beside its code."""
+    count = frame[target].nunique()
+    for name in inputs if len(inputs) > 1 else ():
+        pairs = frame[[name, target]].dropna()
+        if len(pairs) >= max(20, 3 * count) and pairs[name].nunique() == count == len(
+            pairs.drop_duplicates()
+        ):
+            said = tr(t"The input {name:quoted} has one value for each class of {target:quoted}. {_QUESTION}")
+            return Leak(said, exact=True)
+    return None
+
+
 def _same_order(x: Floats, y: Floats) -> bool:
     """Whether y only rises, or only falls, with x. Two running totals do so too, but in the rows' order."""
     x, y = x[known := ~np.isnan(x)], y[known]

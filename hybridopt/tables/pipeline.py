@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from hybridopt.compiling import kernel
-from hybridopt.graph import AddFeatures, Clip, Elementwise, Encode, Step
+from hybridopt.graph import AddFeatures, Clip, Elementwise, Encode, Softmax, Step
 from hybridopt.protocols import Arrays, Indices, Preparation
 from hybridopt.space import Floats
 
@@ -57,6 +57,11 @@ class Differences:
         return values
 
 
+def softmax(scores: Floats) -> Floats:
+    powers = np.exp(scores - scores.max(axis=-1, keepdims=True), dtype=float)
+    return powers / powers.sum(axis=-1, keepdims=True)
+
+
 def logged(values: Floats, offset: Floats) -> Floats:
     """In place, in the columns whose offset is not 0."""
     if len(columns := np.flatnonzero(offset)):
@@ -72,6 +77,7 @@ class Pipeline:
     gives x = fill. The prepared target is (transform(y) - anchor - target_centre) / target_spread, where the
     transform is y, √y or log(y + target_offset), and the anchor is a series' latest known value, else 0.
     A logarithm's anchor is `logged` too. With `differences`, `source` counts their values, not features.
+    With `gives_classes` the targets are left as they are, and a softmax turns scores into probabilities.
     """
 
     feature_count: Indices  # a 0-d array
@@ -85,6 +91,7 @@ class Pipeline:
     target_spread: Floats
     target_ceiling: Floats  # caps a transformed prediction, whose inverse would otherwise explode
     differences: Differences | None = None
+    gives_classes: bool = False
 
     @classmethod
     def fit(
@@ -115,6 +122,17 @@ class Pipeline:
         inputs = np.array(X.shape[1]), source, level, numbers, np.array(anchors, dtype=np.intp)
         return cls(*inputs, transform, offset, centre, spread, ceiling, differences)
 
+    def for_classes(self) -> Self:
+        """The same inputs, for one-hot targets."""
+        zeros = np.zeros(len(self.transform))
+        return replace(
+            self,
+            transform=zeros.astype(np.intp),
+            target_centre=zeros,
+            target_spread=zeros + 1,
+            gives_classes=True,
+        )
+
     def inputs(self, X: Floats) -> Floats:
         if X.shape[1:] != (self.feature_count,):
             raise ValueError(f"Expected rows of {self.feature_count} inputs, not the shape {X.shape}.")
@@ -128,6 +146,8 @@ class Pipeline:
 
     def original_targets(self, X: Floats, prepared: Floats) -> Floats:
         """The inverse of `targets`. `prepared` may have a leading axis of candidates."""
+        if self.gives_classes:
+            return softmax(prepared)
         y = prepared * self.target_spread + (self.target_centre + self._anchor(X))
         for target in np.flatnonzero(self.transform):
             shaped = np.minimum(y[..., target], self.target_ceiling[target])
@@ -160,6 +180,9 @@ class Pipeline:
 
     def output_graph(self) -> Iterator[Step]:
         """`original_targets`, as graph operations."""
+        if self.gives_classes:
+            yield Softmax()
+            return
         root, log = (self.transform == TRANSFORMS.index(name) for name in ("sqrt", "log"))
         yield from (Elementwise("multiply", self.target_spread), Elementwise("add", self.target_centre))
         if len(self.anchors):
@@ -178,12 +201,12 @@ class Pipeline:
         arrays = dict(zip(_STORED_INPUTS + _STORED_TARGETS, values, strict=True))
         if given := self.differences:
             arrays |= {"take": given.take, "minus": given.minus, "log_offset": given.offset}
-        return arrays
+        return arrays | ({"softmax": np.array(True)} if self.gives_classes else {})
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
         stored: list[Any] = [arrays[name] for name in _STORED_INPUTS + _STORED_TARGETS]
-        pipeline = cls(*stored)
+        pipeline = replace(cls(*stored), gives_classes="softmax" in arrays)
         source, count, width = pipeline.source, len(pipeline.source), int(pipeline.feature_count)
         if "take" in arrays:
             pipeline = replace(

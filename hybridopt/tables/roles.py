@@ -11,11 +11,12 @@ from hybridopt.errors import InputError
 from hybridopt.i18n import Message, tr
 from hybridopt.options import ColumnOptions, DataOptions
 from hybridopt.tables import traits
+from hybridopt.tables.classes import describe_classes, holds_classes, labels_of
 from hybridopt.tables.io.cells import Sort, sort_of
 from hybridopt.tables.io.dates import one_way, times_of
 from hybridopt.tables.io.grid import TRANSPOSE_HINT
 from hybridopt.tables.io.header import UNIT
-from hybridopt.tables.leaks import find_leak
+from hybridopt.tables.leaks import find_class_leak, find_leak
 from hybridopt.tables.names import pick_columns
 from hybridopt.tables.odd_cells import (
     OddCells,
@@ -55,7 +56,21 @@ class Roles:
     def trusted_cells(self, table: Table) -> pd.DataFrame:
         """The table without its odd cells, and without the values of rows in which they may have shifted."""
         shifted = cells_of(table.short_rows, self.inputs + self.targets)
-        return emptied(emptied(table.frame, self.odd_cells), shifted)
+        frame = table.frame.copy(deep=False)
+        for name in self.class_targets:
+            frame[name] = labels_of(table, name)
+        return emptied(emptied(frame, self.odd_cells), shifted)
+
+    @property
+    def class_targets(self) -> list[str]:
+        return [column.name for column in self.targets if column.kind == "category"]
+
+    def numeric_targets(self, table: Table) -> pd.DataFrame:
+        """`trusted_cells`, with classes numbered as they appear: rows that are sorted by class then rise."""
+        frame = self.trusted_cells(table)
+        for name in self.class_targets:
+            frame[name] = np.where(frame[name].isna(), np.nan, pd.factorize(frame[name])[0])
+        return frame
 
 
 def choose_roles(table: Table, options: ColumnOptions) -> Roles:
@@ -79,8 +94,12 @@ def choose_roles(table: Table, options: ColumnOptions) -> Roles:
     if targets:
         reasons |= dict.fromkeys(targets, ("target", _named_in("target")))
     else:
-        targets = [_last_column(table, {*reasons, *inputs}, objections)]
-        reasons[targets[0]] = ("target", tr("the last column of numbers"))
+        targets = [_last_column(table, {*reasons, *inputs}, objections, options.task == "classification")]
+        is_text = table.column(targets[0]).kind == "category"
+        reasons[targets[0]] = (
+            "target",
+            tr("the last column") if is_text else tr("the last column of numbers"),
+        )
     if not is_series and (target := next((name for name in inputs if name in targets), None)):
         roles.notes.append(tr(t"{target:quoted} is a target, so it is not used as an input."))
     for name in table.positions:
@@ -97,6 +116,10 @@ def choose_roles(table: Table, options: ColumnOptions) -> Roles:
 
     roles.inputs, roles.targets = with_role("input"), list(map(table.column, targets))
     _check(table, roles)
+    if holds_classes(table, targets, options.task, roles.notes):
+        roles.targets = [replace(one, kind="category", unit="") for one in roles.targets]
+    else:
+        _require_numbers(table, targets)
     require_workable_sizes(table, roles)
     group = [roles.group.name] if roles.group and is_series else []
     examine_rows(table, roles, is_series, [*ignored, *group])
@@ -151,7 +174,7 @@ def examine_rows(table: Table, roles: Roles, is_series: bool = False, ignored: S
     if roles.time:
         timing = stated_time(table, roles.time.name)
     else:
-        timing = find_timing(table, roles.trusted_cells(table), names, inputs, targets, is_series)
+        timing = find_timing(table, roles.numeric_targets(table), names, inputs, targets, is_series)
     if timing.backwards and not timing.column:
         column = table.frame.columns[0]
         roles.notes.append(tr(t"{column:quoted} counts down, so the newest row is taken to be first."))
@@ -164,7 +187,7 @@ def _ordering_columns(
     table: Table, roles: Roles, reasons: dict[str, tuple[str, Message]], is_series: bool
 ) -> dict[str, tuple[str, Message]]:
     """The time and a first column that counts up are inputs only if they are what the experiment varies."""
-    frame, time = roles.trusted_cells(table), roles.timing.column
+    frame, time = roles.numeric_targets(table), roles.timing.column
     others, targets = [name for name in _names(roles.inputs) if name != time], _names(roles.targets)
     found = {}
     for name, (role, why) in reasons.items():
@@ -189,7 +212,11 @@ def _ordering_columns(
 def _look_for_leaks(table: Table, roles: Roles, answered: bool) -> None:
     frame, numeric = roles.trusted_cells(table), _numeric(roles.inputs)
     for target in _names(roles.targets):
-        if leak := find_leak(frame, numeric, target, alone=len(roles.inputs) == 1):
+        if leak := (
+            find_class_leak(frame, _names(roles.inputs), target)
+            if roles.class_targets
+            else find_leak(frame, numeric, target, alone=len(roles.inputs) == 1)
+        ):
             if not leak.exact:
                 roles.notes.append(leak.message)
             elif not answered:
@@ -236,6 +263,7 @@ def describe_reading(table: Table, roles: Roles) -> list[Message]:
         tr(t"Target: {targets:listed}") if len(targets) == 1 else tr(t"Targets: {targets:listed 12}"),
         tr(t"Inputs ({count}): {inputs:listed 12}") if inputs else _NO_INPUTS,
     ]
+    lines += [describe_classes(roles.trusted_cells(table)[name]) for name in roles.class_targets]
     if roles.time:
         order = tr("newest first") if roles.timing.backwards else tr("oldest first")
         if one_way(np.diff(times_of(table.frame[roles.time.name].dropna()))) != 1:
@@ -284,15 +312,21 @@ def _objections(table: Table, targets: list[str]) -> dict[str, Message]:
     return found
 
 
-def _last_column(table: Table, taken: set[str], objections: dict[str, Message]) -> str:
+def _last_column(table: Table, taken: set[str], objections: dict[str, Message], takes_text: bool) -> str:
     """Notes and the like are passed over, but not a column that may be a target gone wrong."""
     free = [name for name in table.positions if name not in taken]
     for name in reversed(free):
         why, is_text = objections.get(name), table.column(name).kind == "category"
         if (why or is_text) and (UNIT.fullmatch(name) or _REMARKS.fullmatch(name)):
             continue
-        if (why in (_EMPTY, _CONSTANT) and not is_text) or (is_text and not why):
-            why = why or tr("holds text")
+        if is_text and not why and not takes_text:
+            raise InputError(
+                tr(
+                    t"The last column of {table.source}, {name:quoted}, holds text. Is it the class to predict? "
+                    t"If so, use @task=classification. If not, name the column to predict with @target."
+                )
+            )
+        if why in (_EMPTY, _CONSTANT) and not is_text:
             raise InputError(
                 tr(
                     t"The last column of {table.source}, {name:quoted}, {why}, so it cannot be the target. "
@@ -319,14 +353,18 @@ def _check(table: Table, roles: Roles) -> None:
         if table.frame[column].first_valid_index() is None:
             raise InputError(tr(t"The column {column:quoted} of {table.source} is empty."))
     for target in _names(roles.targets):
+        if traits.is_constant(table.frame[target]):
+            raise InputError(
+                tr(t"The target {target:quoted} never changes, so there is nothing to learn. See @target.")
+            )
+
+
+def _require_numbers(table: Table, targets: list[str]) -> None:
+    for target in targets:
         if (cells := table.frame[target]).dtype.kind != "f":
             text = str(cells.dropna().iloc[0])
             raise InputError(
                 tr(t"The target {target:quoted} must hold numbers, not {text:quoted}. See @target.")
-            )
-        if traits.is_constant(cells):
-            raise InputError(
-                tr(t"The target {target:quoted} never changes, so there is nothing to learn. See @target.")
             )
 
 

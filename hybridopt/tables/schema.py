@@ -34,6 +34,7 @@ class Schema:
     newest_first: bool = False
     categories: dict[str, tuple[str, ...]] = field(default_factory=dict)
     history: History = field(default_factory=History)
+    classes: tuple[str, ...] = ()  # the labels of a target that is a category, in the order of the outputs
 
     @property
     def is_series(self) -> bool:

@@ -20,6 +20,7 @@ class RowSplitter:
     ordered: bool = False
     gap: int = 0  # rows left out before each judged block of an ordered split
     settings: Indices | None = None  # shared by replicates; an ordered split trains on none that it judges
+    strata: Indices | None = None  # per row; each side of a random split gets its share of each
 
     @property
     def count(self) -> int:
@@ -27,12 +28,14 @@ class RowSplitter:
 
     def subset(self, rows: Indices) -> Self:
         settings = None if self.settings is None else self.settings[rows]
-        return type(self)(pd.factorize(self.units[rows])[0], self.ordered, self.gap, settings)
+        strata = None if self.strata is None else self.strata[rows]
+        return type(self)(pd.factorize(self.units[rows])[0], self.ordered, self.gap, settings, strata)
 
     def holdout(self, share: float, rng: np.random.Generator) -> Split:
         sizes = self._sizes()
         order = np.arange(len(sizes))[::-1] if self.ordered else rng.permutation(len(sizes))
         if not self.ordered:  # a unit that is most of the table must train
+            order = self._interleaved(order, sizes)
             order = order[np.argsort(2 * sizes[order] > self.count, kind="stable")]
         wanted = math.ceil(share * self.count - 1e-9)
         taken = 1 + int(np.abs(np.cumsum(sizes[order])[:-1] - wanted).argmin())
@@ -49,8 +52,26 @@ class RowSplitter:
         count = min(count, len(sizes))
         shuffled = rng.permutation(len(sizes))
         fold_of = np.empty(len(sizes), dtype=int)
-        fold_of[shuffled[np.argsort(-sizes[shuffled], kind="stable")]] = np.arange(len(sizes)) % count
+        fold_of[shuffled[np.lexsort((-sizes[shuffled], self._unit_strata()[shuffled]))]] = (
+            np.arange(len(sizes)) % count
+        )
         return [_parted(fold_of[self.units] == fold) for fold in range(count)]
+
+    def _unit_strata(self) -> Indices:
+        """A unit of mixed rows counts for the rarest stratum in it."""
+        found = np.zeros(self.units.max() + 1, dtype=np.intp)
+        if self.strata is not None:
+            rarity = np.argsort(-np.bincount(self.strata), kind="stable").argsort()
+            np.maximum.at(found, self.units, rarity[self.strata])
+        return found
+
+    def _interleaved(self, order: Indices, sizes: Indices) -> Indices:
+        """The units, so that any first part of them holds each stratum's share."""
+        if self.strata is None:
+            return order
+        own = pd.Series(sizes[order]).groupby(self._unit_strata()[order])
+        progress = (own.cumsum() - sizes[order] / 2) / own.transform("sum")
+        return order[progress.to_numpy().argsort(kind="stable")]
 
     def _sizes(self) -> Indices:
         sizes = np.bincount(self.units)

@@ -87,7 +87,8 @@ def earlier_predictions(names: list[str]) -> dict[str, str]:
     found: dict[str, str] = {}
     for key, name in by_key.items():
         if (parts := _PREDICTED.fullmatch(key)) and (stem := parts["a"] or parts["b"]) in by_key:
-            related = {f"{stem}low", f"{stem}high", *_BESIDE_PREDICTIONS} & by_key.keys()
+            related = {f"{stem}low", f"{stem}high", f"{stem}set", *_BESIDE_PREDICTIONS} & by_key.keys()
+            related |= {other for other in by_key if other.startswith(f"{stem}prob")}
             found |= dict.fromkeys([name, *map(by_key.__getitem__, related)], by_key[stem])
     return found
 

@@ -2,10 +2,13 @@
 
 from hybridopt.tables.schema import Schema
 from hybridopt.tasks.base import Task
+from hybridopt.tasks.classification import Classification, WindowClassification
 from hybridopt.tasks.forecasting import Forecasting
 from hybridopt.tasks.regression import Regression
 
-TASKS: dict[str, Task] = {task.name: task for task in (Forecasting(), Regression())}
+TASKS: dict[str, Task] = {
+    task.name: task for task in (WindowClassification(), Classification(), Forecasting(), Regression())
+}
 
 
 def task_for(schema: Schema) -> Task:

@@ -3,13 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from types import MappingProxyType
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from hybridopt.errors import InputError
 from hybridopt.i18n import tr
+from hybridopt.metrics import cost
 from hybridopt.options import DataOptions
 from hybridopt.predictors.baselines import SimpleModel
 from hybridopt.predictors.member import Member
@@ -23,7 +25,7 @@ from hybridopt.tables.splits import RowSplitter, row_identities
 
 type Scores = dict[str, float | None]  # of one target, by metric
 type Preprocessing = Mapping[str, Any]  # one point of a `PreprocessingSpace`
-type Outputs = dict[str, Floats]  # (rows, targets) by the suffix of their columns; "pred" comes first
+type Outputs = dict[str, Floats]  # each shaped like `Samples.y`, by name; "pred" comes first
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,16 +92,51 @@ class OutOfFold:
     disagreement: Floats
 
 
+class CoverageWords(NamedTuple):
+    label: str
+    sentence: str
+    warning: str  # in case it is too low
+
+
 class Task(ABC):
     """It has no state: what it learns is its calibration, which a trained model keeps for it."""
 
     name: ClassVar[str]  # as a model file stores it
     main_metric: ClassVar[str]  # a cost in `hybridopt.metrics`
+    main_metric_power: ClassVar[int] = 2  # which makes it a mean squared error
+    metric_names: ClassVar[tuple[str, ...]]  # all that `metrics` gives
+    headline: ClassVar[tuple[str, ...]]  # those in a report's tables
+    key_metrics: ClassVar[tuple[str, ...]]  # and the few that it leads with
+    costs: ClassVar[tuple[str, ...]]  # what a fitness may minimise
+    about_metrics: ClassVar[str]  # a help to read them
+    training_loss: ClassVar[str]  # what a network's `losses` measure
+    fit_keywords: ClassVar[Mapping[str, Any]] = MappingProxyType({})  # for a model's `fit`, and for `Shape`
     has_replicates: ClassVar[bool] = True  # rows with equal inputs repeat one measurement
     blends_baselines: ClassVar[bool] = False  # they are candidates for `auto`'s ensemble too
 
+    @property
+    def capability(self) -> str:
+        """What a model must list in `Capabilities.tasks`."""
+        return self.name
+
     @abstractmethod
     def suits(self, schema: Schema) -> bool: ...
+
+    def width(self, schema: Schema) -> int:
+        """The number of outputs. Each target has an equal share of them."""
+        return len(schema.targets)
+
+    def with_labels(self, schema: Schema, frame: pd.DataFrame) -> Schema:
+        """The schema with what `encode` needs to know of the targets."""
+        return schema
+
+    def scorable(self, frame: pd.DataFrame, schema: Schema, source: str, notes: list[str]) -> pd.DataFrame:
+        """Another table's rows, without the target values that the model cannot know."""
+        return frame
+
+    def strata(self, frame: pd.DataFrame, schema: Schema) -> Indices | None:
+        """A number per row, of which each side of a random split gets its share."""
+        return None
 
     @abstractmethod
     def encode(self, frame: pd.DataFrame, schema: Schema) -> Floats:
@@ -157,17 +194,25 @@ class Task(ABC):
     def notes_on_rows(self, frame: pd.DataFrame, schema: Schema) -> list[str]:
         return []
 
+    def notes_on_training(self, rows: Samples, schema: Schema) -> Iterator[str]:
+        """Refuses training rows from which nothing can be learnt."""
+        return iter(())
+
     @abstractmethod
     def scale(self, y: Floats) -> Floats:
         """What each output is divided by, so that all count alike in one error."""
 
-    @abstractmethod
     def error(self, actual: Floats, predicted: Floats, scale: Floats, metric: str = "") -> Floats:
         """The one score, lower is better, of each leading entry of `predicted`. By default `main_metric`."""
+        return cost(metric or self.main_metric, actual / scale, predicted / scale)
 
     @abstractmethod
-    def metrics(self, actual: Floats, predicted: Floats) -> list[Scores]:
-        """Every metric, for each target."""
+    def metrics(self, actual: Floats, predicted: Floats, calibration: Any = None) -> list[Scores]:
+        """Every metric, for each target. A `calibration` says how a prediction becomes an answer."""
+
+    def details(self, schema: Schema, actual: Floats, outputs: Outputs) -> dict[str, pd.DataFrame]:
+        """Tables that say more than the metrics, by name."""
+        return {}
 
     @abstractmethod
     def baselines(self, schema: Schema) -> dict[str, SurrogateModel]:
@@ -186,11 +231,27 @@ class Task(ABC):
     @abstractmethod
     def restore_calibration(self, folders: Mapping[str, Arrays], schema: Schema) -> Any: ...
 
+    def calibrated(self, calibration: Any, blend: Floats) -> Floats:
+        """The prediction, from the weighted mean of the members'."""
+        return blend
+
+    def notes_on_calibration(self, schema: Schema, calibration: Any) -> Iterator[str]:
+        return iter(())
+
+    def answers(self, schema: Schema, calibration: Any, predicted: Floats) -> np.ndarray:
+        """Predictions as values of the targets: (rows,) for one, else (rows, targets)."""
+        return predicted[:, 0] if len(schema.targets) == 1 else predicted
+
+    def columns(self, schema: Schema, outputs: Outputs) -> dict[str, np.ndarray]:
+        """As columns such as y_pred, target by target. The `outputs` may begin with the "actual" values."""
+        names = enumerate(schema.target_names)
+        return {f"{y}_{suffix}": values[:, i] for i, y in names for suffix, values in outputs.items()}
+
     @abstractmethod
     def outputs(
         self, calibration: Any, X: Floats, beyond: Floats, blend: tuple[Floats, Floats], level: float
     ) -> Outputs:
-        """The columns that `predict` adds, from the members' `blend`: their mean and their disagreement.
+        """All that is said of some rows, from the `blend`: the prediction and the members' disagreement.
 
         `beyond` is how far each value of X lies past its training range, as a share of that range.
         """
@@ -198,6 +259,10 @@ class Task(ABC):
     @abstractmethod
     def coverage(self, actual: Floats, outputs: Outputs) -> list[float | None]:
         """For each target, how often the `outputs` hold the actual value, where they say anything."""
+
+    @abstractmethod
+    def describe_coverage(self, target: str, rows: pd.DataFrame, level: float, share: float) -> CoverageWords:
+        """`rows` hold the `columns` of the test rows, and `share` is their `coverage`."""
 
     def notes_on_scores(self, target: str, actual: Floats, limits: Floats) -> Iterator[str]:
         """About one target's values, in the training and the test rows."""

@@ -1,14 +1,14 @@
 """Regression: each row is one measurement of numeric targets."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from hybridopt.errors import InputError
 from hybridopt.i18n import tr
-from hybridopt.metrics import all_metrics, cost
+from hybridopt.metrics import HEADLINE, OF_NUMBERS, all_metrics
 from hybridopt.options import ranges_in
 from hybridopt.predictors.baselines import LINEAR_FIT, MEAN, SimpleModel, baselines_named, unscaled
 from hybridopt.predictors.linear import LinearPredictor
@@ -17,13 +17,26 @@ from hybridopt.protocols import Arrays, Preparation, SurrogateModel
 from hybridopt.space import Floats
 from hybridopt.tables.pipeline import Pipeline
 from hybridopt.tables.schema import Schema
-from hybridopt.tasks.base import OutOfFold, Outputs, Preprocessing, Samples, Scores, Task, TrainingRows
+from hybridopt.tasks.base import (
+    CoverageWords,
+    OutOfFold,
+    Outputs,
+    Preprocessing,
+    Samples,
+    Scores,
+    Task,
+    TrainingRows,
+)
 from hybridopt.tasks.intervals import Calibration
 
 
 class Regression(Task):
     name: ClassVar[str] = "regression"
     main_metric = "rmse"
+    metric_names = costs = OF_NUMBERS
+    headline, key_metrics = HEADLINE, ("r2", "rmse", "mae")
+    about_metrics = tr("MBE is the mean of predicted minus actual.")
+    training_loss = tr("scaled training MSE")
 
     def suits(self, schema: Schema) -> bool:
         return True
@@ -54,10 +67,7 @@ class Regression(Task):
         spread = y.std(axis=0)
         return np.where((spread > 0) & (y.shape[1] > 1), spread, 1)  # a single target keeps its units
 
-    def error(self, actual: Floats, predicted: Floats, scale: Floats, metric: str = "") -> Floats:
-        return cost(metric or self.main_metric, actual / scale, predicted / scale)
-
-    def metrics(self, actual: Floats, predicted: Floats) -> list[Scores]:
+    def metrics(self, actual: Floats, predicted: Floats, calibration: Any = None) -> list[Scores]:
         return all_metrics(actual, predicted)
 
     def baselines(self, schema: Schema) -> dict[str, SurrogateModel]:
@@ -89,6 +99,18 @@ class Regression(Task):
         held = (outputs["low"] <= actual) & (actual <= outputs["high"])
         known = np.isfinite(actual + outputs["low"]).sum(axis=0)
         return [int(hits) / int(n) if n else None for hits, n in zip(held.sum(axis=0), known, strict=True)]
+
+    def describe_coverage(self, target: str, rows: pd.DataFrame, level: float, share: float) -> CoverageWords:
+        tested, percent = int(rows[f"{target}_low"].count()), level * 100
+        inside = round(share * tested)
+        return CoverageWords(
+            tr(t"Inside the {percent:g}% interval"),
+            tr(t"The {percent:g}% intervals hold {inside:,} of the {tested:,} test rows ({share:.1%})."),
+            tr(
+                t"The {percent:g}% intervals of {target} cover only {share:.0%} of the test rows. "
+                t"Those rows may differ from the training rows, so expect the intervals to be too narrow."
+            ),
+        )
 
     def notes_on_scores(self, target: str, actual: Floats, limits: Floats) -> Iterator[str]:
         if zeros := (actual == 0).sum():

@@ -55,7 +55,7 @@ class TrainedModel(ModelParts):
     def targets(self) -> list[str]:
         return self.schema.target_names
 
-    def predict(self, data: Any, **reading: Unpack[ReadKeywords]) -> Floats:
+    def predict(self, data: Any, **reading: Unpack[ReadKeywords]) -> np.ndarray:
         """Predict some rows.
 
         Parameters
@@ -68,12 +68,13 @@ class TrainedModel(ModelParts):
         -------
         ndarray
             (rows,) for one target, else (rows, targets). NaN where a series lacks its earlier targets.
+            Classes come as their labels.
         """
         with _as_table(data, reading) as table:
             X, known = self.features(self.columns(table))
         predicted = self.predict_features(X, jobs=None)
         predicted[~known] = predicted[shifted_rows(table)] = np.nan
-        return predicted[:, 0] if len(self.targets) == 1 else predicted
+        return self.task.answers(self.schema, self.calibration, predicted)
 
     def predict_table(
         self,
@@ -84,6 +85,8 @@ class TrainedModel(ModelParts):
         **reading: Unpack[ReadKeywords],
     ) -> pd.DataFrame:
         """The given rows with `<target>_pred`, `_low`, `_high` and flags. A DataFrame keeps its index.
+
+        For classes they are `<target>_pred`, `_prob_<class>` and `_set`.
 
         Parameters
         ----------
@@ -154,22 +157,21 @@ class TrainedModel(ModelParts):
 
     def scores(self, actual: Floats, outputs: Outputs) -> dict[str, Scores]:
         """The metrics and the coverage of each target that has both actual and predicted values."""
-        scores = {}
+        scores, both = {}, np.split(np.array([actual, outputs["pred"]]), len(self.targets), axis=2)
         for place, covered in enumerate(self.task.coverage(actual, outputs)):
-            pair = np.array([actual[:, place], outputs["pred"][:, place]])
-            if (rows := np.isfinite(pair).all(axis=0)).any():
-                scores[self.targets[place]] = self.task.metrics(*pair[:, rows, None])[0] | {
-                    "coverage": covered
-                }
+            if (rows := np.isfinite(both[place]).all(axis=(0, 2))).any():
+                (own,) = self.task.metrics(both[place][0, rows], both[place][1, rows], self.calibration)
+                scores[self.targets[place]] = own | {"coverage": covered}
         return scores
 
     def named(self, outputs: Outputs) -> dict[str, Floats]:
         """As columns such as y_pred, target by target."""
-        return {f"{y}_{suffix}": v[:, i] for i, y in enumerate(self.targets) for suffix, v in outputs.items()}
+        return self.task.columns(self.schema, outputs)
 
     def columns(self, table: Table) -> pd.DataFrame:
         """The columns that the model reads, and the targets and dates if they are there."""
-        return model_columns(table, self.schema, self.domain)
+        frame = model_columns(table, self.schema, self.domain)
+        return self.task.scorable(frame, self.schema, table.source, table.notes)
 
     def samples(self, columns: pd.DataFrame) -> tuple[Samples, np.ndarray]:
         """The result of `columns` as features and targets, and which of its rows can be predicted."""
@@ -187,7 +189,7 @@ class TrainedModel(ModelParts):
         return rows.X, known
 
     def predict_features(self, X: Floats, jobs: int | None = 1) -> Floats:
-        """(rows, targets) predictions for a feature matrix. A long one is shared among `jobs` threads."""
+        """(rows, targets) predictions, or (rows, classes) probabilities. `jobs` threads share a long X."""
         return self.predict_with_disagreement(X, jobs)[0]
 
     def predict_with_disagreement(self, X: Floats, jobs: int | None = 1) -> tuple[Floats, Floats]:
@@ -206,7 +208,7 @@ class TrainedModel(ModelParts):
         else:
             with Workers(jobs) as workers:
                 workers.map(fill, range(0, len(X), _ROWS_AT_ONCE))
-        return self._limited(sums[0]), sums[1]
+        return self.task.calibrated(self.calibration, self._limited(sums[0])), sums[1]
 
     def outputs(self, X: Floats, level: float | None = None, jobs: int | None = 1) -> Outputs:
         """All that the task says about the rows of a feature matrix, each on its own."""
@@ -289,5 +291,5 @@ def _try_out(model: TrainedModel) -> None:
         predicted = model.outputs(np.vstack([typical, typical * np.nan]))["pred"][0]
     except HybridoptError as error:
         raise ValueError(str(error)) from error
-    if predicted.shape != (len(model.targets),) or not np.isfinite(predicted).all():
+    if predicted.shape != (model.task.width(model.schema),) or not np.isfinite(predicted).all():
         raise ValueError("it predicts NaN, or other targets")

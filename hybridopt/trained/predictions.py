@@ -46,7 +46,10 @@ def _odd_cells(frame: pd.DataFrame, schema: Schema, domain: Domain) -> odd_cells
         for p, f in enumerate(schema.features)
         if f.column.kind == "number" and not f.part
     }
-    ranges |= zip(schema.target_names, np.array([domain.target_low, domain.target_high]).T, strict=True)
+    targets = zip(schema.targets, np.array([domain.target_low, domain.target_high]).T, strict=False)
+    ranges |= {column.name: span for column, span in targets if column.kind == "number"}
+    if not ranges:
+        return {}
     values, (low, high) = frame[list(ranges)].to_numpy(), np.array(list(ranges.values())).T
     odd: odd_cells.OddCells = {}
     for place in np.flatnonzero(((values < low) | (values > high)).any(axis=0)):

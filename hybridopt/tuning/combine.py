@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from threading import Event
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 import numpy as np
 import pandas as pd
@@ -16,15 +16,18 @@ import pandas as pd
 from hybridopt.errors import InputError, describe_exception
 from hybridopt.i18n import tr
 from hybridopt.keywords import RunKeywords
-from hybridopt.metrics import LABELS
+from hybridopt.metrics import BEST_AT_ONE, LABELS
 from hybridopt.predictors.baselines import SimpleModel, model_name
 from hybridopt.protocols import Fitness, capabilities_of
 from hybridopt.registry import name_of
 from hybridopt.search.journal import JournalEmptied, open_journal
 from hybridopt.search.seeds import stream
 from hybridopt.search.workers import Workers
+from hybridopt.settings import Settings
 from hybridopt.space import Floats
-from hybridopt.tasks.base import Outputs
+from hybridopt.tasks.base import Outputs, Task
+from hybridopt.tasks.forecasting import Forecasting
+from hybridopt.tasks.regression import Regression
 from hybridopt.trained.importance import permutation_importance
 from hybridopt.trained.model import TrainedModel
 from hybridopt.tuning.context import TrainingContext
@@ -38,6 +41,8 @@ from hybridopt.tuning.series import with_series
 from hybridopt.tuning.update import refit_starts, refitted_baseline, refitted_outputs
 from hybridopt.tuning.versions import versions_in_use
 from hybridopt.tuning.weight_search import compare_starts
+
+_WORK = {word.id: word for word in (tr("regression"), tr("forecasting"), tr("classification"))}
 
 
 def combine(
@@ -58,7 +63,7 @@ def combine(
     Parameters
     ----------
     data : path, DataFrame or array, optional
-        Default: the bundled concrete example.
+        Default: the bundled concrete example, or the wine example with ``task="classification"``.
     optimizer, model, fitness : str or object, optional
         A plugin's name, or a plugin.
     recipe : str, optional
@@ -101,11 +106,34 @@ def open_context(dataset: Dataset, plan: Plan) -> Iterator[TrainingContext]:
         )
 
 
+def plan_for(task: Task, plan: Plan) -> Plan:
+    """`auto` leaves out the models that cannot do the task, and a metric that is not stated suits it."""
+
+    def judge(fitness: Fitness) -> Fitness:
+        unstated = (
+            isinstance(fitness, Settings) and "metric" in type(fitness).model_fields.keys() - fitness.given()
+        )
+        usual = metric_of(fitness) == Regression.main_metric != task.main_metric
+        return cast(Any, fitness).replace(metric=task.main_metric) if unstated and usual else fitness
+
+    able = tuple(model for model in plan.models if task.capability in capabilities_of(model).tasks)
+    models = able if plan.portfolio and able else plan.models
+    return replace(
+        plan, models=models, fitness=judge(plan.fitness), weight_fitness=judge(plan.weight_fitness)
+    )
+
+
 def require_fitting(dataset: Dataset, plan: Plan) -> Floats:
     """Refuse a plan that does not fit the dataset, before any work. Gives the targets' limits."""
+    task, plan = dataset.task, plan_for(dataset.task, plan)
+    for metric in {metric_of(plan.fitness), metric_of(plan.weight_fitness)} - {"", *task.costs}:
+        raise InputError(
+            tr(t"The metric {metric} does not suit this target. Use one of: {task.costs:listed}.")
+        )
     for model, can in ((model_name(one), capabilities_of(one)) for one in plan.models):
-        if dataset.task.name not in can.tasks:
-            raise InputError(tr(t"The model {model} cannot do {dataset.task.name}. Choose another @model."))
+        if task.capability not in can.tasks:
+            work = _WORK.get(task.capability, task.capability)
+            raise InputError(tr(t"The model {model} cannot do {work}. Choose another @model."))
         if can.sequence_input and not dataset.schema.is_series:
             raise InputError(tr(t"The model {model} reads a series. Give it some @lags."))
         if dataset.train.weights is not None and not can.sample_weight:
@@ -117,7 +145,7 @@ def require_fitting(dataset: Dataset, plan: Plan) -> Floats:
 def fit_model(dataset: Dataset, plan: Plan, monitor: Monitor, *, untuned: bool = False) -> Fitted:
     """The model alone, for callers that need no scores or baselines."""
     with open_context(dataset, plan) as context:
-        return fit_plan(context, plan, monitor, untuned)
+        return fit_plan(context, plan_for(dataset.task, plan), monitor, untuned)
 
 
 def run_plan(
@@ -129,6 +157,7 @@ def run_plan(
     journal: Path | None = None,
 ) -> Run:
     """With a `journal` file, a run that was killed goes on from where it was."""
+    plan = plan_for(dataset.task, plan)
     began, options, settings = time.perf_counter(), plan.options, plan.describe()
     require_fitting(dataset, plan)
     versions = _versions(plan)
@@ -141,7 +170,7 @@ def run_plan(
         except JournalEmptied:
             fitted = fit_plan(context, plan, monitor := new_monitor(journal=record, on_progress=progress))
         notes = [*dataset.notes, *(record.notes if record else ())]
-        baselines, of_baselines = _baselines(context, dataset, plan, notes)
+        baselines, of_baselines = _baselines(context, dataset, plan, fitted.model, notes)
         comparison = compare_starts(context, dataset, fitted.start) if fitted.start else {}
         outputs = refitted_outputs(context, dataset, options, fitted.model, notes)
         importance = _importance(context, dataset, fitted.model)
@@ -149,6 +178,7 @@ def run_plan(
     tested = fitted.model.scores(
         dataset.test.y, {name: v[len(dataset.train) :] for name, v in outputs.items()}
     )
+    out_of_fold = dataset.task.calibrated(fitted.model.calibration, fitted.out_of_fold)
     about = {"settings": settings, "chosen": chosen, "versions": versions}
     fitnesses = {
         stage: plan.weight_fitness if stage == WEIGHTS else plan.fitness for stage in history["stage"]
@@ -159,7 +189,8 @@ def run_plan(
         source=dataset.source,
         reading=dataset.reading,
         split=dataset.split,
-        metrics=_metrics(context, dataset, outputs["pred"], fitted.out_of_fold),
+        metrics=_metrics(context, dataset, fitted.model, outputs["pred"], out_of_fold),
+        details=_details(dataset, outputs),
         baselines=baselines,
         coverage={target: tested.get(target, {}).get("coverage") for target in fitted.model.targets},
         predictions=_predictions(dataset, fitted.model, outputs),
@@ -177,25 +208,38 @@ def run_plan(
         start_comparison=comparison,
         starting_weights=fitted.start.parts() if fitted.start else {},
     )
-    if dataset.schema.is_series:
+    if isinstance(dataset.task, Forecasting):
         run = with_series(run, dataset, fitted, outputs, of_baselines)
     return replace(run, notes=[*notes, *diagnostics(run, dataset, monitor)])
 
 
-def _metrics(context: TrainingContext, dataset: Dataset, predicted: Floats, out_of_fold: Floats) -> Metrics:
+def _metrics(
+    context: TrainingContext, dataset: Dataset, model: TrainedModel, predicted: Floats, out_of_fold: Floats
+) -> Metrics:
     """`predicted` covers the training rows and then the test rows."""
     pairs = {
         TRAIN: (dataset.train.y, predicted[: len(dataset.train)]),
         CV: (dataset.train.y[context.cross_validated_rows], out_of_fold),
         TEST: (dataset.test.y, predicted[len(dataset.train) :]),
     }
-    parts = {part: dataset.task.metrics(*pair) for part, pair in pairs.items() if len(pair[0])}
+    parts = {
+        part: dataset.task.metrics(*pair, model.calibration) for part, pair in pairs.items() if len(pair[0])
+    }
     names = dataset.schema.target_names
     return {name: {part: values[place] for part, values in parts.items()} for place, name in enumerate(names)}
 
 
+def _details(dataset: Dataset, outputs: Outputs) -> dict[str, pd.DataFrame]:
+    tables: dict[str, list[pd.DataFrame]] = {}
+    for part, rows, first in ("train", dataset.train, 0), ("test", dataset.test, len(dataset.train)):
+        own = {name: values[first : first + len(rows)] for name, values in outputs.items()}
+        for name, table in dataset.task.details(dataset.schema, rows.y, own).items() if len(rows) else ():
+            tables.setdefault(name, []).append(table.assign(part=part)[["part", *table]])
+    return {name: pd.concat(parts, ignore_index=True) for name, parts in tables.items()}
+
+
 def _baselines(
-    context: TrainingContext, dataset: Dataset, plan: Plan, notes: list[str]
+    context: TrainingContext, dataset: Dataset, plan: Plan, tuned: TrainedModel, notes: list[str]
 ) -> tuple[dict[str, Metrics], dict[str, Floats]]:
     """Their scores, and their predictions of the training rows and then the test rows."""
     X, untuned = np.vstack([dataset.train.X, dataset.test.X]), plan.models[0].configure({}, context.shape)
@@ -209,7 +253,7 @@ def _baselines(
             member, out_of_fold = context.baseline(model)
             once = member.predict(X).clip(*context.limits)
             predicted[name] = refitted_baseline(context, dataset, plan.options, model, once)
-            baselines[name] = _metrics(context, dataset, predicted[name], out_of_fold)
+            baselines[name] = _metrics(context, dataset, tuned, predicted[name], out_of_fold)
         except Exception as error:  # a plugin's own error must not cost the finished search
             notes.append(tr(t"The baseline '{name}' is left out. {describe_exception(error)}"))
     return baselines, predicted
@@ -232,7 +276,8 @@ def _importance(context: TrainingContext, dataset: Dataset, model: TrainedModel)
 
 
 def _cost_name(fitness: Fitness) -> str:
-    measure = ({"": "cost"} | LABELS | {"r2": "1 - R²", "rpd": "1 / RPD", "mbe": "|MBE|"})[metric_of(fitness)]
+    turned = {name: f"1 - {LABELS[name]}" for name in BEST_AT_ONE} | {"rpd": "1 / RPD", "mbe": "|MBE|"}
+    measure = ({"": "cost"} | LABELS | turned)[metric_of(fitness)]
     return f"{name_of('fitness', fitness)} {measure}"
 
 

@@ -34,6 +34,16 @@ from hybridopt.tasks.splitting import FOR_REPEATS, splitter_for
 
 MIN_TRAINING_ROWS = 5
 MAX_FEATURE_CELLS = 200_000_000
+_EXAMPLES = {
+    "regression": (
+        "concrete.csv",
+        tr("With no DATA, this is the bundled example (Yeh's concrete data, CC BY 4.0)."),
+    ),
+    "classification": (
+        "wine.csv",
+        tr("With no DATA, this is the bundled example (Aeberhard and Forina's wine data, CC BY 4.0)."),
+    ),
+}
 _TEST_ROWS = {
     "separate": tr("from a separate table"),
     "ordered": tr("the last"),
@@ -85,16 +95,22 @@ class Dataset:
         train, test, rows = self.train, self.test, self.rows
         for array in train.X, train.y, test.X, test.y, rows.units, rows.settings, train.weights:
             digest.update(b"" if array is None else array.tobytes())
+        digest.update("\n".join(schema.classes).encode())
         if rows.ordered and not (schema.time or schema.is_series):  # nothing above shows it
             digest.update(b"ordered")
         return digest.hexdigest()[:16]
 
 
+def example_for(options: DataOptions) -> tuple[str, str]:
+    """The file of the bundled example, and a sentence with its credit."""
+    return _EXAMPLES[options.task or "regression"]
+
+
 def read_data(data: Any, options: DataOptions, **reading: str) -> Table:
-    """A path, DataFrame, array or Table as a Table; None is the bundled concrete example."""
+    """A path, DataFrame, array or Table as a Table; None is the task's bundled example."""
     if data is None:
-        with as_file(files("hybridopt") / "data" / "concrete.csv") as path:
-            return replace(read_table(path, options), source="concrete.csv")
+        with as_file(files("hybridopt") / "data" / example_for(options)[0]) as path:
+            return read_table(path, options)
     return data if isinstance(data, Table) else read_table(data, options, **reading)
 
 
@@ -141,7 +157,7 @@ def split_table(
     if time := task.time_column(roles):  # stacked sites are merged, so that the last rows are the latest
         order = order[in_time_order(times_of(frame[time])[order])]
     frame, row_numbers = frame.iloc[order], table.row_numbers[order]
-    schema = kept or task.with_options(schema, frame, options)
+    schema = task.with_labels(kept or task.with_options(schema, frame, options), frame)
     labelled = frame[schema.target_names].notna().all(axis=1).to_numpy()
     usable = np.flatnonzero(labelled & schema.has_history(frame))
     task.require_length(schema, int(labelled.sum()), len(usable), options.test_size * (test is None))
@@ -149,6 +165,7 @@ def split_table(
     usable = usable if weights is None else usable[weights > 0]
     _require_rows(len(usable), tr("usable rows"))
     splitter = splitter_for(task, frame.iloc[usable], schema, roles, split == "ordered", notes)
+    splitter = replace(splitter, strata=task.strata(frame.iloc[usable], schema))
     train, held_out = np.arange(len(usable)), np.arange(0)
     if test is None and options.test_size:
         parts = splitter.holdout(options.test_size, stream(options.seed, "test rows"))
@@ -176,7 +193,7 @@ def split_table(
     if test is not None:
         testing = _test_rows(test, task, schema, frame, notes)
         testing = _unseen(testing, training, task, schema, test.source, notes)
-    notes += task.notes_on_rows(frame, schema)
+    notes += [*task.notes_on_rows(frame, schema), *task.notes_on_training(training, schema)]
     if count := int(np.isnan(training.X).sum() + np.isnan(testing.X).sum()):
         notes.append(
             tr(
@@ -250,7 +267,7 @@ def _test_rows(table: Table, task: Task, schema: Schema, known: pd.DataFrame, no
         table, wanted, by_name=schema.by_name, optional=[schema.time] if schema.time else []
     )
     require_known_categories(table, frame, schema.categories)
-    frame = emptied(frame, cells_of(table.short_rows, used))
+    frame = task.scorable(emptied(frame, cells_of(table.short_rows, used)), schema, table.source, notes)
     numeric = {column.name: known[column.name].to_numpy() for column in used if column.kind == "number"}
     odd = {} if table.keeps_outliers else find_odd_cells(frame, numeric, numeric)
     notes += [*map(_about_the_test, table.notes), *odd_cell_notes(table, frame, odd)]

@@ -68,13 +68,11 @@ def _on_the_scores(run: Run, dataset: Dataset) -> Iterator[str]:
         yield tr(
             t"With only {tested} test rows the test score says little: another split could change it a lot."
         )
-    level, percent = model.level, model.level * 100
+    level, rows = model.level, run.predictions[run.predictions["part"] == "test"]
+    yield from dataset.task.notes_on_calibration(model.schema, model.calibration)
     for place, (target, covered) in enumerate(run.coverage.items()):
         if covered is not None and covered < level - _BEYOND_CHANCE * (level * (1 - level) / tested) ** 0.5:
-            yield tr(
-                t"The {percent:g}% intervals of {target} cover only {covered:.0%} of the test rows. "
-                t"Those rows may differ from the training rows, so expect the intervals to be too narrow."
-            )
+            yield dataset.task.describe_coverage(target, rows, level, covered).warning
         if model.limits is not None:
             actual = run.predictions[f"{target}_actual"].to_numpy()
             yield from dataset.task.notes_on_scores(target, actual, model.limits[:, place])
@@ -95,7 +93,8 @@ def _on_the_gain(run: Run, dataset: Dataset) -> Iterator[str]:
     def gains(own: dict[str, Scores], without_inputs: dict[str, Scores], part: str) -> bool:
         """Whether it takes more off the squared error than chance would."""
         chance = min(0.3, 0.005 + counts[part] ** -0.5)
-        return error(own[part]) ** 2 < (1 - chance) * error(without_inputs[part]) ** 2
+        power = dataset.task.main_metric_power
+        return error(own[part]) ** power < (1 - chance) * error(without_inputs[part]) ** power
 
     for target, own in run.metrics.items():
         rivals = {name: metrics[target] for name, metrics in run.baselines.items()}

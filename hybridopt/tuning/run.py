@@ -40,6 +40,8 @@ class Run:
     notes: list[str] = field(default_factory=list)
     start_comparison: dict[str, Any] = field(default_factory=dict)  # see `compare_starts`
     starting_weights: Arrays = field(default_factory=dict)
+    # The task's own tables, each with a column `part`. Classes have `by_class` and `confusion`.
+    details: dict[str, pd.DataFrame] = field(default_factory=dict)
     # The rest is for a series, whose `predictions` also hold time, series (with groups) and <target>_simple.
     lags: dict[str, Any] = field(default_factory=dict)  # seasons, delays, known, windows, simple_methods
     choices: list[str] = field(default_factory=list)  # the same in sentences
@@ -64,7 +66,7 @@ class Run:
             "lags": self.lags,
             "choices": shown(self.choices),
             "best_simple": self.best_simple,
-            "by_step": self.by_step.astype(object).where(self.by_step.notna(), None).to_dict("records"),
+            "by_step": _records(self.by_step),
         }
         return {
             "format_version": RUN_FORMAT_VERSION,
@@ -72,6 +74,7 @@ class Run:
             "data": {"source": self.source, "digest": self.data_digest, "reading": shown(self.reading)},
             "inputs": self.model.inputs,
             "targets": self.model.targets,
+            "task": self.model.task.name,
             "split": self.split,
             "rows": {part: int((self.predictions["part"] == part).sum()) for part in ("train", "test")},
             "evaluations": self.evaluations,
@@ -80,6 +83,7 @@ class Run:
             "metrics": self.metrics,
             "baselines": self.baselines,
             "coverage": self.coverage,
+            **{name: _records(table) for name, table in self.details.items()},
             "makeup": str(self.makeup),
             "chosen": self.chosen,
             **(series if self.lags else {}),
@@ -89,3 +93,7 @@ class Run:
             "versions": self.versions,
             "seconds": round(self.seconds, 2),
         }
+
+
+def _records(table: pd.DataFrame) -> list[dict[Any, Any]]:
+    return table.astype(object).where(table.notna(), None).to_dict("records")

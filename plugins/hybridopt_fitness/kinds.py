@@ -7,7 +7,9 @@ from hybridopt.metrics import CostMetric, cost
 
 class _ByMetric(Settings):
     metric: CostMetric = setting(
-        default="rmse", description="The error to minimise. r2 costs 1 - R², rpd 1 / RPD, and mbe |MBE|."
+        default="rmse",
+        description="The error to minimise; brier by default for classes. A score that is best at 1, such as "
+        "r2 or accuracy, costs 1 minus itself; rpd costs 1 / RPD, and mbe |MBE|.",
     )
 
     def costs(self, actual: Floats, predicted: Floats, trained: NDArray[np.bool_]) -> Floats:

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from hybridopt.i18n import Message, shown, tr
-from hybridopt.metrics import HEADLINE, LABELS
+from hybridopt.metrics import HEADLINE, OF_NUMBERS
 from hybridopt.registry import KINDS
 from hybridopt.reports.cells import format_cell
 from hybridopt.reports.html import Grid
@@ -226,7 +226,7 @@ def workbook_sheets(comparison: Comparison) -> dict[str, pd.DataFrame]:
         for result in results
         for run, record in enumerate(result.records, 1)
     ]
-    by_run = pd.DataFrame(_metric_rows(results, tuple(LABELS)))
+    by_run = pd.DataFrame(_metric_rows(results, OF_NUMBERS))
     optional = {"ranks": ranks_table(comparison), "tuning": tuning_table(comparison)}
     summary = comparison.summary()
     return {

@@ -275,7 +275,11 @@ class Quantities:
         return ""
 
     def _original(self) -> pd.Series | None:
-        """Slips, units and codes such as 007 are given back as they were typed; other numbers as numbers."""
+        """Slips, units, truth values and codes such as 007 are given back as typed; the rest as numbers."""
+        if any(text.lower() in _TRUTH for text in self._texts) or bool in set(
+            map(type, self.cells.iloc[:50])
+        ):
+            return self.cells
         if self.unit or _CODE.search("\n".join(cell for cell in self.cells.tolist() if type(cell) is str)):
             return self.cells
         unread = np.isnan(self.values) & self.cells.notna().to_numpy()
@@ -326,7 +330,7 @@ def _typed(cells: pd.Series, context: Context) -> Typed:
 
 def _stored_numbers(cells: pd.Series, context: Context) -> Typed:
     values = cells.to_numpy(dtype=float, na_value=np.nan)
-    if cells.dtype.kind in "iu" and np.fmax.reduce(values) >= LONG_CODE:
+    if cells.dtype.kind == "b" or (cells.dtype.kind in "iu" and np.fmax.reduce(values) >= LONG_CODE):
         return Typed(values, cells)
     if cells.dtype.kind != "f" or not (endless := np.isinf(values)).any():
         return Typed(values)

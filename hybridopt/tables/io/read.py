@@ -142,7 +142,7 @@ def _read_frame(frame: pd.DataFrame, options: ReadOptions) -> Table:
 
 def _plain_values(frame: pd.DataFrame, names: list[str]) -> np.ndarray | None:
     """All cells at once, if they are numbers that need no second look."""
-    if {dtype.kind for dtype in frame.dtypes.tolist()} - set("fbiu") or any(map(DATE_NAME.fullmatch, names)):
+    if {dtype.kind for dtype in frame.dtypes.tolist()} - set("fiu") or any(map(DATE_NAME.fullmatch, names)):
         return None
     values = frame.to_numpy(dtype=float, na_value=np.nan)
     ends = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)

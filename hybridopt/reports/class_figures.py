@@ -1,0 +1,162 @@
+"""The figures of a run on classes: confusion matrices, each row's class, and ROC and reliability curves."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from rich.cells import cell_len
+
+from hybridopt.i18n import tr
+from hybridopt.protocols import Indices
+from hybridopt.reports.figures import BLACK, BLUE, COLOURS, GREY, RED, NamedFigure, canvas, shortened, thinned
+from hybridopt.reports.run_tables import confusion_matrix
+from hybridopt.space import Floats
+from hybridopt.tables.classes import label_values
+from hybridopt.tuning.run import Run
+
+PART_NAMES = {"train": tr("Training rows"), "test": tr("Test rows")}
+_MOST_NAMED = 30  # classes, along an axis
+_MOST_ROWS = 300
+
+
+def class_figures(run: Run, targets: Sequence[str], rows: str) -> Iterator[NamedFigure]:
+    """`rows` names the last of the parts: the test rows, if there are any."""
+    for name, draw, caption in (
+        ("confusion", confusion, tr("Confusion matrices. The shade is the share of the actual class.")),
+        ("classes", actual_and_predicted, tr(t"Actual and predicted classes of the {rows}.")),
+        ("roc", roc, tr(t"ROC curves of the {rows}: each class against the others.")),
+        (
+            "reliability",
+            reliability,
+            tr(t"Reliability on the {rows}: true probabilities lie near the diagonal."),
+        ),
+    ):
+        yield NamedFigure(name, caption, draw(run), targets[0])
+
+
+def confusion(run: Run) -> Figure:
+    parts, count = _parts(run), len(run.model.schema.classes)
+    places, names = _ticks(run)
+    widest = max(map(cell_len, names))
+    side = min(2.9 + 0.13 * count, 6.5) + 0.05 * widest
+    slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if widest * len(names) > 36 else {}
+    with canvas(len(parts), size=(side, side)) as (figure, panels):
+        for axes, part in zip(panels, parts, strict=True):
+            counts = confusion_matrix(run, part)
+            shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+            axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
+            for row, column in np.argwhere((counts > 0) | (count <= 10)) if count <= _MOST_NAMED else ():
+                colour, size = "white" if shares[row, column] > 0.55 else BLACK, 8 if count <= 10 else 6
+                axes.text(
+                    column, row, str(counts[row, column]), ha="center", va="center", color=colour, size=size
+                )
+            axes.set_xticks(places, names, **slanted)
+            axes.set_yticks(places, names)
+            axes.tick_params(length=0)
+            axes.spines[:].set_visible(False)
+            axes.set(xlabel=tr("Predicted class"), ylabel=tr("Actual class"), title=_title(run, part))
+    return figure
+
+
+def actual_and_predicted(run: Run) -> Figure:
+    """As papers draw it. Unless they follow each other in time, the rows are sorted by their actual class."""
+    part, (actual, predicted, _) = _parts(run)[-1], _judged(run)
+    in_time = run.split == "ordered" or run.model.schema.is_series
+    order = np.arange(len(actual)) if in_time else actual.argsort(kind="stable")
+    x, (places, names) = thinned(len(actual), _MOST_ROWS), _ticks(run)
+    size = 5.5 if len(x) <= 100 else 3.5
+    with canvas(size=(7.2, max(2.6, 1.2 + 0.16 * len(names)))) as (figure, (axes,)):
+        axes.plot(x + 1, actual[order[x]], "o", color=BLUE, mfc="none", mew=0.7, ms=size, label=tr("Actual"))
+        axes.plot(x + 1, predicted[order[x]], "x", color=RED, mew=0.8, ms=0.65 * size, label=tr("Predicted"))
+        axes.set_yticks(places, names)
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+        label = tr("Sample") if in_time else tr("Sample, sorted by actual class")
+        if len(x) < len(actual):
+            label = tr(t"{label} ({len(x):,} of {len(actual):,})")
+        axes.set(xlabel=label, ylabel=shortened(run.model.targets[0], 28), ylim=(-0.5, places[-1] + 0.5))
+        axes.set_title(_title(run, part), loc="left")
+        axes.margins(x=0.02)
+        axes.grid(axis="y")
+        axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
+    return figure
+
+
+def roc(run: Run) -> Figure:
+    """Of many classes, those with the smallest areas get a colour. Of two, the rarer one says it all."""
+    (actual, _, probabilities), scores = _judged(run), run.details["by_class"]
+    scores = scores[scores["part"] == _parts(run)[-1]].reset_index(drop=True)
+    drawn = (scores.nsmallest(1, "rows") if len(scores) == 2 else scores).dropna(subset="auc")
+    named = sorted(drawn.nsmallest(len(COLOURS) if len(drawn) <= len(COLOURS) else 6, "auc").index)
+    with canvas(size=(5.4, 3.5)) as (figure, (axes,)):
+        axes.plot([0, 1], [0, 1], ":", color=BLACK, linewidth=0.7)
+        legend = {}
+        for place in drawn.index:
+            curve = roc_curve(actual == place, probabilities[:, place])
+            if place in named:
+                (line,) = axes.plot(*curve, color=COLOURS[named.index(place)], zorder=3)
+                legend[line] = f"{shortened(drawn['class'][place], 18)} ({drawn['auc'][place]:.3f})"
+            else:
+                (other,) = axes.plot(*curve, color=GREY, linewidth=0.6)
+        if len(drawn) > len(named):
+            legend[other] = str(tr("the others"))
+        axes.set(xlabel=tr("False positive rate"), ylabel=tr("True positive rate"))
+        axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+        title = str(tr("Class (AUC)"))
+        axes.legend(list(legend), list(legend.values()), title=title, loc="upper left", bbox_to_anchor=(1, 1))
+    return figure
+
+
+def roc_curve(positive: np.ndarray, scores: Floats) -> Floats:
+    """The false and the true positive rates, at each distinct score from the highest down."""
+    order = np.argsort(-scores, kind="stable")
+    ends = np.flatnonzero(np.diff(scores[order], append=-np.inf))
+    counts = np.array([~positive[order], positive[order]]).cumsum(axis=1)[:, ends]
+    return np.hstack([np.zeros((2, 1)), counts / counts[:, -1:]])
+
+
+def reliability(run: Run) -> Figure:
+    """All classes' probabilities together; of two, the rarer one's. Bars are Wilson's 95% intervals."""
+    actual, _, probabilities = _judged(run)
+    count, label = probabilities.shape[1], tr("Predicted probability")
+    kept = [int(np.bincount(actual, minlength=2).argmin())] if count == 2 else list(range(count))
+    if count == 2:
+        label = tr(t"Predicted probability of {shortened(run.model.schema.classes[kept[0]], 18)}")
+    said, happened = probabilities[:, kept].ravel(), np.equal.outer(actual, kept).ravel()
+    bins = 10 if len(actual) >= 300 else 5
+    places = np.unique(np.minimum(said * bins, bins - 1).astype(int), return_inverse=True)[1]
+    rows, z = np.bincount(places), 1.96
+    x, y = np.bincount(places, said) / rows, np.bincount(places, happened) / rows
+    centre = (rows * y + z**2 / 2) / (rows + z**2)
+    reach = z * np.sqrt(rows * y * (1 - y) + z**2 / 4) / (rows + z**2)
+    with canvas(size=(3.8, 3.5)) as (figure, (axes,)):
+        axes.plot([0, 1], [0, 1], ":", color=BLACK, linewidth=0.7)
+        axes.vlines(x, centre - reach, centre + reach, color=BLUE, alpha=0.4, label=tr("95% interval"))
+        axes.plot(x, y, "o-", color=BLUE)
+        axes.set(xlabel=label, ylabel=tr("Observed share"), xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+        axes.legend(loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
+    return figure
+
+
+def _parts(run: Run) -> list[str]:
+    return list(run.details["by_class"]["part"].unique())
+
+
+def _judged(run: Run) -> tuple[Indices, Indices, Floats]:
+    """Of the last part: the numbers of the actual and the predicted classes, and the probabilities."""
+    target, classes = run.model.targets[0], run.model.schema.classes
+    rows = run.predictions[run.predictions["part"] == _parts(run)[-1]]
+    places = {label: place for place, label in enumerate(label_values(classes).tolist())}
+    actual, predicted = (rows[f"{target}_{end}"].map(places).to_numpy(int) for end in ("actual", "pred"))
+    return actual, predicted, rows[[f"{target}_prob_{label}" for label in classes]].to_numpy(float)
+
+
+def _ticks(run: Run) -> tuple[Indices, list[str]]:
+    classes = run.model.schema.classes
+    places = thinned(len(classes), _MOST_NAMED)
+    return places, [shortened(classes[place], 16) for place in places]
+
+
+def _title(run: Run, part: str) -> str:
+    accuracy = run.metrics[run.model.targets[0]][part]["accuracy"]
+    return tr(t"{PART_NAMES[part]}: accuracy {accuracy:.1%}")
