@@ -52,7 +52,9 @@ class Fold:
         if isinstance(model, SimpleModel) and (rule := context.task.rule(model, rows, context.schema)):
             return rule
         pipeline = self.pipeline(model.preparation(), preprocessing)
-        member = Member.fit(model, pipeline, rows.X, rows.y, rng, **weighing(rows.weights))
+        member = Member.fit(
+            model, pipeline, rows.X, rows.y, rng, **weighing(rows.weights), **context.task.fit_keywords
+        )
         return replace(member, preprocessing=preprocessing or context.preprocessing.default)
 
     def predict(self, member: Member) -> Floats:
@@ -87,7 +89,14 @@ class TrainingContext(TrainingRows):
         distinct = tuple(
             0 if level else len(pd.unique(values)) for values, level in zip(X.T, levels, strict=True)
         )
-        return Shape(len(self.samples), inputs, self.samples.y.shape[1], self.effort.fit_scale, distinct)
+        return Shape(
+            len(self.samples),
+            inputs,
+            self.samples.y.shape[1],
+            self.effort.fit_scale,
+            distinct,
+            **self.task.fit_keywords,
+        )
 
     @cached_property
     def scale(self) -> Floats:

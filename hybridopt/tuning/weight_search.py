@@ -69,7 +69,9 @@ def search_weights(
     )
     pipeline, folds = context.whole.pipeline(model.preparation(), preprocessing), context.folds_of(fitness)
     rows = pipeline.inputs(X), pipeline.targets(X, y), context.rng("weight space")
-    weights = cast(SearchableWeights, model).weight_space(*rows, **weighing(context.samples.weights))
+    weights = cast(SearchableWeights, model).weight_space(
+        *rows, **weighing(context.samples.weights), **context.task.fit_keywords
+    )
     features = [X[fold.judged] for fold in folds]
 
     def costs_of(vectors: Floats) -> Floats:
