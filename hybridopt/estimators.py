@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral
 from numbers import Real as Number
-from typing import Any, Literal, NoReturn, Self
+from typing import Any, Literal, NoReturn, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -100,9 +100,7 @@ class SklearnModel(Model):
             hasattr(estimator, "__sklearn_tags__") and (is_regressor(estimator) or is_classifier(estimator))
         ):
             raise InputError(
-                tr(
-                    t"SklearnModel needs a scikit-learn regressor or classifier, such as SVR(), not {estimator!r}."
-                )
+                tr(t"SklearnModel needs a scikit-learn regressor or classifier, not {estimator!r}.")
             )
         if space is not None:
             known = estimator.get_params()
@@ -157,7 +155,7 @@ class SklearnModel(Model):
         weights = {} if sample_weight is None else {_weight_keyword(estimator): sample_weight.copy()}
         takes, present = get_tags(estimator).target_tags, y.any(axis=0)
         if classify:  # some classifiers need their classes numbered without a gap, and most need two
-            y = y[:, present].argmax(axis=1)[:, None]
+            y = cast(Floats, y[:, present].argmax(axis=1)[:, None])
             estimator, weights = (estimator, weights) if present.sum() > 1 else (DummyClassifier(), {})
         if y.shape[1] > 1 and not takes.multi_output:
             if weights:  # the wrapper refuses a bare sample_weight for a fit(**params), but not a step's

@@ -1,6 +1,7 @@
 """The figures of a run on classes: confusion matrices, each row's class, and ROC and reliability curves."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -40,7 +41,9 @@ def confusion(run: Run) -> Figure:
     places, names = _ticks(run)
     widest = max(map(cell_len, names))
     side = min(2.9 + 0.13 * count, 6.5) + 0.05 * widest
-    slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if widest * len(names) > 36 else {}
+    slanted: dict[str, Any] = (
+        {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if widest * len(names) > 36 else {}
+    )
     with canvas(len(parts), size=(side, side)) as (figure, panels):
         for axes, part in zip(panels, parts, strict=True):
             counts = confusion_matrix(run, part)

@@ -72,7 +72,8 @@ def classes_in(labels: pd.Series) -> tuple[str, ...]:
     if not 2 <= (count := len(found)) <= MAX_CLASSES:
         raise InputError(
             tr(
-                t"Classes in {name:quoted}: {count:,}. There must be more than one class, and at most {MAX_CLASSES}."
+                t"Classes in {name:quoted}: {count:,}. "
+                t"There must be more than one class, and at most {MAX_CLASSES}."
             )
         )
 

@@ -322,7 +322,8 @@ def _last_column(table: Table, taken: set[str], objections: dict[str, Message], 
         if is_text and not why and not takes_text:
             raise InputError(
                 tr(
-                    t"The last column of {table.source}, {name:quoted}, holds text. Is it the class to predict? "
+                    t"The last column of {table.source}, {name:quoted}, holds text. "
+                    t"Is it the class to predict? "
                     t"If so, use @task=classification. If not, name the column to predict with @target."
                 )
             )

@@ -34,7 +34,7 @@ class ClassCalibration:
         """From out-of-fold rows, and the classes' `shares` of all the training `rows`."""
         errors = [weights @ np.square(_tempered(blend, t) - actual).sum(axis=1) for t in _TEMPERATURES]
         # The penalty weighs as much as one mistake, which keeps a few rows from moving it far.
-        temperature = _TEMPERATURES[np.argmin(errors / weights.mean() + np.log(_TEMPERATURES) ** 2)]
+        temperature = _TEMPERATURES[np.argmin(np.array(errors) / weights.mean() + np.log(_TEMPERATURES) ** 2)]
         power = np.interp(shares.max(), _DOMINANT, (0, _FULL_FAVOUR))
         favour = np.maximum(shares.max() / np.maximum(shares, _RAREST / rows), 1) ** power
         draft = cls(float(temperature), favour, np.empty(0))

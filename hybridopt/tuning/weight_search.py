@@ -70,7 +70,7 @@ def search_weights(
     pipeline, folds = context.whole.pipeline(model.preparation(), preprocessing), context.folds_of(fitness)
     rows = pipeline.inputs(X), pipeline.targets(X, y), context.rng("weight space")
     weights = cast(SearchableWeights, model).weight_space(
-        *rows, **weighing(context.samples.weights), **context.task.fit_keywords
+        *rows, **weighing(context.samples.weights) | dict(context.task.fit_keywords)
     )
     features = [X[fold.judged] for fold in folds]
 
