@@ -44,11 +44,11 @@ def confusion(run: Run) -> Figure:
     slanted: dict[str, Any] = (
         {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if widest * len(names) > 36 else {}
     )
-    with canvas(len(parts), size=(side, side)) as (figure, panels):
+    with canvas(len(parts), size=(side, side + 0.1)) as (figure, panels):
         for axes, part in zip(panels, parts, strict=True):
             counts = confusion_matrix(run, part)
             shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-            axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
+            axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none", aspect="auto")
             for row, column in np.argwhere((counts > 0) | (count <= 10)) if count <= _MOST_NAMED else ():
                 colour, size = "white" if shares[row, column] > 0.55 else BLACK, 8 if count <= 10 else 6
                 axes.text(
@@ -126,7 +126,7 @@ def reliability(run: Run) -> Figure:
     if count == 2:
         label = tr(t"Predicted probability of {shortened(run.model.schema.classes[kept[0]], 18)}")
     said, happened = probabilities[:, kept].ravel(), np.equal.outer(actual, kept).ravel()
-    bins = 10 if len(actual) >= 300 else 5
+    bins = 10 if happened.sum() >= 200 else 5
     places = np.unique(np.minimum(said * bins, bins - 1).astype(int), return_inverse=True)[1]
     rows, z = np.bincount(places), 1.96
     x, y = np.bincount(places, said) / rows, np.bincount(places, happened) / rows

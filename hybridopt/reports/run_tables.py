@@ -179,7 +179,7 @@ def detail_grids(run: Run) -> list[Grid]:
         return []
     part, classes = scores["part"].iloc[-1], list(run.model.schema.classes)
     rows = tr("test rows") if part == "test" else tr("training rows")
-    headings = tr("Class"), tr("Rows"), tr("Precision"), tr("Recall"), "F1", "AUC"
+    headings = tr("Class"), tr("Count"), tr("Precision"), tr("Recall"), "F1", "AUC"
     table = scores[scores["part"] == part].drop(columns="part").set_axis(shown(headings), axis=1)
     grids = [Grid(table, tr(t"Each class, on the {rows}"))]
     if len(classes) <= _MOST_CLASSES:
