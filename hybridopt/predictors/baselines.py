@@ -7,11 +7,12 @@ import numpy as np
 from hybridopt.i18n import Message, tr
 from hybridopt.model import Model
 from hybridopt.predictors.linear import LinearPredictor
+from hybridopt.predictors.logistic import fit_logistic
 from hybridopt.predictors.member import Member
 from hybridopt.protocols import Arrays, Capabilities, SurrogateModel
 from hybridopt.registry import name_of
 from hybridopt.space import Floats
-from hybridopt.tables.pipeline import Differences, Pipeline, softmax
+from hybridopt.tables.pipeline import Differences, Pipeline
 
 LINEAR_FIT, RIDGE, MEAN = tr("linear fit"), tr("ridge on the lags"), tr("mean")
 LAST_VALUE, LAST_SEASON = tr("repeat the last value"), tr("repeat the last season")
@@ -48,23 +49,6 @@ def _with_robust_path(X: Floats, y: Floats, weights: Floats | None = None) -> tu
     return np.vstack([plain[0], robust[0]]), np.vstack([plain[1], robust[1]])
 
 
-def _logistic(X: Floats, y: Floats, weights: Floats | None) -> LinearPredictor:
-    """Multinomial, with the usual penalty of half the squared weights."""
-    from scipy.optimize import minimize
-
-    shape, shares = (X.shape[1] + 1, y.shape[1]), (np.ones(len(X)) if weights is None else weights)[:, None]
-
-    def loss(vector: Floats) -> tuple[float, Floats]:
-        slopes, bias = vector.reshape(shape)[:-1], vector.reshape(shape)[-1]
-        probabilities = softmax(X @ slopes + bias)
-        misses = shares * (probabilities - y)
-        value = np.square(slopes).sum() / 2 - (shares * y * np.log(probabilities + 1e-300)).sum()
-        return value / len(X), np.vstack([X.T @ misses + slopes, misses.sum(axis=0)]).ravel() / len(X)
-
-    found = minimize(loss, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B", options={"maxiter": 100})
-    return LinearPredictor(found.x.reshape(shape)[:-1], found.x.reshape(shape)[-1])
-
-
 class SimpleModel(Model):
     """A linear, ridge or logistic regression. The other names are rules, which a task turns into members."""
 
@@ -82,7 +66,7 @@ class SimpleModel(Model):
         classify: bool = False,
     ) -> LinearPredictor:
         if classify:
-            return _logistic(X, y, sample_weight)
+            return fit_logistic(X, y, 1.0, sample_weight)
         if self.name == RIDGE:  # of the path, the one that would have done best on the later rows
             errors = np.zeros(2 * len(_PENALTIES))
             for first, stop in pairwise(np.unique(np.linspace(max(len(X) // 2, 1), len(X), 4, dtype=int))):
