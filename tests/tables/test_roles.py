@@ -53,7 +53,7 @@ def test_options(options, inputs, targets):
         (BASE, {"inputs": "2-9"}, "from 1 to 4"),
         (BASE, {"target": "y", "ignore": "y"}, "is a target"),
         (BASE.assign(kind=["p", "q"] * 15), {}, "holds text.*target="),
-        (BASE.assign(kind=["p", "q"] * 15), {"target": "kind"}, "must hold numbers"),
+        (BASE.assign(kind=["p", "q"] * 15), {"target": "kind", "task": "regression"}, "must hold numbers"),
         (BASE.assign(y=np.nan), {}, "is empty.*target="),
         (BASE.assign(y=7.0), {"target": "y"}, "never changes"),
         (BASE[["y"]], {}, "lags="),

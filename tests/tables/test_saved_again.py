@@ -91,7 +91,8 @@ REFUSALS = [
     r"any\.csv: '.+' mixes numbers with \d+ cells of text: ",
     r"any\.csv: '1[.,]234' in row \d+, column \d+ could be 1234 or 1\.234\. ",
     r"any\.csv: the dates in '.+' could be day first or month first, ",
-    r"The last column of any\.csv, '.+', (is empty|never changes|holds text), so it cannot be the target\. ",
+    r"The last column of any\.csv, '.+', (is empty|never changes), so it cannot be the target\. ",
+    r"The last column of any\.csv, '.+', holds text\. Is it the class to predict\? ",
 ]
 
 

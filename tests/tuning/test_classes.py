@@ -22,7 +22,9 @@ from hybridopt.tables.inspection import inspect_table
 from hybridopt.tables.io.read import read_table
 from hybridopt.tables.pipeline import softmax
 from hybridopt.tasks.class_sets import ClassCalibration
+from hybridopt.tuning.combine import run_plan
 from hybridopt.tuning.dataset import prepare
+from hybridopt.tuning.plan import make_plan
 
 LINEAR = SimpleModel(name=LOGISTIC)
 
@@ -212,6 +214,21 @@ def test_the_search_minimises_brier_unless_told_otherwise(metric, name):
     model = SklearnModel(LogisticRegression(), {"fit_intercept": [True, False]})
     run = fit(classes(), model, settings={"fitness.metric": metric} if metric else {})
     assert set(run.cost_names.values()) == {f"cv {name}"} and not run.failures
+
+
+def test_a_resumed_run_on_two_workers_equals_an_unbroken_one(tmp_path):
+    def run(jobs, **keywords):
+        model = SklearnModel(SVC(), {"C": hybridopt.Real(0.01, 10, log=True)})
+        plan = make_plan("random", model, budget=10, effort="quick", target="fault", jobs=jobs)
+        return run_plan(prepare(classes(rows=40), plan.options), plan, **keywords).predictions
+
+    def interrupt(step):
+        if step.done >= 3:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run(1, journal=tmp_path / "journal", progress=interrupt)
+    pd.testing.assert_frame_equal(run(2, journal=tmp_path / "journal"), run(1), check_exact=True)
 
 
 def test_the_report_and_the_commands(tmp_path):

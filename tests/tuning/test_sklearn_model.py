@@ -8,7 +8,7 @@ from sklearn import config_context
 from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import BaggingRegressor, VotingRegressor
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -75,7 +75,7 @@ def test_it_is_pickled_rather_than_saved(table, tune, tmp_path):
     ("estimator", "space", "message"),
     [
         (SVR, {}, "needs a scikit-learn regressor"),
-        (LogisticRegression(), {}, "needs a scikit-learn regressor"),
+        (StandardScaler(), {}, "needs a scikit-learn regressor"),
         (SVR(), {"gama": [1]}, "Did you mean 'gamma'"),
         (SVR(), {"C": (1, 10)}, "Give C as Real"),
         (SVR(), {"C": Real(10, 1)}, "reversed"),

@@ -17,8 +17,8 @@ class Counts(Regression):
 
     name, main_metric = "counts", "mae"
 
-    def metrics(self, actual, predicted):
-        return [scores | {"exact": 0.5} for scores in super().metrics(actual, predicted)]
+    def metrics(self, *given):
+        return [scores | {"exact": 0.5} for scores in super().metrics(*given)]
 
     def outputs(self, *given):
         outputs = super().outputs(*given)
