@@ -85,7 +85,7 @@ def calibration(scores: Floats, y: Floats, sample_weight: Floats | None = None) 
         scale, offsets = vector[0], vector[1:]
         value, slope = _log_loss(scale * votes + offsets[:, None], targets, sample_weight)
         pull = _OFFSET_PENALTY * offsets
-        return value + pull @ offsets / 2, np.append((slope * votes).sum(), slope.sum(axis=1) + pull)
+        return value + float(pull @ offsets) / 2, np.append((slope * votes).sum(), slope.sum(axis=1) + pull)
 
     found = _minimum(loss, 1 + len(votes), [(0, None), *[(None, None)] * len(votes)])
     return float(found[0]) / spread, found[1:]
