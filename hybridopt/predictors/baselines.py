@@ -7,6 +7,7 @@ import numpy as np
 from hybridopt.i18n import Message, tr
 from hybridopt.model import Model
 from hybridopt.predictors.linear import LinearPredictor
+from hybridopt.predictors.logistic import fit_logistic
 from hybridopt.predictors.member import Member
 from hybridopt.protocols import Arrays, Capabilities, SurrogateModel
 from hybridopt.registry import name_of
@@ -16,6 +17,7 @@ from hybridopt.tables.pipeline import Differences, Pipeline
 LINEAR_FIT, RIDGE, MEAN = tr("linear fit"), tr("ridge on the lags"), tr("mean")
 LAST_VALUE, LAST_SEASON = tr("repeat the last value"), tr("repeat the last season")
 SMOOTHING = tr("exponential smoothing")
+LOGISTIC, COMMONEST = tr("logistic regression"), tr("commonest class")
 _PENALTIES = 10.0 ** np.arange(-7, 1.1, 0.5)  # per row
 _MILD = 6  # the place of the penalty whose errors give the robust weights
 _ROBUST_ROUNDS, _USUAL_ERRORS = 3, 2.5  # errors within so many medians count in full
@@ -48,16 +50,23 @@ def _with_robust_path(X: Floats, y: Floats, weights: Floats | None = None) -> tu
 
 
 class SimpleModel(Model):
-    """A linear fit or a ridge regression. The other names are rules, which a task turns into members."""
+    """A linear, ridge or logistic regression. The other names are rules, which a task turns into members."""
 
     name: str = "linear fit"
 
     def capabilities(self) -> Capabilities:
-        return Capabilities(sample_weight=True)
+        return Capabilities(("regression", "forecasting", "classification"), sample_weight=True)
 
     def fit(
-        self, X: Floats, y: Floats, rng: np.random.Generator, sample_weight: Floats | None = None
+        self,
+        X: Floats,
+        y: Floats,
+        rng: np.random.Generator,
+        sample_weight: Floats | None = None,
+        classify: bool = False,
     ) -> LinearPredictor:
+        if classify:
+            return fit_logistic(X, y, 1.0, sample_weight)
         if self.name == RIDGE:  # of the path, the one that would have done best on the later rows
             errors = np.zeros(2 * len(_PENALTIES))
             for first, stop in pairwise(np.unique(np.linspace(max(len(X) // 2, 1), len(X), 4, dtype=int))):
