@@ -15,12 +15,16 @@ DEFAULT_OPTIMIZER, RANDOM = "hybrid", "random"
 DEFAULT_NETWORK = "bp"  # for a weight search, and in a comparison
 DEFAULT_FITNESS, WEIGHT_FITNESS = "cv", "train"
 SMALL_TABLE = 200  # rows; up to these, folds tell candidates apart too poorly for a long search to pay
-# Shares of `auto`'s budget that replace the plugins' own: (task, most rows, shares). The first that fits counts.
+# Shares of `auto`'s budget that replace the plugins' own, by task and most rows. The first that fits counts.
 _SHARES: tuple[tuple[str, float, dict[str, float]], ...] = (
     # Trees are slow on many lags.
     ("forecasting", math.inf, {"bp": 0.6, "ridge": 0.4, "forest": 0.1, "wnn": 0.15, "dbn": 0.15, "sgp": 0}),
     # On few rows a Gaussian process is the best single model, and boosted trees add nothing to the blend.
-    ("regression", SMALL_TABLE, {"sgp": 1, "bp": 0.9, "dbn": 0.3, "wnn": 0.3, "ridge": 0.4, "forest": 0.2, "gbdt": 0}),
+    (
+        "regression",
+        SMALL_TABLE,
+        {"sgp": 1, "bp": 0.9, "dbn": 0.3, "wnn": 0.3, "ridge": 0.4, "forest": 0.2, "gbdt": 0},
+    ),
     ("regression", 1500, {}),
     ("regression", math.inf, {"sgp": 0}),  # its 1,000 kernels are then too few
 )

@@ -228,6 +228,8 @@ class _HybridEstimator(BaseEstimator):
         effort: str | None = None,
         budget: int | None = None,
         population: int | None = None,
+        iterations: int | None = None,
+        select: str | None = None,
         folds: int | None = None,
         ensemble: int | None = None,
         split: str | None = None,
@@ -247,6 +249,8 @@ class _HybridEstimator(BaseEstimator):
         self.effort = effort
         self.budget = budget
         self.population = population
+        self.iterations = iterations
+        self.select = select
         self.folds = folds
         self.ensemble = ensemble
         self.split = split
@@ -303,7 +307,7 @@ class _HybridEstimator(BaseEstimator):
     def _features(self, X: Any) -> Floats:
         check_is_fitted(self, "model_")
         frame, schema = self._inputs(X, reset=False), self.model_.schema
-        columns = {c.name: _as_kind(frame.iloc[:, i], c.kind) for i, c in enumerate(schema.inputs)}
+        columns = {c.name: _as_kind(frame.iloc[:, c.position - 1], c.kind) for c in schema.inputs}
         return schema.matrix(pd.DataFrame(columns))
 
     def _training_table(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Table, Roles]:
@@ -339,7 +343,7 @@ class _HybridEstimator(BaseEstimator):
 
 
 class HybridRegressor(RegressorMixin, _HybridEstimator):
-    """A model that a metaheuristic tunes on all the rows given to `fit`, with every column as an input.
+    """A model that a metaheuristic tunes on all the rows given to `fit`. Every column is a possible input.
 
     X may have missing values and, as a DataFrame, text, category and date columns.
 
@@ -347,7 +351,8 @@ class HybridRegressor(RegressorMixin, _HybridEstimator):
     ----------
     optimizer, model, fitness, recipe, settings
         As in `combine`.
-    search, effort, budget, population, folds, ensemble, split, level, limits, outliers, time_limit
+    search, effort, budget, population, iterations, select, folds, ensemble, split, level, limits, outliers, \
+    time_limit
         The fields of `RunOptions`. None leaves one at its default.
     random_state, n_jobs : int, optional
         The seed, and the cores to use; None or a negative number uses all.

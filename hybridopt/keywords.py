@@ -14,6 +14,7 @@ class ReadKeywords(TypedDict, total=False):
 
 class RunKeywords(ReadKeywords, total=False):
     target: Any
+    task: Literal["regression", "classification"] | None
     inputs: Any
     ignore: Any
     group: Any

@@ -104,9 +104,9 @@ def _show_scores(run: Run) -> None:
 
     display.show()
     display.show_paragraph(f"{run.makeup} {run_tables.search_sentence(run)}")
-    if run.choices:
+    if choices := [*run.choices, *filter(None, [run_tables.selection_sentence(run)])]:
         display.show()
-    for sentence in run.choices:
+    for sentence in choices:
         display.show_paragraph(sentence)
     if run.start_comparison:
         display.show()

@@ -154,10 +154,12 @@ def _write_report(run: Run, command: str | None, folder: Path) -> None:
     if run.start_comparison:
         starts = [worded(run_tables.starts_table(run)), run_tables.starts_sentence(run)]
     repeat: list[Block] = [tr("This command repeats the run:"), Code(command)] if command else []
+    selection = [run_tables.selection_sentence(run)] if run.input_shares else []
     sections = [
-        Section(tr("The run"), [*run.reading, run.makeup, Notes(run.notes)]),
+        Section(tr("The run"), [*run.reading, run.makeup, *selection, Notes(run.notes)]),
         Section(tr("What was chosen"), [*run.choices, *run_tables.windows_grids(run)]),
         *(_target_section(run, target, pictures.get(f"target {target}", [])) for target in run.metrics),
+        Section(tr("Which inputs were kept"), run_tables.selection_grids(run)),
         Section(tr("Which inputs matter"), pictures.get("importance", ())),
         Section(tr("The search"), [run_tables.search_sentence(run), *pictures.get("convergence", ())]),
         Section(tr("Searched against random starting weights"), starts),

@@ -113,6 +113,42 @@ def chosen_table(run: Run) -> pd.DataFrame:
     ).dropna(axis="columns", how="all")
 
 
+def selection_table(run: Run) -> pd.DataFrame:
+    """Every input of the table, the most often kept first. It is empty if there was no selection."""
+    return _table(
+        {
+            tr("Input"): name,
+            tr("In the model"): tr("yes") if name in run.model.inputs else tr("no"),
+            tr("How often kept %"): round(100 * share),
+        }
+        for name, share in sorted(run.input_shares.items(), key=lambda pair: -pair[1])
+    )
+
+
+def selection_sentence(run: Run) -> str:
+    """Empty if there was no selection."""
+    if not (total := len(run.input_shares)):
+        return ""
+    kept, count = run.model.inputs, len(run.model.inputs)
+    if run.settings["select"] == "search":
+        return tr(
+            t"The optimizer kept {count} of the {total} inputs: {kept:listed 20}. It chose them on all the "
+            t"training rows, so the cv score and the intervals are optimistic. The test score is not."
+        )
+    return tr(
+        t"Screening kept {count} of the {total} inputs: {kept:listed 20}. The others showed no use, and "
+        t"validation was better without them. @select=off keeps them all."
+    )
+
+
+def selection_grids(run: Run) -> list[Grid]:
+    if run.settings["select"] == "search":
+        caption = tr("How often is the share of the best candidates that read the input.")
+    else:
+        caption = tr("How often is the share of the folds whose screening kept the input.")
+    return [worded(selection_table(run), caption)] if run.input_shares else []
+
+
 def windows_table(run: Run) -> pd.DataFrame:
     """What each part of a series' model reads."""
     answers, learns = (tr("no"), tr("yes")), {word: word for word in (tr("level"), tr("change"))}
@@ -265,6 +301,7 @@ def workbook_sheets(run: Run) -> dict[str, pd.DataFrame]:
         *run.reading,
         run.makeup,
         *run.choices,
+        *filter(None, [selection_sentence(run)]),
         search_sentence(run),
         *(tr(t"{target}: {line}") for target in run.metrics if (line := coverage_sentence(run, target))),
         *([starts_sentence(run)] if run.start_comparison else []),
@@ -277,6 +314,7 @@ def workbook_sheets(run: Run) -> dict[str, pd.DataFrame]:
         **run.details,
         "history": run.history,
         "chosen": chosen_table(run),
+        "selection": selection_table(run),
         "windows": windows_table(run),
         "importance": run.importance,
         "starts": starts_table(run) if run.start_comparison else pd.DataFrame(),

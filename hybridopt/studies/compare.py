@@ -249,6 +249,7 @@ class TableBenchmark:
         dataset, seed, monitor = self.dataset(job), job.seed(self.options.seed), Monitor(stop=stop)
         began = time.perf_counter()
         model = _train(dataset, job, monitor, seed=seed, jobs=1)
+        dataset = dataset.narrowed(model.inputs)
         seconds, predicted = time.perf_counter() - began, model.predict_features(dataset.test.X)
         if not np.isfinite(score := _score(dataset, predicted)):
             raise SearchError(tr("The model predicted NaN or an infinite value for a test row."))

@@ -133,6 +133,12 @@ class Pipeline:
             gives_classes=True,
         )
 
+    def reading(self, features: Indices) -> Self:
+        """With only the prepared inputs that come from these features, or else with one that is always 0."""
+        kept = np.flatnonzero(np.isin(self.graph_values().take[self.source], features))
+        kept, numbers = (kept, self.numbers[kept]) if len(kept) else (np.arange(1), np.zeros((1, 5)))
+        return replace(self, source=self.source[kept], level=self.level[kept], numbers=numbers)
+
     def inputs(self, X: Floats) -> Floats:
         if X.shape[1:] != (self.feature_count,):
             raise ValueError(f"Expected rows of {self.feature_count} inputs, not the shape {X.shape}.")

@@ -1,5 +1,6 @@
 """The columns that a model reads, and how they become one matrix of features, lags included."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Self
@@ -99,6 +100,21 @@ class Schema:
         return replace(
             self, categories={name: tuple(sorted(training_rows[name].dropna().unique())) for name in names}
         )
+
+    def without(self, names: Collection[str]) -> Self:
+        """Without these inputs. A series keeps the calendar of its time column."""
+        kept = tuple(f for f in self.history.features if f.column.name not in names or f.part in CALENDAR)
+        return replace(
+            self,
+            inputs=tuple(column for column in self.inputs if column.name not in names),
+            categories={name: known for name, known in self.categories.items() if name not in names},
+            history=replace(self.history, features=kept),
+        )
+
+    def places_of(self, narrow: Schema) -> Indices:
+        """Where the features of a schema with fewer inputs lie among this one's."""
+        kept = set(narrow.features)
+        return np.flatnonzero([feature in kept for feature in self.features])
 
     def order(self, frame: pd.DataFrame) -> Indices:
         """A series' rows, oldest first: by their times, or else as the training file ran."""

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple
 
@@ -47,6 +47,9 @@ class Samples:
         """Both, one after the other. Only weights that both have are kept."""
         pairs = zip(vars(self).values(), vars(later).values(), strict=True)
         return Samples(*(None if a is None or b is None else np.concatenate([a, b]) for a, b in pairs))  # type: ignore[arg-type]
+
+    def reading(self, features: Indices) -> Samples:
+        return self if len(features) == self.X.shape[1] else replace(self, X=self.X[:, features])
 
     def __len__(self) -> int:
         return len(self.y)

@@ -171,6 +171,8 @@ def run_plan(
             fitted = fit_plan(context, plan, monitor := new_monitor(journal=record, on_progress=progress))
         notes = [*dataset.notes, *(record.notes if record else ())]
         baselines, of_baselines = _baselines(context, dataset, plan, fitted.model, notes)
+        digest, dataset = dataset.digest, dataset.narrowed(fitted.model.inputs)
+        context = context.narrowed(dataset.schema)
         comparison = compare_starts(context, dataset, fitted.start) if fitted.start else {}
         outputs = refitted_outputs(context, dataset, options, fitted.model, notes)
         importance = _importance(context, dataset, fitted.model)
@@ -199,11 +201,12 @@ def run_plan(
         cost_names={stage: _cost_name(fitness) for stage, fitness in fitnesses.items()},
         chosen=chosen,
         makeup=_makeup(fitted),
+        input_shares=fitted.input_shares,
         stop_reason=monitor.stopped_by
         or ("budget" if len(history) == monitor.total else "nothing to search"),
         settings=settings,
         versions=versions,
-        data_digest=dataset.digest,
+        data_digest=digest,
         seconds=time.perf_counter() - began,
         start_comparison=comparison,
         starting_weights=fitted.start.parts() if fitted.start else {},

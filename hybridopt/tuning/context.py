@@ -14,7 +14,6 @@ from hybridopt.predictors.baselines import SimpleModel
 from hybridopt.predictors.member import Member, weighing
 from hybridopt.protocols import Fitness, Indices, Preparation, Shape, Split, SurrogateModel
 from hybridopt.space import Floats
-from hybridopt.tables.lags import CALENDAR
 from hybridopt.tables.pipeline import Pipeline
 from hybridopt.tables.schema import Schema
 from hybridopt.tasks.base import Preprocessing, Task, TrainingRows
@@ -47,8 +46,8 @@ class Fold:
         if (key := (how, *preprocessing.items())) not in self._pipelines:
             rows = context.samples[self.train]
             self._pipelines[key] = context.task.pipeline(rows, how, context.schema, preprocessing)
-        pipeline = self._pipelines[key]
-        return reading(pipeline, places_in(context.schema, without(context.schema, left_out))) if left_out else pipeline
+        pipeline, schema = self._pipelines[key], context.schema
+        return pipeline.reading(schema.places_of(schema.without(left_out))) if left_out else pipeline
 
     def fit(
         self, model: SurrogateModel, rng: np.random.Generator, preprocessing: Preprocessing | None = None
@@ -84,13 +83,17 @@ class TrainingContext(TrainingRows):
     task: Task
     effort: Effort
     limits: Floats  # (2, targets)
-    screen: Callable[[Indices], Collection[str]] = lambda rows: ()  # the inputs that those rows' fits leave out
+    screen: Callable[[Indices], Collection[str]] = (
+        lambda rows: ()
+    )  # the inputs that those rows' fits leave out
+
+    def narrowed(self, schema: Schema) -> TrainingContext:
+        """The same rows, with only the inputs of `schema`."""
+        samples = self.samples.reading(self.schema.places_of(schema))
+        return replace(self, schema=schema, samples=samples, screen=lambda rows: ())
 
     def without(self, inputs: Collection[str]) -> TrainingContext:
-        """The same rows, without these input columns."""
-        schema = without(self.schema, inputs)
-        samples = replace(self.samples, X=self.samples.X[:, places_in(self.schema, schema)])
-        return replace(self, schema=schema, samples=samples, screen=lambda rows: ())
+        return self.narrowed(self.schema.without(inputs))
 
     @cached_property
     def shape(self) -> Shape:
@@ -157,27 +160,3 @@ class TrainingContext(TrainingRows):
 
     def baseline(self, model: SurrogateModel) -> tuple[Member, Floats]:
         return self.cross_validate(lambda fold, rng: fold.fit(model, rng), "baseline")
-
-
-def without(schema: Schema, names: Collection[str]) -> Schema:
-    """A series keeps the calendar of a time column that is left out."""
-    kept = tuple(f for f in schema.history.features if f.column.name not in names or f.part in CALENDAR)
-    return replace(
-        schema,
-        inputs=tuple(column for column in schema.inputs if column.name not in names),
-        categories={name: known for name, known in schema.categories.items() if name not in names},
-        history=replace(schema.history, features=kept),
-    )
-
-
-def places_in(schema: Schema, narrow: Schema) -> Indices:
-    kept = set(narrow.features)
-    return np.flatnonzero([feature in kept for feature in schema.features])
-
-
-def reading(pipeline: Pipeline, features: Indices) -> Pipeline:
-    """With only the prepared inputs that come from these features, or else with one that is always 0."""
-    kept = np.isin(pipeline.graph_values().take[pipeline.source], features)
-    if not kept.any():
-        return replace(pipeline, source=pipeline.source[:1], level=pipeline.level[:1], numbers=np.zeros((1, 5)))
-    return replace(pipeline, source=pipeline.source[kept], level=pipeline.level[kept], numbers=pipeline.numbers[kept])

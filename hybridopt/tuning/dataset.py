@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.resources import as_file, files
@@ -70,6 +71,15 @@ class Dataset:
     def preprocessing(self) -> PreprocessingSpace:
         with ONE_BLAS_THREAD:
             return self.task.preprocessing_space(self.schema, self.train, self.rows)
+
+    def narrowed(self, inputs: Collection[str]) -> Dataset:
+        """With only these input columns, which is how a model that has selected them reads the rows."""
+        if not (left_out := {column.name for column in self.schema.inputs}.difference(inputs)):
+            return self
+        places = self.schema.places_of(schema := self.schema.without(left_out))
+        train, test = self.train.reading(places), self.test.reading(places)
+        in_order = self.in_order and (self.in_order[0].reading(places), self.in_order[1])
+        return replace(self, schema=schema, train=train, test=test, in_order=in_order)
 
     @cached_property
     def digest(self) -> str:

@@ -89,7 +89,9 @@ def _with_best_mask(
 ) -> tuple[list[Chosen], Selection]:
     """As in the papers, the result is one set of inputs: that of the best candidate."""
     masks = [(one.preprocessing or {}).get(LEFT_OUT, ()) for one in candidates[:_VOTERS]]
-    final = context.without(masks[0] if len(masks[0]) < len(context.schema.inputs) + context.schema.is_series else ())
+    final = context.without(
+        masks[0] if len(masks[0]) < len(context.schema.inputs) + context.schema.is_series else ()
+    )
     rest = [{k: v for k, v in (one.preprocessing or {}).items() if k != LEFT_OUT} for one in chosen]
     chosen = [replace(one, preprocessing=own or None) for one, own in zip(chosen, rest, strict=True)]
     return chosen, Selection(final, final, shares_of(context, masks))
@@ -141,7 +143,11 @@ def _search(
 
 
 def _choose(
-    context: TrainingContext, plan: Plan, found: list[tuple[Candidate, HyperSearch]], folds: list[Fold], size: int
+    context: TrainingContext,
+    plan: Plan,
+    found: list[tuple[Candidate, HyperSearch]],
+    folds: list[Fold],
+    size: int,
 ) -> list[Chosen]:
     if size == 1:
         return [Chosen(found[0][0].model, 1.0, found[0][0].cost, found[0][0].preprocessing)]
@@ -187,7 +193,7 @@ def _cost(blends: Floats, folds: list[Fold], fitness: Fitness) -> Floats:
 
 
 def fit_chosen(selection: Selection, chosen: list[Chosen], level: float, single: bool) -> Fitted:
-    """Train the chosen candidates on fresh folds, which give the scores and intervals, and then on all rows."""
+    """Train the chosen candidates on fresh folds, for the scores and the intervals, and then on all rows."""
     context, final = selection.judging, selection.final
     fresh = context.fresh_folds
     refits = 1 if single else context.effort.refits
@@ -230,7 +236,10 @@ def _finish(
     disagreement: Floats,
     level: float,
 ) -> Fitted:
-    context, found = selection.final, OutOfFold(selection.judging.cross_validated_rows, predicted, disagreement)
+    context, found = (
+        selection.final,
+        OutOfFold(selection.judging.cross_validated_rows, predicted, disagreement),
+    )
     calibration, domain = (
         context.task.calibrate(context, members, found, level),
         Domain.of(context.samples.X, context.samples.y, context.schema.full_ranges),
@@ -275,7 +284,7 @@ def blend_weights(predictions: Sequence[Floats], cost: Callable[[Floats], Floats
 
 
 def _priors(models: Sequence[str], suggested: np.ndarray, shares: dict[str, float]) -> Floats:
-    """Each model's share, split among its suggested candidates and its best few. They are listed best first."""
+    """Each model's share, split among its suggested candidates and its best few, which come first."""
     priors = np.zeros(len(models))
     for name in set(models):
         own = np.equal(models, name)
@@ -285,7 +294,7 @@ def _priors(models: Sequence[str], suggested: np.ndarray, shares: dict[str, floa
 
 
 def hedged(fitted: Floats, costs: Floats, priors: Floats, rows: int) -> Floats:
-    """Weights that were `fitted` to few rows follow their noise, so an average of the good candidates steps in.
+    """Weights that were `fitted` to few rows follow their noise, so an average of good candidates steps in.
 
     The noise in a cost falls with the root of the rows, and the average favours low costs to that degree.
     """

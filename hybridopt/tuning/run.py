@@ -38,6 +38,8 @@ class Run:
     data_digest: str
     seconds: float
     notes: list[str] = field(default_factory=list)
+    # For each input of the table, the share of the folds (or of the best candidates) that kept it.
+    input_shares: dict[str, float] = field(default_factory=dict)  # empty if there was no selection
     start_comparison: dict[str, Any] = field(default_factory=dict)  # see `compare_starts`
     starting_weights: Arrays = field(default_factory=dict)
     # The task's own tables, each with a column `part`. Classes have `by_class` and `confusion`.
@@ -72,7 +74,9 @@ class Run:
             "format_version": RUN_FORMAT_VERSION,
             "label": self.label,
             "data": {"source": self.source, "digest": self.data_digest, "reading": shown(self.reading)},
-            "inputs": self.model.inputs,
+            "inputs": list(self.input_shares) or self.model.inputs,
+            "selected_inputs": self.model.inputs,
+            "input_shares": self.input_shares,
             "targets": self.model.targets,
             "task": self.model.task.name,
             "split": self.split,

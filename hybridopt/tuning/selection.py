@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
+import pandas as pd
 
 from hybridopt.defaults import SCREENING_MODEL
 from hybridopt.predictors.member import weighing
@@ -26,9 +27,7 @@ def association(X: Floats, y: Floats) -> Floats:
     from scipy.special import fdtrc
 
     def ranks(values: Floats) -> Floats:
-        ordered = np.sort(values, axis=0).T
-        ends = [[o.searchsorted(v, side) for side in ("left", "right")] for o, v in zip(ordered, values.T)]
-        return np.sum(ends, axis=1) / len(values) - 1
+        return (2 * pd.DataFrame(values).rank().to_numpy().T - 1) / len(values) - 1
 
     powers, targets = ranks(X)[:, :, None] ** [1, 2, 3], ranks(y)
     basis, sizes, _ = np.linalg.svd(powers - powers.mean(axis=1, keepdims=True), full_matrices=False)
@@ -69,7 +68,9 @@ class Screen:
         samples, splitter = self._context.samples[rows], self._context.splitter.subset(rows)
         if len(np.unique(splitter.units)) < _FOLDS:
             return ()
-        pipeline = Pipeline.fit(samples.X, samples.y, Preparation(clip=True), schema.levels)
+        pipeline = Pipeline.fit(
+            samples.X, samples.y, Preparation(clip=True), schema.levels
+        )  # classes as numbers
         X, y = pipeline.inputs(samples.X), pipeline.targets(samples.X, samples.y)
         direct = association(X, y)
         modelled = np.sort(direct.argsort(kind="stable")[:_MOST_INPUTS])
@@ -87,8 +88,8 @@ class Screen:
                 missed = y[split.judged[few]] - fitted.predict(shadowed).reshape(_SHADOWS, len(few), -1)
                 rises[-1][:, modelled[place]] = (abs(missed).mean(axis=0) - abs(errors[-1][few])).sum(axis=1)
         left = association(X[np.concatenate([split.judged for split in splits])], np.vstack(errors))
-        evidence = np.min([direct, left, _chance_of_mean(np.vstack(rises))], axis=0)
-        useful = pipeline.source[discoveries(3 * evidence, _FALSE_SHARE)]
+        evidence: Floats = 3.0 * np.min([direct, left, _chance_of_mean(np.vstack(rises))], axis=0)
+        useful = pipeline.source[discoveries(evidence, _FALSE_SHARE)]
         return tuple(c.name for place, c in enumerate(schema.inputs) if len(useful) and place not in useful)
 
 

@@ -109,7 +109,7 @@ class Posterior:
 
         def cost(point: Floats) -> tuple[float, Floats]:
             misfit, gradient = self.misfit(point)
-            return misfit + point @ point / 2, gradient + point
+            return misfit + float(point @ point) / 2, gradient + point
 
         options = {"ftol": _TOLERANCE, "maxiter": 100}
         start, box = np.zeros(self.size), Bounds(-_REACH, _REACH)

@@ -33,7 +33,7 @@ _TRUST_AT_ROWS, _TRUST_AT_CENTRES = 30, 3  # in the exact mean, as a number of m
 
 
 def _solved(matrix: Floats, right: Floats) -> Floats:
-    if (factor := damped_factor(matrix, 1e-13 * matrix.diagonal().mean())) is None:
+    if (factor := damped_factor(matrix, 1e-13 * float(matrix.diagonal().mean()))) is None:
         raise SearchError(tr("The covariance matrix of the Gaussian process is singular."))
     return np.column_stack([solve(factor, column) for column in right.T])
 
@@ -41,18 +41,25 @@ def _solved(matrix: Floats, right: Floats) -> Floats:
 class GaussianProcess(TransformedTargetModel):
     """A kernel plus a linear term, on warped inputs. Each fit finds its length scales and its noise."""
 
-    kernel: KernelName = setting(default="matern52", description="rbf is the smoothest, matern32 the roughest.")
+    kernel: KernelName = setting(
+        default="matern52", description="rbf is the smoothest, matern32 the roughest."
+    )
     length_scale: float = setting(
         default=1.5, gt=0, description="The prior's length scale, in standard deviations times √inputs."
     )
     prior_width: float = setting(
-        default=0.8, gt=0, le=3, description="How far the log of each length scale may stray from the prior's."
+        default=0.8,
+        gt=0,
+        le=3,
+        description="How far the log of each length scale may stray from the prior's.",
     )
     warp: float = setting(
         default=0.7, ge=0, le=2, description="How much a length scale may change along its input; 0 for none."
     )
     noise: float = setting(default=0.25, gt=0, description="The prior's noise, on the standardised target.")
-    tuning_rows: int = setting(default=500, ge=2, le=MAX_ROWS, description="Most rows that set the length scales.")
+    tuning_rows: int = setting(
+        default=500, ge=2, le=MAX_ROWS, description="Most rows that set the length scales."
+    )
 
     def capabilities(self) -> Capabilities:
         return Capabilities(
@@ -82,12 +89,17 @@ class GaussianProcess(TransformedTargetModel):
         )
         return [dict(zip(names, start, strict=True), length_scale=1.5) for start in starts]
 
-    def fit(self, X: Floats, y: Floats, rng: np.random.Generator, sample_weight: Floats | None = None) -> Mean:
+    def fit(
+        self, X: Floats, y: Floats, rng: np.random.Generator, sample_weight: Floats | None = None
+    ) -> Mean:
         if len(X) > MAX_ROWS and self.capabilities().holds_training_rows:
             raise InputError(tr(t"gp is limited to {MAX_ROWS:,} training rows. Use @model=sgp."))
         order = rng.permutation(len(X))
         X, y, weights = X[order], y[order], np.ones(len(X)) if sample_weight is None else sample_weight[order]
-        prior, few = Prior(self.length_scale, self.prior_width, self.warp, self.noise), slice(self.tuning_rows)
+        prior, few = (
+            Prior(self.length_scale, self.prior_width, self.warp, self.noise),
+            slice(self.tuning_rows),
+        )
         knots = np.quantile(X, np.linspace(0, 1, prior.patterns().shape[1] + 1), axis=0)[1:-1]
         posterior = Posterior(self.kernel, prior, ramps(X[few], knots), y[few], weights[few])
         slopes, variances = posterior.decode(posterior.mode())
@@ -113,8 +125,12 @@ class SparseGaussianProcess(GaussianProcess):
 
     portfolio_share: ClassVar[float] = 0.18
 
-    tuning_rows: int = setting(default=400, ge=2, le=MAX_ROWS, description="Most rows that set the length scales.")
-    centres: int = setting(default=1000, ge=1, le=MAX_ROWS, description="Most kernels; a short table gets fewer.")
+    tuning_rows: int = setting(
+        default=400, ge=2, le=MAX_ROWS, description="Most rows that set the length scales."
+    )
+    centres: int = setting(
+        default=1000, ge=1, le=MAX_ROWS, description="Most kernels; a short table gets fewer."
+    )
 
     def capabilities(self) -> Capabilities:
         return Capabilities(sample_weight=True, display_name="Sparse GPR")
@@ -147,7 +163,7 @@ class SparseGaussianProcess(GaussianProcess):
 
 
 def made_up_like(Z: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """Draws from the Gaussians of small clusters, which come from halving the rows along their widest axis."""
+    """Draws from the Gaussians of small clusters, made by halving the rows along their widest axis."""
     if len(Z) < 2 * _FEWEST_IN_A_CLUSTER or count == 1:
         centred = Z - Z.mean(axis=0)
         return Z.mean(axis=0) + rng.standard_normal((count, len(Z))) @ centred / len(Z) ** 0.5

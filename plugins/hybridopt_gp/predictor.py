@@ -23,14 +23,16 @@ class Warp:
     slopes: Floats  # (pieces, inputs)
 
     def __call__(self, X: Floats) -> Floats:
-        return sum(part * slope for part, slope in zip(ramps(X, self.knots), self.slopes, strict=True))
+        return (ramps(X, self.knots) * self.slopes[:, None]).sum(axis=0)
 
     def graph(self) -> list[Operation]:
         """A hinge that faces down from the first knot, and one that faces up from each."""
         if not len(self.knots):
             return [Affine(np.diag(self.slopes[0]), np.zeros(self.slopes.shape[1]))]
         each, first = np.eye(self.slopes.shape[1]), self.knots[:1]
-        hinges = Affine(np.hstack([-each, *[each] * len(self.knots)]), np.vstack([first, -self.knots]).ravel())
+        hinges = Affine(
+            np.hstack([-each, *[each] * len(self.knots)]), np.vstack([first, -self.knots]).ravel()
+        )
         bends = -self.slopes[0], self.slopes[1], *np.diff(self.slopes[1:], axis=0)
         return [hinges, Activation("relu"), Affine(np.vstack(list(map(np.diag, bends))), self(first)[0])]
 
@@ -76,7 +78,9 @@ class MeanAndSpread(Mean):
     def spread(self, X: Floats) -> Floats:
         """The standard deviation of the mean, without the noise."""
         Z = self.warp(X)
-        white = (self._covariance(block) @ self._whitener for block in np.split(Z, range(_BLOCK, len(Z), _BLOCK)))
+        white = (
+            self._covariance(block) @ self._whitener for block in np.split(Z, range(_BLOCK, len(Z), _BLOCK))
+        )
         known = np.concatenate([np.square(block).sum(axis=1) for block in white])
         variance = self.variances.covariance(np.ones(len(Z)), np.square(Z).sum(axis=1)) - known
         return np.tile(np.sqrt(variance.clip(0))[:, None], len(self.kernels.bias))

@@ -43,7 +43,9 @@ def split_of(folder, case, split):
     frame, rng = frame.drop(columns="heating_load", errors="ignore"), np.random.RandomState(7)
     inputs = frame.columns[:-1]
     for place in range(int(useless or 0)):
-        frame.insert(frame.shape[1] - 1, f"extra_{place}", rng.permutation(frame[inputs[place % len(inputs)]]))
+        frame.insert(
+            frame.shape[1] - 1, f"extra_{place}", rng.permutation(frame[inputs[place % len(inputs)]])
+        )
     order = np.random.RandomState(split).permutation(len(frame))
     return frame.iloc[order[: int(count)]], frame.iloc[order[int(count) :][:400]]
 
@@ -69,10 +71,11 @@ def means(folder, cases):
 
 def gp_speed():
     """Both maximise the marginal likelihood of a Matérn 5/2 kernel with a length scale per input."""
-    from hybridopt_gp.model import GaussianProcess
     from sklearn.gaussian_process import GaussianProcessRegressor
     from sklearn.gaussian_process.kernels import ConstantKernel, DotProduct, Matern, WhiteKernel
     from threadpoolctl import threadpool_limits
+
+    from hybridopt_gp.model import GaussianProcess
 
     use_cores(1)
     heading("Rows", "Ours, s", "scikit-learn, s", "Ratio", "Our log likelihood", "Theirs")

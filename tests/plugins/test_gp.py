@@ -1,8 +1,5 @@
 import numpy as np
 import pytest
-from hybridopt_gp import model as gp_module
-from hybridopt_gp.likelihood import Posterior, Prior, ramps
-from hybridopt_gp.model import GaussianProcess, SparseGaussianProcess
 from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime
 from scipy.spatial.distance import cdist
@@ -10,6 +7,9 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, DotProduct, Matern
 
 from hybridopt import InputError
+from hybridopt_gp import model as gp_module
+from hybridopt_gp.likelihood import Posterior, Prior, ramps
+from hybridopt_gp.model import GaussianProcess, SparseGaussianProcess
 
 KERNELS = {"rbf": RBF(), "matern32": Matern(nu=1.5), "matern52": Matern(nu=2.5)}
 
@@ -58,7 +58,8 @@ def test_a_warp_learns_that_an_input_acts_through_its_logarithm():
     x = np.exp(rng.uniform(0, 5, (240, 1)))
     X, y = (x - x.mean()) / x.std(), np.sin(2 * np.log(x)) + rng.normal(0, 0.1, x.shape)
     warped, plain = (
-        np.std(GaussianProcess(warp=warp).fit(X[:40], y[:40], rng).predict(X[40:]) - y[40:]) for warp in (1, 0)
+        np.std(GaussianProcess(warp=warp).fit(X[:40], y[:40], rng).predict(X[40:]) - y[40:])
+        for warp in (1, 0)
     )
     assert warped < 0.8 * plain
 
