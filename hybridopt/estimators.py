@@ -285,7 +285,7 @@ class _HybridEstimator(BaseEstimator):
         monitor = Monitor(plan.options.time_limit)
         fitted = fit_model(split_table(table, roles, plan.options), plan, monitor)
         self.chosen_ = [one.describe() for one in fitted.chosen]
-        self.model_ = replace(fitted.model, about={"settings": plan.describe(), "chosen": self.chosen_})
+        self.model_ = replace(fitted.model, about={"settings": plan.describe(), **fitted.about})
         self.history_ = monitor.history()
         return self
 

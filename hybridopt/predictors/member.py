@@ -95,8 +95,11 @@ def blend(
     return mean, np.sqrt(np.average((predictions - mean) ** 2 + np.square(spreads), axis=0, weights=weights))
 
 
-def blend_of(members: Sequence[Member], X: Floats) -> tuple[Floats, Floats]:
-    return blend([m.predict(X) for m in members], [m.spread(X) for m in members], [m.weight for m in members])
+def blend_of(members: Sequence[Member], X: Floats, *, spread: bool = True) -> tuple[Floats, Floats]:
+    """`spread` adds the members' own doubt to their disagreement, which can take longer than the rest."""
+    predictions = [member.predict(X) for member in members]
+    spreads = [member.spread(X) if spread else 0 * predictions[0] for member in members]
+    return blend(predictions, spreads, [member.weight for member in members])
 
 
 @dataclass(frozen=True)

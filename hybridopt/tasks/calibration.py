@@ -127,14 +127,14 @@ def _shifts(training: TrainingRows, members: Sequence[Member]) -> Floats:
         return shifts
     count = min(max(_SHIFT_PREDICTIONS // len(features), 40), 400)
     X = X[training.rng("shifts").permutation(len(X))[:count]]
-    plain = blend_of(members, X)[0]
+    plain = blend_of(members, X, spread=False)[0]
 
     def measure(place: int) -> None:
         known = ~np.isnan(X[:, place])
         if known.any():
             rows = X[known]
             rows[:, place] = np.nan
-            moved = np.abs(blend_of(members, rows)[0] - plain[known])
+            moved = np.abs(blend_of(members, rows, spread=False)[0] - plain[known])
             shifts[place] = np.quantile(moved, SHIFT_LEVELS, axis=0, method="higher")
 
     training.workers.map(measure, features)

@@ -190,10 +190,12 @@ class TrainedModel(ModelParts):
 
     def predict_features(self, X: Floats, jobs: int | None = 1) -> Floats:
         """(rows, targets) predictions, or (rows, classes) probabilities. `jobs` threads share a long X."""
-        return self.predict_with_disagreement(X, jobs)[0]
+        return self.predict_with_disagreement(X, jobs, spread=False)[0]
 
-    def predict_with_disagreement(self, X: Floats, jobs: int | None = 1) -> tuple[Floats, Floats]:
-        """The predictions, and the spread among members that were trained on the same rows."""
+    def predict_with_disagreement(
+        self, X: Floats, jobs: int | None = 1, *, spread: bool = True
+    ) -> tuple[Floats, Floats]:
+        """The predictions, and how far members that were trained on the same rows differ; see `blend_of`."""
         sums = np.zeros((2, len(X), len(self.domain.target_low)))
         replicates = [list(members) for _, members in groupby(self.members, lambda member: member.replicate)]
 
@@ -201,7 +203,8 @@ class TrainedModel(ModelParts):
             rows = slice(first, first + _ROWS_AT_ONCE)
             block = np.ascontiguousarray(X[rows])
             for members in replicates:
-                sums[:, rows] += sum(member.weight for member in members) * np.array(blend_of(members, block))
+                share = sum(member.weight for member in members)
+                sums[:, rows] += share * np.array(blend_of(members, block, spread=spread))
 
         if len(X) <= _ROWS_AT_ONCE:  # opening a pool imports SciPy, which takes longer than this
             fill(0)

@@ -181,7 +181,7 @@ def run_plan(
         dataset.test.y, {name: v[len(dataset.train) :] for name, v in outputs.items()}
     )
     out_of_fold = dataset.task.calibrated(fitted.model.calibration, fitted.out_of_fold)
-    about = {"settings": settings, "chosen": chosen, "versions": versions}
+    about = {"settings": settings, **fitted.about, "versions": versions}
     fitnesses = {
         stage: plan.weight_fitness if stage == WEIGHTS else plan.fitness for stage in history["stage"]
     }

@@ -58,6 +58,14 @@ class Fitted:
     start: FoundStart | None = None
     input_shares: dict[str, float] = field(default_factory=dict)  # see `Selection.shares`
 
+    @property
+    def about(self) -> dict[str, Any]:
+        """For the model file."""
+        left_out = [name for name in self.input_shares if name not in self.model.inputs]
+        return {"chosen": [one.describe() for one in self.chosen]} | (
+            {"left_out": left_out} if left_out else {}
+        )
+
 
 def fit_plan(context: TrainingContext, plan: Plan, monitor: Monitor, untuned: bool = False) -> Fitted:
     """Every fit goes through here. An `untuned` model skips the searches, but is blended all the same."""

@@ -109,7 +109,7 @@ def update_on(old: TrainedModel, table: Table, jobs: int | None = None) -> Updat
         notes.append(tr("The searched starting weights are not kept, so training began from random ones."))
     if not fitted.model.calibration.supports(old.level):
         notes.append(fitted.model.calibration.why_blank(old.level))
-    about = {
+    about = {name: old.about[name] for name in old.about.keys() & {"left_out"}} | {
         "settings": stored | {"test_size": 0, "refit_every": None},
         "chosen": [one.describe() for one in fitted.chosen],
         "versions": versions_in_use([one.model for one in fitted.chosen], "pandas"),
