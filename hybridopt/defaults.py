@@ -23,7 +23,7 @@ _SHARES: tuple[tuple[str, float, dict[str, float]], ...] = (
     (
         "regression",
         SMALL_TABLE,
-        {"sgp": 1, "bp": 0.9, "dbn": 0.3, "wnn": 0.3, "ridge": 0.4, "forest": 0.2, "gbdt": 0},
+        {"sgp": 1.1, "forest": 0.7, "ridge": 0.5, "dbn": 0.25, "wnn": 0.25, "gbdt": 0},
     ),
     ("regression", 1500, {}),
     ("regression", math.inf, {"sgp": 0}),  # its 1,000 kernels are then too few

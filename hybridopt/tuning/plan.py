@@ -41,7 +41,7 @@ class Effort:
 
 
 def effort_for(options: RunOptions, rows: int, portfolio: bool = False) -> Effort:
-    scale, breadth = _SCALE[options.effort], 1 if not portfolio else 0.6 if rows <= SMALL_TABLE else 1.35
+    scale, breadth = _SCALE[options.effort], 1 if not portfolio else 0.75 if rows <= SMALL_TABLE else 1.35
     usual_budget = 48 if rows <= 5000 else 32 if rows <= 20_000 else 24 if rows <= 100_000 else 16
     hyper, weights = round(usual_budget * scale * breadth), round(1500 * scale)
     if options.budget is not None:

@@ -17,6 +17,7 @@ from hybridopt.tuning.context import Fold, TrainingContext
 
 _FEWEST_ROWS = 20  # fewer cannot tell a useless input from a weak one
 _FALSE_SHARE = 0.15  # of the kept inputs that may be useless
+_CLEAR_GAIN = 1.0
 _FOLDS, _SHADOWS = 3, 4
 _MOST_ROWS, _MOST_FITTED, _MOST_SHADOWED = 5000, 400, 300
 _MOST_INPUTS, _SHADOWED_INPUTS = 150, 24
@@ -127,7 +128,7 @@ def screened(context: TrainingContext, models: Sequence[SurrogateModel]) -> Sele
     if schema.is_series or len(schema.inputs) < 2 or len(context.samples) < _FEWEST_ROWS:
         return everything
     judging = replace(context, screen=(screen := Screen(context)))
-    if not screen(context.whole.train) or not _validates_better(judging, context, models):
+    if not screen(context.whole.train) or _gain(judging, context, models) < _CLEAR_GAIN:
         return everything
     left_out = context.workers.map(screen, [fold.train for fold in (context.whole, *context.fresh_folds)])
     shares = shares_of(context, left_out)
@@ -135,8 +136,8 @@ def screened(context: TrainingContext, models: Sequence[SurrogateModel]) -> Sele
     return Selection(judging, context.without(rare), shares) if rare else everything
 
 
-def _validates_better(one: TrainingContext, other: TrainingContext, models: Sequence[SurrogateModel]) -> bool:
-    """By more than a standard error, for the blend of the models' first suggested settings."""
+def _gain(one: TrainingContext, other: TrainingContext, models: Sequence[SurrogateModel]) -> float:
+    """By how many standard errors the first validates better. Each takes its best model's first start."""
     splits = one.splitter.folds(4, one.rng("search folds"))
 
     def squares(job: tuple[TrainingContext, int]) -> Floats:
@@ -144,13 +145,14 @@ def _validates_better(one: TrainingContext, other: TrainingContext, models: Sequ
         fold, shape = Fold(context, splits[number]), context.shape
         probes = [model.configure(next(iter(model.starts(shape)), {}), shape) for model in models]
         predicted = [fold.predict(fold.fit(probe, context.rng("search fit", number))) for probe in probes]
-        errors = (np.mean(predicted, axis=0) - context.samples.y[fold.judged]) / context.scale
-        return np.square(errors).sum(axis=1)[context.counted(fold.judged)]
+        errors = (predicted - context.samples.y[fold.judged]) / context.scale
+        return np.square(errors).sum(axis=2).T[context.counted(fold.judged)]
 
     try:
         jobs = [(context, number) for context in (one, other) for number in range(len(splits))]
-        with_screen, without = np.concatenate(one.workers.map(squares, jobs)).reshape(2, -1)
+        both = np.concatenate(one.workers.map(squares, jobs)).reshape(2, -1, len(models))
     except Exception:  # the search meets the same failure, and counts or reports it
-        return False
-    gain = without - with_screen
-    return bool(gain.mean() > gain.std() / len(np.concatenate([split.judged for split in splits])) ** 0.5)
+        return 0.0
+    first, second = (errors[:, errors.sum(axis=0).argmin()] for errors in both)
+    rows = sum(len(split.judged) for split in splits)
+    return float(np.mean(second - first) / (np.std(second - first) + 1e-300) * rows**0.5)

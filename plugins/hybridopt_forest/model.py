@@ -5,13 +5,14 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from hybridopt import Capabilities, Choice, Floats, Integer, Real, Shape, Variable, setting
-from hybridopt.predictors import Grid, TreeModel, TreeSum, calibration
+from hybridopt.predictors import TreeModel, TreeSum, calibration
+from hybridopt_forest.growing import Grower, Tree
 
 _LEFT_OUT = 0.25  # of the rows, by each extremely randomised tree, so that its votes can be calibrated
 
 
 class Forest(TreeModel):
-    """scikit-learn's forests. Untuned, it is that library's random forest."""
+    """Untuned, it is a random forest with scikit-learn's defaults."""
 
     portfolio_share: ClassVar[float] = 0.06
 
@@ -62,66 +63,27 @@ class Forest(TreeModel):
         sample_weight: Floats | None = None,
         classify: bool = False,
     ) -> TreeSum:
-        from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor  # slow to import
-
-        # scikit-learn reads single precision and ignores gaps under 1e-7. Ranks would not do: it cuts midway
-        # between a node's values, or at a uniform draw between its extremes.
-        grid = Grid.of(X, to_scale=True)
-        options = {
-            "min_samples_leaf": self.leaf_rows or _usual_leaf_rows(len(X)),
-            "max_features": self.input_share,
-        }
-        seed = int(rng.integers(2**31))
-        if classify:
-            return self._fit_classes(
-                grid, y, rng, sample_weight, options | {"random_state": np.random.RandomState(seed)}
-            )
-        kind = RandomForestRegressor if self.splits == "best" else ExtraTreesRegressor
-        forest = kind(self.trees, random_state=seed, **options)
-        forest.fit(grid.rows, y[:, 0] if y.shape[1] == 1 else y, sample_weight)
-        trees = [grown.tree_ for grown in forest.estimators_]
-        return _mean_of(trees, grid, np.concatenate([tree.value[:, :, 0] for tree in trees]))
-
-    def _fit_classes(
-        self,
-        grid: Grid,
-        y: Floats,
-        rng: np.random.Generator,
-        sample_weight: Floats | None,
-        options: dict[str, Any],
-    ) -> TreeSum:
-        """The mean vote, calibrated on each row's votes from the trees that did not see it."""
-        from sklearn import config_context
-        from sklearn.tree import DecisionTreeClassifier
-
-        count, (present, labels) = len(y), np.unique(y.argmax(axis=1), return_inverse=True)
+        count, best, leaf_rows = len(X), self.splits == "best", self.leaf_rows or _usual_leaf_rows(len(X))
         weight = np.ones(count) if sample_weight is None else sample_weight
-        trees, votes = [], np.zeros((count, len(present)))
+        grower = Grower(X, y, best, leaf_rows, max(1, int(self.input_share * X.shape[1])))
+        trees, votes = [], np.zeros(y.shape)
         for _ in range(self.trees):
-            if self.splits == "best":
-                drawn = np.bincount(rng.integers(count, size=count), minlength=count)
+            if best:
+                drawn: Floats = rng.multinomial(count, weight / weight.sum()).astype(float)
             else:
-                drawn = (rng.permutation(count) >= int(_LEFT_OUT * count)).astype(np.intp)
-            with config_context(skip_parameter_validation=True):
-                grower = DecisionTreeClassifier(splitter=self.splits, **options)
-                trees.append(grower.fit(grid.rows, labels, drawn * weight, check_input=False).tree_)
-            votes[drawn == 0] += trees[-1].predict(grid.rows[drawn == 0])
-        to_classes, judged = np.eye(y.shape[1])[present], votes.any(axis=1)
-        shares = votes[judged] / votes[judged].sum(axis=1, keepdims=True) @ to_classes
-        scale, offsets = calibration(shares, y[judged], weight[judged]) if judged.any() else (1.0, 0.0)
-        leaves = np.concatenate([tree.value[:, 0] for tree in trees]) @ to_classes
-        return _mean_of(trees, grid, scale * leaves + offsets)
+                drawn = weight * (rng.permutation(count) >= int(classify * _LEFT_OUT * count))
+            trees.append(grower.grow(drawn, rng))
+            if classify:
+                votes[drawn == 0] += _sum_of(trees[-1:]).predict(X[drawn == 0])
+        scale, offsets = 1.0, 0 * y[0]
+        if (judged := votes.any(axis=1)).any():  # the votes of the trees that did not see a row calibrate
+            shares = votes[judged] / votes[judged].sum(axis=1, keepdims=True)
+            scale, offsets = calibration(shares, y[judged], weight[judged])
+        return _sum_of([one._replace(value=(scale * one.value + offsets) / len(trees)) for one in trees])
 
 
-def _mean_of(trees: list[Any], grid: Grid, values: Floats) -> TreeSum:
-    feature = np.concatenate([tree.feature for tree in trees])
-    return TreeSum.of(
-        [tree.node_count for tree in trees],
-        feature,
-        grid.thresholds(feature, np.concatenate([tree.threshold for tree in trees])),
-        np.concatenate([np.column_stack([tree.children_left, tree.children_right]) for tree in trees]),
-        values / len(trees),
-    )
+def _sum_of(trees: list[Tree]) -> TreeSum:
+    return TreeSum.of([len(one.feature) for one in trees], *map(np.concatenate, zip(*trees, strict=True)))
 
 
 def _usual_leaf_rows(rows: int) -> int:

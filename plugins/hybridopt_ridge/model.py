@@ -67,11 +67,11 @@ class Ridge(TransformedTargetModel):
         if classify:
             return fit_logistic(X, y, self.penalty, sample_weight)
 
-        from sklearn import linear_model  # slow to import
-
-        fitted = linear_model.Ridge(self.penalty).fit(X, y, sample_weight)
-        weights = fitted.coef_.reshape(y.shape[1], -1).T.copy()
-        return LinearPredictor(weights, np.atleast_1d(fitted.intercept_))
+        weight = np.ones(len(X)) if sample_weight is None else sample_weight
+        centre, mean, roots = np.average(X, 0, weight), np.average(y, 0, weight), np.sqrt(weight)[:, None]
+        centred, ridge = (X - centre) * roots, self.penalty * np.eye(X.shape[1])
+        weights = np.linalg.solve(centred.T @ centred + ridge, centred.T @ ((y - mean) * roots))
+        return LinearPredictor(weights, mean - centre @ weights)
 
     def restore(self, arrays: Arrays, version: int) -> LinearPredictor:
         return LinearPredictor(**arrays)

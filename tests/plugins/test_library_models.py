@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 import xgboost
 from sklearn import ensemble, linear_model, svm
+from sklearn.tree import DecisionTreeRegressor
 
 import hybridopt
 from hybridopt.predictors.trees import TreeSum
+from hybridopt_forest.growing import Grower
 
 
 @pytest.fixture(params=[1, 2], ids=["one target", "two targets"])
@@ -38,14 +40,28 @@ def test_svr_agrees_with_scikit_learn(rows):
     np.testing.assert_allclose(restored("svr", X, y, c=5, gamma=0.3).predict(new), expected, atol=1e-9)
 
 
+@pytest.mark.parametrize("leaf_rows", [1, 7])
+def test_a_tree_is_the_one_that_scikit_learn_grows(rows, leaf_rows):
+    (X, y, _), rng = rows, np.random.default_rng(0)
+    weights = rng.poisson(1, len(X)) * rng.uniform(0.5, 2, len(X))
+    peer = DecisionTreeRegressor(min_samples_leaf=leaf_rows).fit(X, y, weights)
+    tree = Grower(X, y, True, leaf_rows, X.shape[1]).grow(weights, rng)
+    ours = TreeSum.of([len(tree.feature)], *tree).predict(X[weights > 0])
+    np.testing.assert_allclose(ours.squeeze(), peer.predict(X[weights > 0]), atol=1e-5)
+    assert len(tree.feature) == peer.tree_.node_count
+
+
 @pytest.mark.parametrize(
     ("splits", "peer"), [("best", ensemble.RandomForestRegressor), ("random", ensemble.ExtraTreesRegressor)]
 )
-def test_forest_agrees_with_scikit_learn(rows, splits, peer):
+def test_forest_differs_from_scikit_learn_only_as_two_seeds_do(rows, splits, peer):
     X, y, new = rows
-    expected = peer(10, random_state=library_seed()).fit(X, y.squeeze()).predict(new).reshape(len(new), -1)
-    forest = restored("forest", X, y, trees=10, splits=splits)
-    np.testing.assert_allclose(forest.predict(new), expected, atol=1e-5)
+    one, other = (
+        peer(150, max_features=0.5, min_samples_leaf=2, random_state=seed).fit(X, y.squeeze()).predict(new)
+        for seed in (0, 1)
+    )
+    ours = restored("forest", X, y, trees=150, splits=splits, input_share=0.5, leaf_rows=2).predict(new)
+    assert np.std(ours.squeeze() - one) < 1.3 * np.std(other - one)
 
 
 def test_gbdt_agrees_with_xgboost_on_the_training_rows(rows):
@@ -77,7 +93,7 @@ def test_svr_says_that_its_file_holds_rows_and_stays_out_of_auto(rows):
         "holds training rows" in note for note in hybridopt.combine(table, "random", "svr", budget=2).notes
     )
     portfolio = hybridopt.combine(table[:40], "random", budget=6, effort="quick").settings["portfolio"]
-    assert set(portfolio.split(",")) == {"bp", "dbn", "forest", "gbdt", "ridge", "wnn"}
+    assert set(portfolio.split(",")) == {"bp", "dbn", "forest", "gbdt", "ridge", "sgp", "wnn"}
 
 
 def test_gbdt_grows_in_proportion_to_its_targets():

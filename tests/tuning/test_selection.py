@@ -71,7 +71,7 @@ def test_the_test_rows_and_the_workers_change_nothing(run, wide, tune, weights_o
 
 
 def test_chance_links_do_not_reach_the_cross_validated_score(tune, monkeypatch):
-    monkeypatch.setattr(selection, "_validates_better", lambda *_: True)
+    monkeypatch.setattr(selection, "_gain", lambda *_: np.inf)
     monkeypatch.setattr(selection, "discoveries", lambda p, share: p <= np.sort(p)[4])
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 81))).add_prefix("x")
     run = tune(frame, model="ridge", select="auto", test_size=0)
