@@ -60,7 +60,7 @@ def _beetle_bp(optimizer: str) -> Recipe:
 
 RECIPES = {
     "woa-dbn": Recipe(
-        ("woa", {"greedy": True}), ("dbn", _PUBLISHED_DBN), ("holdout", {}), "weights", 20, 20 * 60
+        ("woa", {"greedy": True}), ("dbn", _PUBLISHED_DBN), ("holdout", {}), "weights", 20, 20 + 20 * 60
     ),
     "woa-dbn-cv": _tuned_dbn("woa", 10 * 15),
     "nrbo-dbn": _tuned_dbn("nrbo", 10 + 10 * 15),

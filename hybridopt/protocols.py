@@ -229,6 +229,12 @@ class HasPopulation(Protocol):
 
 
 @runtime_checkable
+class HasGenerations(Protocol):
+    def for_iterations(self, population: int, iterations: int) -> tuple[Optimizer, int]:
+        """A copy with this population, and the budget on which it runs exactly so many generations."""
+
+
+@runtime_checkable
 class Tunable(Protocol):
     def tunable(self, budget: int) -> Mapping[str, Variable]:
         """The optimizer's own settings that are worth tuning at this budget."""

@@ -15,9 +15,11 @@ from hybridopt.protocols import Optimizer, Problem
 from hybridopt.registry import resolve
 from hybridopt.search.constraints import Constraint, Constraints
 from hybridopt.search.driver import Control, run_search
+from hybridopt.search.iterations import require_one_limit, with_iterations
 from hybridopt.settings import Settings, setting
 from hybridopt.space import Bounds, Floats, Space
 
+_BUDGET = 3000
 _SCIPY_ENDS = {"eq": (0.0, 0.0), "ineq": (0.0, np.inf)}
 
 
@@ -98,7 +100,8 @@ class OptimizeResult:
 
 
 class _Limits(Settings):
-    budget: int = setting(ge=1, le=MAX_BUDGET)
+    budget: int | None = setting(ge=1, le=MAX_BUDGET)
+    iterations: int | None = setting(ge=1, le=100_000)
     seed: int | None = setting(ge=0)
     time_limit: float | None = setting(gt=0)
 
@@ -109,7 +112,8 @@ def minimize(
     optimizer: str | Optimizer = DEFAULT_OPTIMIZER,
     *,
     constraints: Any = (),
-    budget: int = 3000,
+    budget: int | None = None,
+    iterations: int | None = None,
     seed: int | None = 0,
     vectorized: bool = False,
     maximize: bool = False,
@@ -130,8 +134,10 @@ def minimize(
     constraints : list
         Functions, called like `fun`, whose values must all be <= 0; or SciPy's forms, such as
         ``{"type": "eq", "fun": h}``. Points are moved onto equalities before `fun` sees them.
-    budget : int
+    budget : int, default 3000
         The exact number of evaluations.
+    iterations : int, optional
+        Instead of `budget`: the exact number of generations, of 30 points unless `population` is given.
     seed : int or None
         The same seed gives the same result.
     vectorized : bool
@@ -149,15 +155,18 @@ def minimize(
     -------
     OptimizeResult
     """
-    limits = _Limits(budget=budget, seed=seed, time_limit=time_limit)
+    limits = _Limits(budget=budget, iterations=iterations, seed=seed, time_limit=time_limit)
+    require_one_limit(budget, iterations)
     space = Space(bounds)
     if not space.variables:
         raise InputError(tr("bounds is empty: give one (low, high) pair per variable."))
     if settings.get("population", 0) is None:
         del settings["population"]
-    optimizer = resolve("optimizer", optimizer, **settings)
+    searcher, budget = resolve("optimizer", optimizer, **settings), limits.budget or _BUDGET
+    if limits.iterations:
+        searcher, budget = with_iterations(searcher, limits.iterations)
     first = np.array([_encode_start(space, start) for start in starts]).reshape(len(starts), len(space.free))
-    problem = Problem(space.lower, space.upper, limits.budget, first, space.kinds, space.levels)
+    problem = Problem(space.lower, space.upper, budget, first, space.kinds, space.levels)
     control = Control(limits.time_limit)
     one_by_one = space.records if space.named else space.matrix
     all_at_once = space.columns if space.named else space.matrix
@@ -190,7 +199,7 @@ def minimize(
     rules = _read_constraints(constraints, all_at_once if vectorized else one_by_one, vectorized, control)
     rng = np.random.default_rng(limits.seed)
     result = run_search(
-        optimizer, problem, evaluate, rng, control, Constraints(rules, problem) if rules else None
+        searcher, problem, evaluate, rng, control, Constraints(rules, problem) if rules else None
     )
     count, reason, cause = len(result.costs), Message(result.stop_reason), control.cause()
     parts = [tr(t"Stopped after {count} evaluations ({reason}).")]

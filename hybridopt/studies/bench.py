@@ -88,11 +88,12 @@ def plan_bench(
         options, (benchmarks, shared, what) = _bbob(options)
     stated, dimension = {*shared, *options.given()}, shared.setdefault("dim", options.dim)
     budget = options.budget or _EVALUATIONS_PER_VARIABLE * dimension
-    shared |= {"budget": budget, "seed": options.seed, "tune": options.tune}
+    methods = methods_for_functions(optimizer, settings or {}, options, budget, notes)
+    budget = max(method.budget for method in methods)
+    shared |= {"budget": budget, "iterations": options.iterations, "seed": options.seed, "tune": options.tune}
     if options.tune:
         shared["functions"] = [benchmark.name for benchmark in benchmarks]
-    methods = methods_for_functions(optimizer, settings or {}, options, budget, notes)
-    runs = runs_in_words(options.runs)
+    runs, count, iterations = runs_in_words(options.runs), len(methods), options.iterations
     return Experiment(
         benchmarks=benchmarks,
         methods=methods,
@@ -100,7 +101,9 @@ def plan_bench(
         options=options,
         settings=shared,
         measure=tr("best value") if own else tr("error"),
-        summary=tr(t"{len(methods)} optimizers on {what}: {runs} each, of {budget:,} evaluations."),
+        summary=tr(t"{count} optimizers on {what}: {runs} each, of {iterations:,} generations.")
+        if iterations
+        else tr(t"{len(methods)} optimizers on {what}: {runs} each, of {budget:,} evaluations."),
         versions=versions_in_use([one.optimizer for one in methods], *(["ioh"] if suite == "bbob" else [])),
         floor=None if own else float(functions.TARGETS[-1]),
         twins=twins,

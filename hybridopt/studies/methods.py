@@ -9,11 +9,13 @@ from hybridopt.errors import InputError, PluginError, unknown_name
 from hybridopt.i18n import tr
 from hybridopt.options import DataOptions, RunOptions
 from hybridopt.predictors.member import PlainModel
+from hybridopt.protocols import HasGenerations
 from hybridopt.registry import PREFIXES, Kind, installed, name_of, registered_as, resolve
+from hybridopt.search.iterations import require_one_limit, with_iterations
 from hybridopt.settings import Settings, settings_of
 from hybridopt.studies.experiment import UNTUNED, Method
 from hybridopt.studies.options import BenchOptions, CompareOptions
-from hybridopt.tuning.plan import Plan, make_plan
+from hybridopt.tuning.plan import Plan, make_plan, require_exact_iterations
 
 # Lower than `combine`'s, since a comparison makes hundreds of searches. The same for a table of any size.
 _BUDGETS = {"hyper": 40, "weights": 1500, "both": 1540}
@@ -29,7 +31,13 @@ def methods_for_functions(
         raise InputError(tr("Random search is always run. Name another optimizer in @optimizer."))
     shares = _share_settings(settings, {"opt": optimizers})["opt"]
     ready = {label: _configured(one, options.population, shares[label]) for label, one in optimizers.items()}
-    return [Method(label, one, budget, _describe_plugin("optimizer", one)) for label, one in ready.items()]
+    budgets = dict.fromkeys(ready, budget)
+    if options.iterations:
+        require_one_limit(options.budget, options.iterations)
+        ready, budgets = _iterated(ready, options.iterations, options.tune, notes)
+    return [
+        Method(label, one, budgets[label], _describe_plugin("optimizer", one)) for label, one in ready.items()
+    ]
 
 
 def methods_for_tables(
@@ -42,6 +50,7 @@ def methods_for_tables(
     notes: list[str],
 ) -> list[Method]:
     """Each model untuned and with every optimizer. A recipe adds its optimizer, and its model if none is."""
+    require_exact_iterations(options)
     given = _optimizers(optimizer or (() if recipes else None), options.baseline, notes)
     optimizers = {
         one.optimizer[0]: resolve("optimizer", one.optimizer[0]) for one in recipes.values()
@@ -67,7 +76,50 @@ def methods_for_tables(
                 ready = _configured(optimizers[opt], population, published.get(opt, {}) | shares["opt"][opt])
                 described = setup | _describe_plugin("optimizer", ready)
                 group[opt] = Method(opt, ready, plan.options.budget or 0, described, label, plan)
+    if options.iterations:
+        groups = {
+            label: _iterated_group(group, options.iterations, options.tune, notes)
+            for label, group in groups.items()
+        }
     return [method for group in groups.values() for method in group.values()]
+
+
+def _iterated(
+    optimizers: Mapping[str, Any], iterations: int, tune: int, notes: list[str]
+) -> tuple[dict[str, Any], dict[str, int]]:
+    """The optimizers and their budgets. Random search, and any without generations, get the largest."""
+    if tune:
+        raise InputError(
+            tr("@tune compares settings on one budget, so it needs @budget and not @iterations.")
+        )
+    rivals = {label: one for label, one in optimizers.items() if label != RANDOM} or optimizers
+    # If none counts generations, the first says so.
+    counting = {label: one for label, one in rivals.items() if isinstance(one, HasGenerations)} or rivals
+    fixed = {label: with_iterations(one, iterations) for label, one in counting.items()}
+    most = max(budget for _, budget in fixed.values())
+    if others := [label for label in optimizers if label not in fixed]:
+        note = tr(
+            t"With @iterations, each optimizer has its own budget. These get the largest: {others:listed}."
+        )
+        notes += [] if note in notes else [note]
+    pairs = {label: fixed.get(label, (one, most)) for label, one in optimizers.items()}
+    return {label: pair[0] for label, pair in pairs.items()}, {
+        label: pair[1] for label, pair in pairs.items()
+    }
+
+
+def _iterated_group(
+    group: dict[str, Method], iterations: int, tune: int, notes: list[str]
+) -> dict[str, Method]:
+    """One model's methods, each with the budget that its generations take."""
+    searching = {opt: one.optimizer for opt, one in group.items() if one.optimizer}
+    optimizers, budgets = _iterated(searching, iterations, tune, notes)
+    methods = dict(group)
+    for opt, optimizer in optimizers.items():
+        plan = group[opt].plan.iterated(iterations, budgets[opt])
+        described = _describe_plan(plan) | _describe_plugin("optimizer", optimizer)
+        methods[opt] = Method(opt, optimizer, plan.options.budget, described, group[opt].model, plan)
+    return methods
 
 
 def planned_contrasts(methods: Sequence[Method], baseline: str | None) -> list[tuple[str, str]]:
@@ -214,7 +266,7 @@ def _plan(
     published = [one.budget for one in recipes.values() if one.search == search]
     budget = options.budget or max(published, default=round(_BUDGETS[search] * _EFFORTS[options.effort]))
     stated |= {name: getattr(options, name) for name in ("ensemble", "warm_start", "cut")}
-    stated |= {"search": search, "budget": budget, "population": None, "jobs": None}
+    stated |= {"search": search, "budget": budget, "iterations": None, "population": None, "jobs": None}
     return make_plan(RANDOM, model, fitness, recipe or None, settings, **stated)
 
 

@@ -64,6 +64,9 @@ class BenchOptions(StudyOptions):
         default=None, ge=1, le=MAX_BUDGET, description="Evaluations per run. Default: 500 x dim."
     )
     population: int | None = setting(default=None, ge=1, description="Every optimizer's population.")
+    iterations: int | None = setting(
+        default=None, ge=1, le=100_000, description="Generations of the population; it sets the budget."
+    )
     instances: str | None = setting(
         default=None,
         description="The BBOB instances that the runs take in turn, such as 6-10. Default: 1 up.",

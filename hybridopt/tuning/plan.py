@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from hybridopt.defaults import (
@@ -21,6 +21,7 @@ from hybridopt.options import RunOptions
 from hybridopt.predictors.member import PlainModel
 from hybridopt.protocols import Fitness, HasMetric, InPortfolio, Optimizer, SearchableWeights, SurrogateModel
 from hybridopt.registry import PREFIXES, installed, name_of, plugin_class, resolve
+from hybridopt.search.iterations import require_one_limit, with_iterations
 from hybridopt.settings import settings_of
 
 _KIND_OF = {prefix: kind for kind, prefix in PREFIXES.items()}
@@ -42,7 +43,9 @@ def effort_for(options: RunOptions, rows: int, portfolio: bool = False) -> Effor
     scale, breadth = _SCALE[options.effort], 1.25 if portfolio else 1
     usual_budget = 48 if rows <= 5000 else 32 if rows <= 20_000 else 24 if rows <= 100_000 else 16
     hyper, weights = round(usual_budget * scale * breadth), round(1500 * scale)
-    if options.budget is not None:
+    if options.budget is not None and options.iterations and options.search == "both":
+        hyper = weights = options.budget // 2
+    elif options.budget is not None:
         hyper = min(hyper, options.budget // 2) if options.search == "both" else options.budget
         weights = options.budget - hyper if options.search == "both" else options.budget
     return Effort(
@@ -84,6 +87,14 @@ class Plan:
         """That of the search that runs first, whose settings describe the run."""
         return self.weight_fitness if self.options.search == "weights" else self.fitness
 
+    def iterated(self, iterations: int, budget: int) -> Plan:
+        """The plan in which each search gets the `budget` that so many generations take."""
+        if self.portfolio:
+            raise InputError(tr(t"@iterations needs one model, as in @model={DEFAULT_NETWORK}."))
+        searches = 2 if self.options.search == "both" else 1
+        options = self.options.replace(iterations=iterations, budget=searches * budget, warm_start=False)
+        return replace(self, options=options)
+
     def describe(self) -> dict[str, Any]:
         """Every setting that can change the result, as flat JSON values."""
         described = {
@@ -120,6 +131,7 @@ def make_plan(
     article = RECIPES.get(recipe or "")
     stated = {name: value for name, value in keywords.items() if value is not None}
     options = RunOptions(**{**(article.options if article else {}), **stated})
+    require_exact_iterations(RunOptions(**stated))
     chosen = {
         "optimizer": optimizer,
         "model": model.plugin if isinstance(model, PlainModel) else model,
@@ -153,7 +165,7 @@ def make_plan(
     def judge(usual: str) -> Fitness:
         return resolve("fitness", chosen["fitness"] or usual, **values["fitness"])
 
-    return Plan(
+    plan = Plan(
         optimizer=resolve("optimizer", chosen["optimizer"] or DEFAULT_OPTIMIZER, **values["optimizer"]),
         models=models,
         fitness=judge(WEIGHT_FITNESS if options.search == "weights" else DEFAULT_FITNESS),
@@ -164,6 +176,19 @@ def make_plan(
         recipe=recipe,
         portfolio=portfolio,
     )
+    if not options.iterations:
+        return plan
+    fixed, budget = with_iterations(plan.optimizer, options.iterations)
+    return replace(plan, optimizer=fixed).iterated(options.iterations, budget)
+
+
+def require_exact_iterations(stated: RunOptions) -> None:
+    """Refuse what would change the count. A model may suggest more starts than a population holds."""
+    require_one_limit(stated.budget, stated.iterations)
+    if stated.iterations and stated.given().get("warm_start"):
+        raise InputError(
+            tr("@warm_start adds evaluations outside the generations. Leave it out, or use @budget.")
+        )
 
 
 def _by_kind(settings: Mapping[str, Any]) -> dict[str, dict[str, Any]]:

@@ -1,11 +1,23 @@
 """IPOP-CMA-ES: Auger & Hansen (2005), IEEE CEC, 1769-1776, on the `cmaes` package."""
 
 import math
+from typing import Self
 
 import numpy as np
 from cmaes import CMA, SepCMA
 
-from hybridopt import Floats, PopulationBased, Problem, Proposals, Real, Variable, setting, single_threaded
+from hybridopt import (
+    Floats,
+    InputError,
+    PopulationBased,
+    Problem,
+    Proposals,
+    Real,
+    Variable,
+    setting,
+    single_threaded,
+    tr,
+)
 
 FULL_COVARIANCE_UP_TO = 200  # variables; above it only the diagonal is learnt (Ros & Hansen 2008)
 MAX_UPDATE_SIZE = 20_000_000  # the package's update holds population x variables x variables numbers
@@ -24,6 +36,14 @@ class CMAES(PopulationBased):
 
     def tunable(self, budget: int) -> dict[str, Variable]:
         return super().tunable(budget) | {"step": Real(0.05, 0.5, log=True)}
+
+    def for_iterations(self, population: int, iterations: int) -> tuple[Self, int]:
+        """Restarts keep the population, since nobody knows beforehand when they come."""
+        if self.given().get("growth", 1) != 1:
+            raise InputError(
+                tr("With @iterations the population cannot grow. Leave growth out, or use @budget.")
+            )
+        return self.replace(population=population, growth=1), population * iterations
 
     def search(self, problem: Problem, rng: np.random.Generator) -> Proposals:
         return single_threaded(self._restarts(problem, rng))

@@ -1,6 +1,6 @@
 """Xue & Shen (2023), J. Supercomput. 79, 7305-7336, as in the authors' code."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -38,6 +38,9 @@ class DBO(PopulationBased):
             "theft": Real(0.1, 2, log=True),
             "sorted_regions": Choice((False, True)),
         }
+
+    def for_iterations(self, population: int, iterations: int) -> tuple[Self, int]:
+        return self.replace(population=population), population * (1 + iterations)
 
     def search(self, problem: Problem, rng: np.random.Generator) -> Proposals:
         size = problem.population(self.population)

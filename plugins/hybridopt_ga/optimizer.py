@@ -1,5 +1,7 @@
 """The GA of the GA-BP article (Zhang, Zhan & Shi), after "MATLAB Neural Networks: 30 Case Studies"."""
 
+from typing import Self
+
 import numpy as np
 
 from hybridopt import Floats, Indices, PopulationBased, Problem, Proposals, Real, Variable, kernel, setting
@@ -14,6 +16,9 @@ class GA(PopulationBased):
 
     def tunable(self, budget: int) -> dict[str, Variable]:
         return super().tunable(budget) | {"crossover": Real(0.1, 1), "mutation": Real(0.05, 1)}
+
+    def for_iterations(self, population: int, iterations: int) -> tuple[Self, int]:
+        return self.replace(population=population), population * (1 + iterations)
 
     def search(self, problem: Problem, rng: np.random.Generator) -> Proposals:
         size = problem.population(self.population)

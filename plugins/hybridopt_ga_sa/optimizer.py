@@ -4,6 +4,8 @@ The operators are the Sheffield toolbox's (Chipperfield, Fleming, Pohlheim & Fon
 acceptance rule is from Kirkpatrick, Gelatt & Vecchi (1983), Science 220, 671-680.
 """
 
+from typing import Self
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -69,9 +71,12 @@ class GASA(PopulationBased):
             "cooling": Real(0.5, 0.99),
         }
 
+    def for_iterations(self, population: int, iterations: int) -> tuple[Self, int]:
+        return self.replace(population=population), population + self._brood(population) * iterations
+
     def search(self, problem: Problem, rng: np.random.Generator) -> Proposals:
         size = problem.population(self.population)
-        brood = max(2, int(self.generation_gap * size + 0.5))
+        brood = self._brood(size)
 
         chromosomes = encode(problem.with_starts(problem.sample(rng, size)), problem, self.bits)
         # Starting points are evaluated as given, not at the nearest code.
@@ -91,6 +96,9 @@ class GASA(PopulationBased):
             chromosomes[worst] = np.where(kept[:, None], children, parents)
             costs[worst] = np.where(kept, child_costs, parent_costs)
             temperature *= self.cooling
+
+    def _brood(self, size: int) -> int:
+        return max(2, int(self.generation_gap * size + 0.5))
 
     def _breed(self, parents: Chromosomes, rng: np.random.Generator) -> Chromosomes:
         children = parents.copy()

@@ -1,6 +1,8 @@
 """Tanabe & Fukunaga (2014), Improving the search performance of SHADE using linear population size
 reduction, IEEE CEC, 1658-1665."""
 
+from typing import Self
+
 import numpy as np
 
 from hybridopt import Floats, Integer, Problem, Proposals, Real, Settings, Variable, setting
@@ -31,6 +33,15 @@ class LSHADE(Settings):
             "archive": Real(0, 3),
         }
 
+    def for_iterations(self, population: int, iterations: int) -> tuple[Self, int]:
+        """The sizes depend on the budget, so it is raised until the generations spend exactly that."""
+        budget, spent = 0, population + FINAL_SIZE * iterations
+        while spent > budget:
+            budget, spent = spent, population
+            for _ in range(iterations):
+                spent += _size(population, spent, budget)
+        return self.replace(population=population), budget
+
     def search(self, problem: Problem, rng: np.random.Generator) -> Proposals:
         # The paper has 10,000 evaluations per variable. On far fewer, its size would leave no generations.
         affordable = min(problem.budget // 60, 2_000_000 // problem.dimension)
@@ -39,7 +50,7 @@ class LSHADE(Settings):
         costs = yield members
         spent, archive, history = first_size, members[:0], SuccessHistory(self.memory)
         while True:
-            size = max(FINAL_SIZE, round(first_size + (FINAL_SIZE - first_size) * spent / problem.budget))
+            size = _size(first_size, spent, problem.budget)
             kept = costs.argsort(kind="stable")[:size]
             members, costs = members[kept], costs[kept]
             archive = archive[rng.permutation(len(archive))[: round(self.archive * size)]]
@@ -69,6 +80,10 @@ class LSHADE(Settings):
         second += second >= np.minimum(own, first)
         second += second >= np.maximum(own, first)
         return members + scales[:, None] * (members[leaders] - members + members[first] - pool[second])
+
+
+def _size(first_size: int, spent: int, budget: int) -> int:
+    return max(FINAL_SIZE, round(first_size + (FINAL_SIZE - first_size) * spent / budget))
 
 
 class SuccessHistory:

@@ -1,5 +1,7 @@
 """Sowmya, Premkumar & Jangir (2024), Eng. Appl. Artif. Intell. 128, 107532, as in the authors' code."""
 
+from typing import Self
+
 import numpy as np
 
 from hybridopt import Floats, PopulationBased, Problem, Proposals, Real, Variable, kernel, setting
@@ -19,6 +21,9 @@ class NRBO(PopulationBased):
 
     def tunable(self, budget: int) -> dict[str, Variable]:
         return super().tunable(budget) | {"trap_avoidance": Real(0, 1)}
+
+    def for_iterations(self, population: int, iterations: int) -> tuple[Self, int]:
+        return self.replace(population=population), population * (1 + iterations)
 
     def search(self, problem: Problem, rng: np.random.Generator) -> Proposals:
         size = problem.population(self.population)

@@ -1,5 +1,7 @@
 """Kennedy & Eberhart (1995), with the constriction of Clerc & Kennedy (2002), IEEE TEVC 6(1), 58-73."""
 
+from typing import Self
+
 import numpy as np
 
 from hybridopt import PopulationBased, Problem, Proposals, Real, Variable, setting
@@ -22,6 +24,9 @@ class PSO(PopulationBased):
             "cognitive": Real(0.5, 2.5),
             "social": Real(0.5, 2.5),
         }
+
+    def for_iterations(self, population: int, iterations: int) -> tuple[Self, int]:
+        return self.replace(population=population), population * (1 + iterations)
 
     def search(self, problem: Problem, rng: np.random.Generator) -> Proposals:
         positions = problem.with_starts(problem.sample(rng, problem.population(self.population)))

@@ -1,3 +1,5 @@
+from typing import Self
+
 import numpy as np
 
 from hybridopt import Problem, Proposals, Settings, setting
@@ -7,6 +9,9 @@ class RandomSearch(Settings):
     """Draws every point uniformly from the box, and learns nothing from the costs."""
 
     population: int | None = setting(default=None, ge=1, le=100_000, description="Points per batch.")
+
+    def for_iterations(self, population: int, iterations: int) -> tuple[Self, int]:
+        return self.replace(population=population), population * (1 + iterations)
 
     def search(self, problem: Problem, rng: np.random.Generator) -> Proposals:
         size = problem.population(self.population)

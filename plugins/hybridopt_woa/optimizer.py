@@ -1,7 +1,7 @@
 """Mirjalili & Lewis (2016), Adv. Eng. Softw. 95, 51-67, as in the authors' code."""
 
 import math
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
@@ -23,6 +23,10 @@ class WOA(PopulationBased):
 
     def tunable(self, budget: int) -> dict[str, Variable]:
         return super().tunable(budget) | {"greedy": Choice((False, True)), "spiral": Real(0.25, 2, log=True)}
+
+    def for_iterations(self, population: int, iterations: int) -> tuple[Self, int]:
+        first = population if self.greedy else 0  # the authors count the first population as an iteration
+        return self.replace(population=population), first + population * iterations
 
     def search(self, problem: Problem, rng: np.random.Generator) -> Proposals:
         whales = problem.with_starts(problem.sample(rng, problem.population(self.population)))

@@ -1,0 +1,29 @@
+"""From a number of generations to the budget of evaluations that they take."""
+
+from hybridopt.errors import InputError
+from hybridopt.i18n import tr
+from hybridopt.options import MAX_BUDGET
+from hybridopt.protocols import HasGenerations, Optimizer, population_of
+from hybridopt.registry import name_of
+
+_POPULATION = 30  # the papers' usual one
+
+
+def require_one_limit(budget: int | None, iterations: int | None) -> None:
+    if budget is not None and iterations is not None:
+        raise InputError(tr("@iterations sets the budget, so give either it or @budget."))
+
+
+def with_iterations(optimizer: Optimizer, iterations: int) -> tuple[Optimizer, int]:
+    """The optimizer with its population fixed, and the budget on which it runs exactly `iterations`."""
+    if not isinstance(optimizer, HasGenerations):
+        name = name_of("optimizer", optimizer)
+        raise InputError(
+            tr(
+                t"@iterations cannot be used: {name} does not count generations. Use @budget or another @optimizer."
+            )
+        )
+    optimizer, budget = optimizer.for_iterations(population_of(optimizer) or _POPULATION, iterations)
+    if budget > MAX_BUDGET:
+        raise InputError(tr(t"So many @iterations take {budget:,} evaluations; the limit is {MAX_BUDGET:,}."))
+    return optimizer, budget
