@@ -30,6 +30,7 @@ COMPARED_OPTIMIZERS = "woa", "nrbo", "dbo"
 # One network, and none of our own aids to the search.
 _AS_PUBLISHED = {"ensemble": 1, "warm_start": False, "cut": False}
 _PUBLISHED_DBN = {"trainer": "momentum"}
+_ALL_WEIGHTS = {"solve_output": False}  # the articles search the output layer too
 
 
 @dataclass(frozen=True)
@@ -54,13 +55,18 @@ def _tuned_dbn(optimizer: str, budget: int) -> Recipe:
 
 
 def _beetle_bp(optimizer: str) -> Recipe:
-    model = "bp", {"hidden": (10,), "trainer": "lm", "weight_range": 3}
+    model = "bp", {"hidden": (10,), "trainer": "lm", "weight_range": 1, **_ALL_WEIGHTS}
     return Recipe((optimizer, {}), model, ("train", {"metric": "mse"}), "weights", 30, 30 + 30 * 50)
 
 
 RECIPES = {
     "woa-dbn": Recipe(
-        ("woa", {"greedy": True}), ("dbn", _PUBLISHED_DBN), ("holdout", {}), "weights", 20, 20 + 20 * 60
+        ("woa", {"greedy": True}),
+        ("dbn", _PUBLISHED_DBN | _ALL_WEIGHTS),
+        ("holdout", {}),
+        "weights",
+        20,
+        20 + 20 * 60,
     ),
     "woa-dbn-cv": _tuned_dbn("woa", 10 * 15),
     "nrbo-dbn": _tuned_dbn("nrbo", 10 + 10 * 15),
@@ -75,8 +81,9 @@ RECIPES = {
                 "trainer": "lm",
                 "epochs": 100,
                 "goal": 1e-5,
-                "weight_range": 3,
+                "weight_range": 0.5,
                 "inner_epochs": 20,
+                **_ALL_WEIGHTS,
             },
         ),
         ("train", {"metric": "ee"}),
@@ -86,7 +93,12 @@ RECIPES = {
         split="ordered",
     ),
     "ga-wnn": Recipe(
-        ("ga-sa", {}), ("wnn", {"weight_range": 3}), ("train", {"metric": "mse"}), "weights", 40, 40 + 36 * 50
+        ("ga-sa", {}),
+        ("wnn", {"weight_range": 0.5, **_ALL_WEIGHTS}),
+        ("train", {"metric": "mse"}),
+        "weights",
+        40,
+        40 + 36 * 50,
     ),
 }
 

@@ -64,10 +64,17 @@ class Architecture:
     def weight_count(self) -> int:
         return sum(map(math.prod, self.shapes.values()))
 
+    @cached_property
+    def hidden_layers(self) -> Architecture:
+        """The network without its output layer. Its weights are the leading ones of this network's."""
+        return Architecture(self.sizes[:-1], self.activation, self.activation)
+
     def parts(self, vector: Floats) -> dict[str, Floats]:
-        """Writable views of a weight vector, by name."""
+        """Writable views of a weight vector, by name. The vector may end before the output layer."""
         views, start = {}, 0
         for name, shape in self.shapes.items():
+            if start == len(vector):
+                break
             stop = start + math.prod(shape)
             views[name], start = vector[start:stop].reshape(shape), stop
         return views

@@ -27,6 +27,8 @@ from hybridopt.protocols import Arrays, Capabilities, Preparation, Shape
 from hybridopt.settings import setting
 from hybridopt.space import Floats, Integer, Real, Variable
 
+_OUTPUT_PENALTY = 0.03  # of a solved output layer, which keeps it small enough to train from
+
 
 def _as_sizes(value: Any) -> Any:
     if isinstance(value, str):
@@ -83,6 +85,9 @@ class NetworkModel(TransformedTargetModel):
     inner_epochs: int = setting(
         default=0, ge=0, le=10_000, description="Epochs that a weight search trains before it scores."
     )
+    solve_output: bool = setting(
+        default=True, description="A weight search solves a linear output layer, and searches only the rest."
+    )
 
     def architecture(self, inputs: int, targets: int) -> Architecture:
         raise NotImplementedError
@@ -132,9 +137,20 @@ class NetworkModel(TransformedTargetModel):
         upper = np.abs(self.starting_weights(architecture, X, rng))
         for part in architecture.parts(upper).values():
             part[:] = self.weight_range or part.max() or 1.0
+        solved = self.solve_output and architecture.output_activation == "linear"
+        upper = upper[: architecture.hidden_layers.weight_count] if solved else upper
         training, seed = self.training(*y.shape), int(rng.integers(2**62))
         return NetworkWeights(
-            architecture, X, y, training, -upper, upper, self.inner_epochs, seed, sample_weight=sample_weight
+            architecture,
+            X,
+            y,
+            training,
+            -upper,
+            upper,
+            self.inner_epochs,
+            seed,
+            sample_weight=sample_weight,
+            output_penalty=_OUTPUT_PENALTY if solved else None,
         )
 
     def space(self, shape: Shape) -> dict[str, Variable]:

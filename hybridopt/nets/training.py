@@ -11,6 +11,7 @@ from hybridopt.nets.architecture import Architecture
 from hybridopt.nets.descent import Descent
 from hybridopt.nets.levenberg import Levenberg, squared_error
 from hybridopt.nets.network import Network, predict_population
+from hybridopt.nets.output_layer import solve_output
 from hybridopt.protocols import Arrays, Indices
 from hybridopt.space import Floats
 
@@ -65,6 +66,8 @@ def train(
         raise ValueError(f"X {X.shape} and y {y.shape} do not fit a network of sizes {architecture.sizes}.")
     if sample_weight is not None and sample_weight.shape != (len(X),):
         raise ValueError(f"sample_weight {sample_weight.shape} does not fit {len(X)} rows.")
+    if not how.epochs:
+        return Network(architecture, np.array(start, dtype=float))
     held = _validation_rows(X, how.validation_share, rng)
     if held is not None:
         X, y, validation = X[~held], y[~held], (X[held], y[held], _of_rows(sample_weight, held))
@@ -93,7 +96,7 @@ def train(
     watched = held is not None or how.goal > 0 or how.min_gradient > 0
     stride = 1 if watched else max(1, int(_WORK_PER_CALL / (architecture.weight_count * len(X))))
     best, best_error, misses = run.vector, np.inf, 0
-    going = how.epochs > 0
+    going = True
     while going:
         going = run.advance(stride)
         if held is not None:
@@ -121,7 +124,11 @@ def _validation_rows(X: Floats, share: float, rng: np.random.Generator) -> np.nd
 
 @dataclass(frozen=True, eq=False)
 class NetworkWeights:
-    """The WeightSpace of a network. With an `origin`, a point is an offset from those weights."""
+    """The WeightSpace of a network. With an `origin`, a point is an offset from those weights.
+
+    With an `output_penalty`, a point holds the hidden layers only, and ridge regression on the rows that
+    train sets the output layer.
+    """
 
     architecture: Architecture
     X: Floats
@@ -133,6 +140,7 @@ class NetworkWeights:
     inner_seed: int = 0
     origin: Floats | None = None
     sample_weight: Floats | None = None
+    output_penalty: float | None = None
 
     def starts(self, count: int, rng: np.random.Generator) -> Floats:
         """Around an origin: the origin itself, and points at 5% of the box's reach from it."""
@@ -143,19 +151,23 @@ class NetworkWeights:
         return np.clip(offsets, self.lower, self.upper)
 
     def predict(self, vectors: Floats, train: Indices, judged: Indices) -> Floats:
-        weights = self._weights(vectors)
+        weights = self._weights(vectors, train)
         if self.inner_epochs:
             weights = np.array([self._briefly_trained(start, train) for start in weights])
         return predict_population(self.architecture, weights.astype(np.float32), self.X.take(judged, axis=0))
 
     def train(self, vector: Floats, rows: Indices, rng: np.random.Generator) -> Network:
-        return self._trained(self._weights(vector), rows, rng, self.training)
+        return self._trained(self._weights(vector[None], rows)[0], rows, rng, self.training)
 
     def parts(self, vector: Floats) -> Arrays:
-        return self.architecture.parts(self._weights(vector))
+        return self.architecture.parts(self._weights(vector[None], np.arange(len(self.X)))[0])
 
-    def _weights(self, vectors: Floats) -> Floats:
-        return vectors if self.origin is None else self.origin + vectors
+    def _weights(self, vectors: Floats, rows: Indices) -> Floats:
+        vectors = vectors if self.origin is None else self.origin[: len(self.lower)] + vectors
+        if self.output_penalty is None:
+            return vectors
+        X, y, sample_weight = self.X[rows], self.y[rows], _of_rows(self.sample_weight, rows)
+        return solve_output(self.architecture, vectors, X, y, self.output_penalty, sample_weight)
 
     def _trained(self, start: Floats, rows: Indices, rng: np.random.Generator, how: Training) -> Network:
         X, y = self.X[rows], self.y[rows]

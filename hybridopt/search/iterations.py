@@ -19,9 +19,7 @@ def with_iterations(optimizer: Optimizer, iterations: int) -> tuple[Optimizer, i
     if not isinstance(optimizer, HasGenerations):
         name = name_of("optimizer", optimizer)
         raise InputError(
-            tr(
-                t"@iterations cannot be used: {name} does not count generations. Use @budget or another @optimizer."
-            )
+            tr(t"@iterations needs an @optimizer with generations; {name} has none. Or use @budget.")
         )
     optimizer, budget = optimizer.for_iterations(population_of(optimizer) or _POPULATION, iterations)
     if budget > MAX_BUDGET:

@@ -89,18 +89,14 @@ def _iterated(
 ) -> tuple[dict[str, Any], dict[str, int]]:
     """The optimizers and their budgets. Random search, and any without generations, get the largest."""
     if tune:
-        raise InputError(
-            tr("@tune compares settings on one budget, so it needs @budget and not @iterations.")
-        )
+        raise InputError(tr("@tune compares settings on one budget, so it cannot take @iterations."))
     rivals = {label: one for label, one in optimizers.items() if label != RANDOM} or optimizers
     # If none counts generations, the first says so.
     counting = {label: one for label, one in rivals.items() if isinstance(one, HasGenerations)} or rivals
     fixed = {label: with_iterations(one, iterations) for label, one in counting.items()}
     most = max(budget for _, budget in fixed.values())
     if others := [label for label in optimizers if label not in fixed]:
-        note = tr(
-            t"With @iterations, each optimizer has its own budget. These get the largest: {others:listed}."
-        )
+        note = tr(t"With @iterations, the budgets differ. These get the largest: {others:listed}.")
         notes += [] if note in notes else [note]
     pairs = {label: fixed.get(label, (one, most)) for label, one in optimizers.items()}
     return {label: pair[0] for label, pair in pairs.items()}, {

@@ -186,9 +186,7 @@ def require_exact_iterations(stated: RunOptions) -> None:
     """Refuse what would change the count. A model may suggest more starts than a population holds."""
     require_one_limit(stated.budget, stated.iterations)
     if stated.iterations and stated.given().get("warm_start"):
-        raise InputError(
-            tr("@warm_start adds evaluations outside the generations. Leave it out, or use @budget.")
-        )
+        raise InputError(tr("@warm_start adds evaluations outside the generations. It needs @budget."))
 
 
 def _by_kind(settings: Mapping[str, Any]) -> dict[str, dict[str, Any]]:

@@ -40,9 +40,7 @@ class CMAES(PopulationBased):
     def for_iterations(self, population: int, iterations: int) -> tuple[Self, int]:
         """Restarts keep the population, since nobody knows beforehand when they come."""
         if self.given().get("growth", 1) != 1:
-            raise InputError(
-                tr("With @iterations the population cannot grow. Leave growth out, or use @budget.")
-            )
+            raise InputError(tr("With @iterations the population cannot grow. Leave growth out."))
         return self.replace(population=population, growth=1), population * iterations
 
     def search(self, problem: Problem, rng: np.random.Generator) -> Proposals:

@@ -28,6 +28,8 @@ class WNN(NetworkModel):
 
     hidden: Sizes = setting(default=(6,), min_length=1, max_length=1, description="Number of wavelet units.")
     trainer: Trainer = trainer_setting("momentum")
+    # At the scale of the textbook's start, most wavelets lie far from every row.
+    weight_range: float | None = setting(default=0.5, gt=0, le=1000, description="A weight search's reach.")
 
     def architecture(self, inputs: int, targets: int) -> Architecture:
         return Architecture((inputs, *self.hidden, targets), "morlet")

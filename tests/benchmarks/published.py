@@ -1,60 +1,79 @@
-"""The published methods through the command line.
+"""The published methods, on concrete.csv, energy.csv and yacht.csv.
 
-python tests/benchmarks/published.py recipes DATA_FOLDER    the seven recipes on concrete.csv, 3 seeds each
-python tests/benchmarks/published.py pairs DATA_FOLDER      every optimizer, model and search; and yacht.csv
+python tests/benchmarks/published.py recipes DATA_FOLDER    the recipes, or those named next, on three tables
+python tests/benchmarks/published.py solved DATA_FOLDER     the output layer, solved or searched
+python tests/benchmarks/published.py pairs DATA_FOLDER      every optimizer, model and search
 """
 
-import json
 import sys
-import tempfile
 from itertools import product
 from pathlib import Path
 
 import numpy as np
-from click.testing import CliRunner
 from harness import heading, row
 
-from hybridopt.cli import main
+import hybridopt
 from hybridopt.defaults import RECIPES
 
 OPTIMIZERS, MODELS = ("woa", "nrbo", "dbo", "idbo", "ga", "ga-sa"), ("dbn", "bp", "wnn")
+TABLES = {"concrete": {}, "energy": {"target": "heating_load", "ignore": "cooling_load"}, "yacht": {}}
+SEEDS = range(100, 108)  # the recipes' settings were chosen on seeds below 100
 
 
 def combine(data, options):
-    """The run's JSON, its test RMSE, and that of the untuned model and of the linear fit."""
-    with tempfile.TemporaryDirectory() as folder:
-        words = ["combine", str(data), *options.split(), "--jobs", "1", "--out", folder, "--json"]
-        run = json.loads(CliRunner().invoke(main, words, catch_exceptions=False).stdout)
-    target = run["targets"][0]
-    return run, *(metrics[target]["test"]["rmse"] for metrics in (run["metrics"], *run["baselines"].values()))
+    """The run's record of its starts, its test RMSE, and that of the untuned model and of the linear fit."""
+    run = hybridopt.combine(data, jobs=1, **options)
+    target = run.model.targets[0]
+    scores = run.metrics, *run.baselines.values()
+    return run.start_comparison, *(metrics[target]["test"]["rmse"] for metrics in scores)
 
 
-def recipes(folder):
-    heading("Recipe", "Test RMSE", "Untuned", "Linear fit", "Random starts as good")
-    for name in RECIPES:
-        runs, *errors = zip(
-            *(combine(folder / "concrete.csv", f"--recipe {name} --seed {s}") for s in range(3)), strict=True
-        )
-        starts = [run["start_comparison"] for run in runs if run["start_comparison"]]
-        as_good = sum(s["random_starts_as_good"] for s in starts), sum(s["random"]["starts"] for s in starts)
-        row(
-            f"`{name}`", *(f"{np.mean(e):.2f}" for e in errors), "{} of {}".format(*as_good) if starts else ""
-        )
+def recipes(folder, *names):
+    heading("Recipe", "Seeds", *TABLES, "Ratio", "Random starts as good")
+    for name in names or RECIPES:
+        seeds = SEEDS[: 3 if RECIPES[name].search == "hyper" else None]  # such a run makes 600 fits
+        row(f"`{name}`", len(seeds), *against_untuned(folder, {"recipe": name}, seeds))
+
+
+def solved(folder):
+    heading("Model", "Output layer", *TABLES, "Ratio", "Random starts as good")
+    for model, solve in product(MODELS, (False, True)):
+        options = {
+            "model": model,
+            "search": "weights",
+            "optimizer": "dbo",
+            "settings": {"model.solve_output": solve},
+        }
+        row(f"`{model}`", "solved" if solve else "searched", *against_untuned(folder, options, SEEDS[:4]))
+
+
+def against_untuned(folder, options, seeds):
+    """Each table's mean test RMSE, tuned and untuned; the ratios' geometric mean; the random starts."""
+    means, starts = [], []
+    for table, columns in TABLES.items():
+        runs = [combine(folder / f"{table}.csv", options | columns | {"seed": seed}) for seed in seeds]
+        means.append(np.mean([errors[:2] for _, *errors in runs], axis=0))
+        starts += [compared for compared, *_ in runs if compared]
+    ratio = np.exp(np.mean([np.log(tuned / untuned) for tuned, untuned in means]))
+    as_good = sum(s["random_starts_as_good"] for s in starts), sum(s["random"]["starts"] for s in starts)
+    cells = [f"{tuned:#.3g} ({untuned:#.3g})" for tuned, untuned in means]
+    return *cells, f"{ratio:.2f}", "{} of {}".format(*as_good) if starts else ""
 
 
 def pairs(folder):
     heading("Data", "Options", "Model", *OPTIMIZERS, "Linear fit")
     cases = [
-        ("yacht", ""),
-        ("concrete", ""),
-        *(("concrete", f"--search {s} --effort quick --budget 12") for s in ("weights", "both")),
+        ("yacht", {}),
+        ("concrete", {}),
+        *(("concrete", {"search": s, "effort": "quick", "budget": 12}) for s in ("weights", "both")),
     ]
     for (name, options), model in product(cases, MODELS):
         runs = [
-            combine(folder / f"{name}.csv", f"--opt {opt} --model {model} {options}") for opt in OPTIMIZERS
+            combine(folder / f"{name}.csv", {"optimizer": opt, "model": model, **options})
+            for opt in OPTIMIZERS
         ]
         row(name, options or "defaults", model, *(f"{run[1]:.2f}" for run in runs), f"{runs[0][3]:.2f}")
 
 
 if __name__ == "__main__":
-    {"recipes": recipes, "pairs": pairs}[sys.argv[1]](Path(sys.argv[2]))
+    {"recipes": recipes, "solved": solved, "pairs": pairs}[sys.argv[1]](Path(sys.argv[2]), *sys.argv[3:])

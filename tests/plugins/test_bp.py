@@ -68,7 +68,11 @@ def test_impossible_layer_sizes_are_refused(typed):
 
 
 def test_inner_epochs_train_on_the_training_rows_only():
-    model, train, judged = BP(hidden=4, inner_epochs=5, weight_range=3), np.arange(200), np.arange(200, 300)
+    model, train, judged = (
+        BP(hidden=4, inner_epochs=5, weight_range=3, solve_output=False),
+        np.arange(200),
+        np.arange(200, 300),
+    )
     spoilt = np.vstack([Y[train], Y[judged] + 9])
     weights, blind = (model.weight_space(X, y, np.random.default_rng(0)) for y in (Y, spoilt))
     vectors = np.random.default_rng(1).uniform(-1, 1, (2, 22))

@@ -49,7 +49,10 @@ def test_pre_training_learns_the_patterns_in_the_data():
 
 
 def test_a_weight_search_looks_around_the_pre_trained_weights():
-    weights, rows = DBN(hidden=(5, 4)).weight_space(X, Y, np.random.default_rng(0)), np.arange(20)
+    weights, rows = (
+        DBN(hidden=(5, 4), solve_output=False).weight_space(X, Y, np.random.default_rng(0)),
+        np.arange(20),
+    )
     starts = weights.starts(40, np.random.default_rng(0))
     assert (weights.upper == 0.5).all() and (weights.lower == -0.5).all()
     assert not starts[0].any() and starts[1:].std() == pytest.approx(0.05 * 0.5, rel=0.1)

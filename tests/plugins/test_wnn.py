@@ -41,7 +41,7 @@ def test_a_dilation_that_wants_to_vanish_stops_at_its_floor(trainer):
 
 
 def test_a_weight_search_covers_dilations_and_translations():
-    weights = WNN(hidden=5, weight_range=3).weight_space(X, Y, np.random.default_rng(0))
+    weights = WNN(hidden=5, weight_range=3, solve_output=False).weight_space(X, Y, np.random.default_rng(0))
     assert len(weights.lower) == 2 * 5 + 3 * 5 + 5 * 2 + 2
     for bound, dilation, other in (weights.lower, 0.5, -3), (weights.upper, 2, 3):
         for name, part in weights.parts(bound).items():

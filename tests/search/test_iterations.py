@@ -78,7 +78,7 @@ def test_in_a_study_those_without_generations_get_the_largest_budget():
 @pytest.mark.parametrize(
     ("call", "words"),
     [
-        (lambda: batches("hybrid", iterations=5), "does not count generations"),
+        (lambda: batches("hybrid", iterations=5), "has none"),
         (lambda: batches("woa", iterations=5, budget=100), "either"),
         (lambda: batches("woa", iterations=0), "cannot be 0"),
         (lambda: batches("woa", iterations=100_000, population=1000), "the limit is"),
@@ -86,7 +86,7 @@ def test_in_a_study_those_without_generations_get_the_largest_budget():
         (lambda: make_plan("woa", iterations=5), "needs one model"),
         (lambda: make_plan(recipe="ga-bp", iterations=5, budget=100), "either"),
         (lambda: make_plan("woa", "bp", iterations=5, warm_start=True), "outside the generations"),
-        (lambda: plan_bench("tpe", iterations=5), "does not count generations"),
+        (lambda: plan_bench("tpe", iterations=5), "has none"),
         (lambda: plan_bench("woa", iterations=5, budget=100), "either"),
         (lambda: plan_comparison(TABLE, iterations=5, budget=100), "either"),
         (lambda: plan_comparison(TABLE, iterations=5, tune=3), "one budget"),
