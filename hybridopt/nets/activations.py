@@ -6,12 +6,13 @@ from typing import Any, get_args
 from hybridopt.compiling import subroutine
 from hybridopt.graph import MORLET_FREQUENCY, ActivationName
 from hybridopt.nets.lanes import Lanes
-from hybridopt.nets.simd import Cell, fill, lanewise
+from hybridopt.nets.simd import Cell, at, copy, fill, lanewise
 
 NAMES: tuple[ActivationName, ...] = get_args(ActivationName)
 LINEAR, TANH, SIGMOID, RELU, SILU, MORLET = map(
     NAMES.index, ("linear", "tanh", "sigmoid", "relu", "silu", "morlet")
 )
+_LEAST_SCORE = -20  # below the highest; smaller probabilities would lead to slow denormal gradients
 _interleaved = partial(lanewise, vectors=4)
 
 
@@ -72,3 +73,38 @@ def activate(code: int, count: int, units: Any, slopes: Any) -> None:
         _morlet(count, (units, slopes))
     else:
         fill(count, (slopes, 1.0))
+
+
+@lanewise
+def _highest(top: Cell, score: Cell) -> None:
+    top.set(top.get().where("<", score.get(), score.get(), top.get()))
+
+
+@lanewise
+def _exponentiate(score: Cell, top: Cell) -> None:
+    score.set((score.get() - top.get()).at_least(_LEAST_SCORE).exp())
+
+
+@lanewise
+def _add(total: Cell, term: Cell) -> None:
+    total.set(total.get() + term.get())
+
+
+@lanewise
+def _divide(term: Cell, total: Cell) -> None:
+    term.set(term.get() / total.get())
+
+
+@subroutine
+def softmax(scores: Any, classes: int, line: int, spare: Any) -> None:
+    """Turn the classes' lines of scores into probabilities. `spare` is a line to work in."""
+    copy(line, (spare, scores))
+    for start in range(line, classes * line, line):
+        _highest(line, (spare, at(scores, start)))
+    for start in range(0, classes * line, line):
+        _exponentiate(line, (at(scores, start), spare))
+    copy(line, (spare, scores))
+    for start in range(line, classes * line, line):
+        _add(line, (spare, at(scores, start)))
+    for start in range(0, classes * line, line):
+        _divide(line, (at(scores, start), spare))

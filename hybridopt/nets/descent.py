@@ -1,4 +1,7 @@
-"""Mini-batch training by Adam or by gradient descent with momentum, on E = Σwe² / (2 · batch rows)."""
+"""Mini-batch training by Adam or by gradient descent with momentum, on E = Σwe² / (2 · batch rows).
+
+For classes, E is the mean cross-entropy. Its gradient has the same form, with e = softmax(outputs) - y.
+"""
 
 import math
 from typing import Any
@@ -6,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from hybridopt.compiling import kernel, subroutine
+from hybridopt.nets.activations import softmax
 from hybridopt.nets.architecture import BLOCK, Architecture, layout_of
 from hybridopt.nets.lanes import Lanes
 from hybridopt.nets.passes import backward, fold_wavelet, forward, sum_gradient, unfold_wavelet
@@ -77,7 +81,7 @@ def _batch_gradient(
 ) -> float:
     """Fill the gradient for one batch, and return its sum of squared errors."""
     weights, gradient = state[0], state[1]
-    X, y, sample_weight, weighted = data
+    X, y, sample_weight, weighted, classify = data
     last, inputs = layers[len(layers) - 1], layers[0].inputs
     block, deltas = at(scratch, batch), at(scratch, last.deltas)
     squares, share = 0.0, 1 / rows
@@ -87,6 +91,8 @@ def _batch_gradient(
         line = whole_vectors(scratch, count)
         gather(block, inputs, X, inputs, at(picks, first), count)
         outputs = forward(layers, weights, scratch, batch, count)
+        if classify:
+            softmax(outputs, last.outputs, line, deltas)
         for target in range(last.outputs):
             errors = at(deltas, target * line)
             for row in range(count):
@@ -108,9 +114,9 @@ def _descend(
 ) -> None:
     state = (start_of(arrays[0]), start_of(arrays[1]), start_of(arrays[2]), start_of(arrays[3]))
     scratch = start_of(arrays[4])
-    data = (start_of(arrays[5]), start_of(arrays[6]), start_of(arrays[7]), len(arrays[7]) > 0)
     first_epoch, last_epoch, batch_size, counter = plan
-    adam, memory, decay = rule
+    adam, memory, decay, classify = rule
+    data = (start_of(arrays[5]), start_of(arrays[6]), start_of(arrays[7]), len(arrays[7]) > 0, classify)
     rows = len(order)
     steps = first_epoch * ((rows + batch_size - 1) // batch_size)
     mean_bias, square_bias = math.pow(memory, float(steps)), math.pow(ADAM_SQUARE_MEMORY, float(steps))
@@ -154,6 +160,7 @@ class Descent:
         weight_decay: float = 0.0,
         dtype: Any = np.float32,
         sample_weight: Floats | None = None,
+        classify: bool = False,
     ) -> None:
         self._order = np.arange(len(X), dtype=np.int32)
         if sample_weight is not None and batch_size < len(X):
@@ -167,7 +174,7 @@ class Descent:
         self._rates = np.array(rates, dtype=float)
         self._losses = np.full(len(rates) - 1, np.nan)
         self._plan = min(batch_size, len(X)), first_counter(rng)
-        self._rule = adam, float(momentum), float(weight_decay)
+        self._rule = adam, float(momentum), float(weight_decay), classify
         self._epoch = 0
 
     @property

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 from numba.extending import get_cython_function_address
 
-from hybridopt.compiling import kernel
+from hybridopt.compiling import kernel, subroutine
 from hybridopt.errors import InputError
 from hybridopt.i18n import tr
+from hybridopt.nets.activations import softmax
 from hybridopt.nets.architecture import BLOCK, MIN_DILATION, Architecture, layout_of
 from hybridopt.nets.network import predict_population
+from hybridopt.nets.output_layer import log_softmax
 from hybridopt.nets.passes import backward, fold_wavelet, forward_from, sum_gradient, unfold_wavelet
 from hybridopt.nets.products import multiply
 from hybridopt.nets.simd import aligned_zeros, at, fill, for_kernel, padded, scale, start_of, whole_vectors
@@ -75,10 +77,19 @@ def trace_of_inverse(factor: Floats) -> float:
     return float(np.vdot(inverse, inverse))
 
 
+@subroutine
+def _class_deltas(deltas: Any, p: Any, classes: int, line: int, target: int) -> None:
+    """√p_t (unit vector t - p). Their outer products sum to diag(p) - ppᵀ, the cross-entropy's curvature."""
+    for row in range(line):
+        root = math.sqrt(p[target * line + row])
+        for other in range(classes):
+            deltas[other * line + row] = root * ((other == target) - p[other * line + row])
+
+
 @kernel
 def _normal_equations(layers: Any, batch: int, slots: Any, arrays: Any, data: Any, product: Any) -> None:
     """Add the lower triangle of [J e]ᵀ[J e] to `product`, a block of Jacobian rows at a time."""
-    X, y, sample_weight = data
+    X, y, sample_weight, classify = data
     weights, gradient = start_of(arrays[0]), start_of(arrays[1])
     scratch, jacobian = start_of(arrays[2]), start_of(arrays[3])
     (rows, inputs), (size, width) = X.shape, product.shape
@@ -89,9 +100,14 @@ def _normal_equations(layers: Any, batch: int, slots: Any, arrays: Any, data: An
         count = min(BLOCK, rows - first)
         block, line = at(start_of(X), first * inputs), whole_vectors(scratch, count)
         outputs = forward_from(layers, weights, scratch, batch, block, count)
+        if classify:
+            softmax(outputs, last.outputs, line, deltas)
         for target in range(last.outputs):
-            fill(last.outputs * line, (deltas, 0.0))
-            fill(line, (at(deltas, target * line), 1.0))
+            if classify:
+                _class_deltas(deltas, outputs, last.outputs, line, target)
+            else:
+                fill(last.outputs * line, (deltas, 0.0))
+                fill(line, (at(deltas, target * line), 1.0))
             backward(layers, weights, scratch, count)
             for row in range(count):
                 sum_gradient(layers, gradient, scratch, (row, 1, count, 0))
@@ -100,6 +116,8 @@ def _normal_equations(layers: Any, batch: int, slots: Any, arrays: Any, data: An
                 for i in range(size - 1):
                     slopes[i] = gradient[places[i]]
                 slopes[size - 1] = outputs[target * line + row] - y[first + row, target]
+                if classify:
+                    slopes[size - 1] /= math.sqrt(outputs[target * line + row])
                 if len(sample_weight):
                     scale(size, (slopes, math.sqrt(sample_weight[first + row])))
             for top in range(0, size, _PANEL):
@@ -109,26 +127,46 @@ def _normal_equations(layers: Any, batch: int, slots: Any, arrays: Any, data: An
 
 
 def normal_equations(
-    architecture: Architecture, vector: Floats, X: Floats, y: Floats, sample_weight: Floats | None = None
+    architecture: Architecture,
+    vector: Floats,
+    X: Floats,
+    y: Floats,
+    sample_weight: Floats | None = None,
+    classify: bool = False,
 ) -> tuple[Floats, Floats]:
-    """JᵀJ (its lower triangle) and Jᵀe, where e = √w (prediction - y) and J = de/dθ."""
+    """JᵀJ (its lower triangle) and Jᵀe, where e = √w (prediction - y) and J = de/dθ.
+
+    For classes, they are the Gauss-Newton matrix and the gradient of the summed cross-entropy.
+    """
     layout, size = layout_of(architecture, np.float64), architecture.weight_count + 1
     width = padded(size, np.float64)
     product = aligned_zeros(size * width, np.float64).reshape(size, width)
     arrays = layout.pad(vector), layout.zeros(), layout.scratch(), aligned_zeros(BLOCK * width, np.float64)
     X, y = np.require(X, float, ["C", "W"]), np.require(y, float, ["C", "W"])
-    data = X, y, for_kernel(sample_weight, np.float64)
+    data = X, y, for_kernel(sample_weight, np.float64), classify
     _normal_equations(layout.layers, layout.batch, layout.slots, arrays, data, product)
     return product[:-1, : size - 1], product[-1, : size - 1]
 
 
-def squared_error(errors: Floats, sample_weight: Floats | None) -> float:
-    """Σwe² of (rows, targets) errors."""
-    return float(np.vdot(errors, errors if sample_weight is None else sample_weight[:, None] * errors))
+def _weighted_sum(a: Floats, b: Floats, sample_weight: Floats | None) -> float:
+    return float(np.vdot(a, b if sample_weight is None else sample_weight[:, None] * b))
+
+
+def loss_and_squares(
+    outputs: Floats, y: Floats, sample_weight: Floats | None, classify: bool
+) -> tuple[float, float]:
+    """What training lowers, and Σwe². They are the same, except for classes.
+
+    There the loss is twice the summed cross-entropy, and e is the error of the probabilities.
+    """
+    logs = log_softmax(outputs, axis=1) if classify else None
+    errors = (outputs if logs is None else np.exp(logs)) - y
+    squares = _weighted_sum(errors, errors, sample_weight)
+    return squares if logs is None else -2 * _weighted_sum(y, logs, sample_weight), squares
 
 
 class Levenberg:
-    """One training run on Σwe² + penalty · Σθ². If `bayesian`, the evidence sets the penalty; else 0."""
+    """One training run on the loss + penalty · Σθ². If `bayesian`, the evidence sets the penalty; else 0."""
 
     def __init__(
         self,
@@ -140,16 +178,17 @@ class Levenberg:
         epochs: int,
         bayesian: bool,
         sample_weight: Floats | None = None,
+        classify: bool = False,
     ) -> None:
         if (weights := architecture.weight_count) > MAX_LM_WEIGHTS:
             limit = tr(t"Levenberg-Marquardt is limited to {MAX_LM_WEIGHTS:,} weights.")
             raise InputError(tr(t"{limit} This network has {weights:,}. Use fewer units, or Adam."))
         self._architecture, self._epochs, self._bayesian = architecture, epochs, bayesian
         self._X, self._y = np.require(X, float, ["C", "W"]), np.require(y, float, ["C", "W"])
-        self._sample_weight = sample_weight
+        self._sample_weight, self._classify = sample_weight, classify
         self.vector = np.array(start, dtype=float)
         self.penalty = _FIRST_PENALTY if bayesian else 0.0
-        self._mu, self._squares = _FIRST_MU, self._squared_error(self.vector)
+        self._mu, self._loss = _FIRST_MU, self._measure(self.vector)[0]
         self._losses: list[float] = []
 
     @property
@@ -161,18 +200,18 @@ class Levenberg:
         going = all(self._step() for _ in range(min(epochs, self._epochs - len(self._losses))))
         return going and len(self._losses) < self._epochs
 
-    def _squared_error(self, vector: Floats) -> float:
-        errors = predict_population(self._architecture, vector[None], self._X)[0] - self._y
-        return squared_error(errors, self._sample_weight)
+    def _measure(self, vector: Floats) -> tuple[float, float]:
+        outputs = predict_population(self._architecture, vector[None], self._X)[0]
+        return loss_and_squares(outputs, self._y, self._sample_weight, self._classify)
 
     def _step(self) -> bool:
         curvature, slope = normal_equations(
-            self._architecture, self.vector, self._X, self._y, self._sample_weight
+            self._architecture, self.vector, self._X, self._y, self._sample_weight, self._classify
         )
         slope = slope + self.penalty * self.vector
         if 2 * np.linalg.norm(slope) / self._y.size < _MIN_GRADIENT:
             return False
-        objective = self._squares + self.penalty * (self.vector @ self.vector)
+        objective = self._loss + self.penalty * (self.vector @ self.vector)
         while self._mu <= _MAX_MU:
             factor = damped_factor(curvature, self._mu + self.penalty)
             if factor is not None:
@@ -180,9 +219,9 @@ class Levenberg:
                 if self._architecture.wavelet:
                     dilations = self._architecture.parts(trial)["dilations"]
                     np.maximum(dilations, MIN_DILATION, out=dilations)
-                squares = self._squared_error(trial)
-                if squares + self.penalty * (trial @ trial) < objective:
-                    self.vector, self._squares, self._mu = trial, squares, max(0.1 * self._mu, _MIN_MU)
+                loss, squares = self._measure(trial)
+                if loss + self.penalty * (trial @ trial) < objective:
+                    self.vector, self._loss, self._mu = trial, loss, max(0.1 * self._mu, _MIN_MU)
                     self._losses.append(squares / self._y.size)
                     if self._bayesian:
                         self._reestimate_penalty(curvature)
@@ -197,7 +236,8 @@ class Levenberg:
             self.penalty *= 2
             return
         determined = len(self.vector) - self.penalty * trace_of_inverse(factor)
-        noise = self._squares / max(self._y.size - determined, 1.0)
+        # The cross-entropy is a likelihood as it stands, with no noise to estimate.
+        noise = 1.0 if self._classify else self._loss / max(self._y.size - determined, 1.0)
         estimate = determined * noise / max(self.vector @ self.vector, 1e-12)
         # Early errors are not noise. Taken at face value, they would shrink the network to a constant.
         self.penalty = float(max(min(estimate, 1.5 * self.penalty), 1e-10))

@@ -108,10 +108,14 @@ class NetworkModel(TransformedTargetModel):
         return replace(self.usual_training(rows), **{k: v for k, v in stated.items() if v is not None})
 
     def capabilities(self) -> Capabilities:
-        """A plugin that overrides `fit` or `weight_space` without `sample_weight` cannot weigh rows."""
-        methods = self.fit, self.weight_space
+        """A plugin that overrides `fit` or `weight_space` can do what its keywords allow."""
+        of_fit, of_search = (
+            inspect.signature(one).parameters.keys() for one in (self.fit, self.weight_space)
+        )
+        keywords = of_fit & of_search
         return Capabilities(
-            sample_weight=all("sample_weight" in inspect.signature(one).parameters for one in methods),
+            tasks=Capabilities.tasks + (("classification",) if "classify" in keywords else ()),
+            sample_weight="sample_weight" in keywords,
             fit_cost="high" if self.inner_epochs else "low",
             display_name=self.display_name,
         )
@@ -121,25 +125,42 @@ class NetworkModel(TransformedTargetModel):
         return replace(super().preparation(), scaling=scaling, pieces=self.pieces)
 
     def fit(
-        self, X: Floats, y: Floats, rng: np.random.Generator, sample_weight: Floats | None = None
+        self,
+        X: Floats,
+        y: Floats,
+        rng: np.random.Generator,
+        sample_weight: Floats | None = None,
+        classify: bool = False,
     ) -> Network:
-        architecture = self.architecture(X.shape[1], y.shape[1])
+        architecture, training = self._setup(X, y, classify)
         start = self.starting_weights(architecture, X, rng)
-        return train(architecture, start, X, y, rng, self.training(*y.shape), sample_weight)
+        return train(architecture, start, X, y, rng, training, sample_weight)
+
+    def _setup(self, X: Floats, y: Floats, classify: bool) -> tuple[Architecture, Training]:
+        architecture, training = self.architecture(X.shape[1], y.shape[1]), self.training(*y.shape)
+        if not classify:
+            return architecture, training
+        # The softmax takes the place of a bounded output unit.
+        return replace(architecture, output_activation="linear"), replace(training, classify=True)
 
     def restore(self, arrays: Arrays, version: int) -> Network:
         return Network.from_arrays(arrays)
 
     def weight_space(
-        self, X: Floats, y: Floats, rng: np.random.Generator, sample_weight: Floats | None = None
+        self,
+        X: Floats,
+        y: Floats,
+        rng: np.random.Generator,
+        sample_weight: Floats | None = None,
+        classify: bool = False,
     ) -> NetworkWeights:
-        architecture = self.architecture(X.shape[1], y.shape[1])
+        architecture, training = self._setup(X, y, classify)
         upper = np.abs(self.starting_weights(architecture, X, rng))
         for part in architecture.parts(upper).values():
             part[:] = self.weight_range or part.max() or 1.0
         solved = self.solve_output and architecture.output_activation == "linear"
         upper = upper[: architecture.hidden_layers.weight_count] if solved else upper
-        training, seed = self.training(*y.shape), int(rng.integers(2**62))
+        seed = int(rng.integers(2**62))
         return NetworkWeights(
             architecture,
             X,
@@ -157,18 +178,21 @@ class NetworkModel(TransformedTargetModel):
         """Only what the trainer can use is searched. Unless the trainer was stated, that is mostly Adam."""
         trainer = self.given().get("trainer", "adam")
         if trainer == "adam":
-            transform = self.transform_space("log", "sqrt", "none", "none", "none", "sqrt")
+            transform = (
+                {} if shape.classify else self.transform_space("log", "sqrt", "none", "none", "none", "sqrt")
+            )
             return adam_space(shape, offer_bayes=not self.given()) | transform
         if trainer == "momentum":
             width = Integer(4, 64, log=True)
             rate = Real(0.01, 0.5, log=True)
             return {"hidden.0": width, "hidden.1": width, "epochs": Integer(100, 1000), "learning_rate": rate}
         most = max(2, min(30, MAX_LM_WEIGHTS // (shape.inputs + shape.targets + 4)))
-        return {"hidden.0": Integer(2, most, log=True), **self.transform_space("none", "sqrt")}
+        transform = {} if shape.classify else self.transform_space("none", "sqrt")
+        return {"hidden.0": Integer(2, most, log=True), **transform}
 
     def starts(self, shape: Shape) -> list[dict[str, Any]]:
         space = self.space(shape)
-        return general_starts(space) if "pieces" in space else []
+        return general_starts(space, shape) if "pieces" in space else []
 
     def configure(self, values: Mapping[str, Any], shape: Shape) -> Self:
         """A large network gets fewer epochs, so that no candidate costs far more than the rest.

@@ -21,6 +21,15 @@ _STARTS = (
     ("adam", 0.5, 2, "silu", 8, 0.15, 0.006, 0.7, "none"),  # noisy
     ("bayes", 0.7, 2, "silu", 0, 0.3, 0.02, 0.01, "none"),  # a few rows of a smooth law
 )
+# Classes hold less information than numbers, so they are learnt sooner and need more decay.
+_CLASS_STARTS = (
+    ("adam", 1.0, 1, "relu", 16, 0.15, 0.01, 0.6, "none"),  # thresholds
+    ("adam", 0.7, 1, "relu", 8, 0.1, 0.005, 4.0, "none"),  # classes that overlap widely
+    ("adam", 0.7, 1, "relu", 0, 0.1, 0.01, 0.5, "none"),  # smooth borders
+    ("adam", 0.7, 2, "silu", 8, 0.75, 0.01, 0.1, "none"),  # classes that separate
+    ("adam", 0.7, 1, "tanh", 8, 0.2, 0.01, 1.5, "none"),  # some overlap
+    ("bayes", 0.5, 1, "tanh", 0, 0.3, 0.02, 0.1, "none"),  # a few rows
+)
 
 
 def batch_size_for(rows: int) -> int:
@@ -62,23 +71,25 @@ def suits_levenberg(weights: int, shape: Shape) -> bool:
 def adam_space(shape: Shape, *, offer_bayes: bool) -> dict[str, Variable]:
     """Optimizers are drawn to the middle of the box, so the safest option of each choice sits there."""
     width = Integer(4, widest_layer(shape), log=True)
+    fewest, most = epoch_range(shape)
+    epochs = (max(2, fewest // 3), max(4, round(0.4 * most))) if shape.classify else (fewest, most)
     small = offer_bayes and most_bayes_units(shape) >= 3
     return {
         "hidden.0": width,
         "hidden.1": width,
         LAYERS: Integer(1, 3),
         "trainer": Choice(("adam", "adam", "adam", "bayes") if small else ("adam",)),
-        "epochs": Integer(*epoch_range(shape), log=True),
+        "epochs": Integer(*epochs, log=True),
         "learning_rate": Real(2e-3, 0.06, log=True),
-        "weight_decay": Real(3e-3, 3.0, log=True),
+        "weight_decay": Real(0.03, 8.0, log=True) if shape.classify else Real(3e-3, 3.0, log=True),
         "pieces": Choice(piece_options(shape)),
     }
 
 
-def general_starts(space: Mapping[str, Variable]) -> list[dict[str, Any]]:
-    """`_STARTS`, each moved to the nearest point of an `adam_space`."""
+def general_starts(space: Mapping[str, Variable], shape: Shape) -> list[dict[str, Any]]:
+    """The starts for the task, each moved to the nearest point of an `adam_space`."""
     starts = []
-    for row in _STARTS:
+    for row in _CLASS_STARTS if shape.classify else _STARTS:
         wishes: dict[str, Any] = dict(zip((*_START_FIELDS, "target_transform"), row, strict=True))
         wishes["hidden.0"] = wishes["hidden.1"] = wishes["width"]
         starts.append({name: _nearest(name, space[name], wishes[name]) for name in wishes if name in space})

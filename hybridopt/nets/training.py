@@ -9,7 +9,7 @@ from hybridopt.errors import SearchError
 from hybridopt.i18n import tr
 from hybridopt.nets.architecture import Architecture
 from hybridopt.nets.descent import Descent
-from hybridopt.nets.levenberg import Levenberg, squared_error
+from hybridopt.nets.levenberg import Levenberg, loss_and_squares
 from hybridopt.nets.network import Network, predict_population
 from hybridopt.nets.output_layer import solve_output
 from hybridopt.protocols import Arrays, Indices
@@ -23,7 +23,11 @@ _WORK_PER_CALL = 2e9  # weights x rows x epochs in one compiled call, which Ctrl
 
 @dataclass(frozen=True)
 class Training:
-    """How to train. The descent trainers minimise Σwe² / (2 · batch rows), with w a row's weight."""
+    """How to train. The descent trainers minimise Σwe² / (2 · batch rows), with w a row's weight.
+
+    With `classify`, y has a column per class, and all trainers minimise the cross-entropy of the outputs'
+    softmax. The losses and the goal are then the MSE of the probabilities.
+    """
 
     trainer: Trainer
     epochs: int
@@ -36,6 +40,7 @@ class Training:
     min_gradient: float = 0.0
     validation_share: float = 0.0
     patience: int = 6
+    classify: bool = False
 
     def rates(self) -> Floats:
         progress = np.linspace(0, 1, self.epochs + 1)
@@ -76,7 +81,11 @@ def train(
     task = architecture, start, X, y
     if how.trainer in ("lm", "bayes"):
         run = Levenberg(
-            *task, epochs=how.epochs, bayesian=how.trainer == "bayes", sample_weight=sample_weight
+            *task,
+            epochs=how.epochs,
+            bayesian=how.trainer == "bayes",
+            sample_weight=sample_weight,
+            classify=how.classify,
         )
     else:
         run = Descent(
@@ -88,10 +97,13 @@ def train(
             momentum=how.momentum,
             weight_decay=how.weight_decay,
             sample_weight=sample_weight,
+            classify=how.classify,
         )
 
-    def error(X: Floats, y: Floats, sample_weight: Floats | None) -> float:
-        return squared_error(Network(architecture, run.vector).predict(X) - y, sample_weight) / y.size
+    def loss_and_mse(X: Floats, y: Floats, sample_weight: Floats | None) -> tuple[float, float]:
+        outputs = Network(architecture, run.vector).predict(X)
+        loss, squares = loss_and_squares(outputs, y, sample_weight, how.classify)
+        return loss / y.size, squares / y.size
 
     watched = held is not None or how.goal > 0 or how.min_gradient > 0
     stride = 1 if watched else max(1, int(_WORK_PER_CALL / (architecture.weight_count * len(X))))
@@ -101,9 +113,9 @@ def train(
         going = run.advance(stride)
         if held is not None:
             misses += 1
-            if (validation_error := error(*validation)) < best_error:
+            if (validation_error := loss_and_mse(*validation)[0]) < best_error:
                 best, best_error, misses = run.vector, validation_error, 0
-        if misses >= how.patience or (how.goal > 0 and error(X, y, sample_weight) <= how.goal):
+        if misses >= how.patience or (how.goal > 0 and loss_and_mse(X, y, sample_weight)[1] <= how.goal):
             break
         if how.min_gradient and isinstance(run, Descent) and np.linalg.norm(run.gradient) < how.min_gradient:
             break
@@ -167,7 +179,9 @@ class NetworkWeights:
         if self.output_penalty is None:
             return vectors
         X, y, sample_weight = self.X[rows], self.y[rows], _of_rows(self.sample_weight, rows)
-        return solve_output(self.architecture, vectors, X, y, self.output_penalty, sample_weight)
+        return solve_output(
+            self.architecture, vectors, X, y, self.output_penalty, sample_weight, self.training.classify
+        )
 
     def _trained(self, start: Floats, rows: Indices, rng: np.random.Generator, how: Training) -> Network:
         X, y = self.X[rows], self.y[rows]

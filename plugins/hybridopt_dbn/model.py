@@ -84,10 +84,15 @@ class DBN(NetworkModel):
         return space
 
     def weight_space(
-        self, X: Floats, y: Floats, rng: np.random.Generator, sample_weight: Floats | None = None
+        self,
+        X: Floats,
+        y: Floats,
+        rng: np.random.Generator,
+        sample_weight: Floats | None = None,
+        classify: bool = False,
     ) -> NetworkWeights:
         """Offsets from the pre-trained weights, so that an optimizer's pull to the origin leads to those."""
-        weights = super().weight_space(X, y, rng, sample_weight)
+        weights = super().weight_space(X, y, rng, sample_weight, classify)
         reach = np.full_like(weights.upper, self.weight_range or 0.5)
         return replace(
             weights, lower=-reach, upper=reach, origin=self.starting_weights(weights.architecture, X, rng)

@@ -21,6 +21,9 @@ from hybridopt import (
 from hybridopt.nets import Architecture, Network, NetworkWeights, Training
 
 _MAX_WORK = 1e9  # rows x units², for one fit of a search
+# Activation, weight range x √inputs, and penalty.
+_STARTS = ("sigmoid", 4, 1e-3), ("silu", 2, 0.3), ("relu", 3, 3), ("silu", 4, 1e-4)
+_CLASS_STARTS = ("relu", 3, 3), ("relu", 3, 30), ("relu", 3, 0.3), ("sigmoid", 4, 0.03)
 
 
 class ELM(TransformedTargetModel):
@@ -38,7 +41,9 @@ class ELM(TransformedTargetModel):
     )
 
     def capabilities(self) -> Capabilities:
-        return Capabilities(sample_weight=True, display_name="ELM")
+        return Capabilities(
+            tasks=(*Capabilities.tasks, "classification"), sample_weight=True, display_name="ELM"
+        )
 
     def preparation(self) -> Preparation:
         return replace(super().preparation(), scaling="symmetric", clip=self.activation in ("relu", "silu"))
@@ -50,26 +55,25 @@ class ELM(TransformedTargetModel):
             "hidden": Integer(10, most, log=True),
             "activation": Choice(("tanh", "sigmoid", "silu", "relu")),
             "weight_range": Real(0.5 * reach, 12 * reach, log=True),
-            "penalty": Real(1e-7, 30, log=True),
-            **self.transform_space("sqrt", "none", "none", "log"),
+            "penalty": Real(1e-4, 300, log=True) if shape.classify else Real(1e-7, 30, log=True),
+            **({} if shape.classify else self.transform_space("sqrt", "none", "none", "log")),
         }
 
     def starts(self, shape: Shape) -> list[dict[str, Any]]:
-        """Many units, from nearly linear and heavily penalised to sharp and almost free."""
         space: dict[str, Any] = self.space(shape)
-        shared = {"hidden": space["hidden"].high, "target_transform": "none"}
+        shared = {"hidden": space["hidden"].high} | ({} if shape.classify else {"target_transform": "none"})
         return [
             shared | {"activation": name, "weight_range": reach / shape.inputs**0.5, "penalty": penalty}
-            for name, reach, penalty in (
-                ("sigmoid", 4, 1e-3),
-                ("silu", 2, 0.3),
-                ("relu", 3, 3),
-                ("silu", 4, 1e-4),
-            )
+            for name, reach, penalty in (_CLASS_STARTS if shape.classify else _STARTS)
         ]
 
     def weight_space(
-        self, X: Floats, y: Floats, rng: np.random.Generator, sample_weight: Floats | None = None
+        self,
+        X: Floats,
+        y: Floats,
+        rng: np.random.Generator,
+        sample_weight: Floats | None = None,
+        classify: bool = False,
     ) -> NetworkWeights:
         architecture = Architecture((X.shape[1], self.hidden, y.shape[1]), self.activation)
         reach = np.full(architecture.hidden_layers.weight_count, self.weight_range)
@@ -77,7 +81,7 @@ class ELM(TransformedTargetModel):
             architecture,
             X,
             y,
-            Training("adam", epochs=0),
+            Training("adam", epochs=0, classify=classify),
             -reach,
             reach,
             sample_weight=sample_weight,
@@ -85,9 +89,14 @@ class ELM(TransformedTargetModel):
         )
 
     def fit(
-        self, X: Floats, y: Floats, rng: np.random.Generator, sample_weight: Floats | None = None
+        self,
+        X: Floats,
+        y: Floats,
+        rng: np.random.Generator,
+        sample_weight: Floats | None = None,
+        classify: bool = False,
     ) -> Network:
-        weights = self.weight_space(X, y, rng, sample_weight)
+        weights = self.weight_space(X, y, rng, sample_weight, classify)
         return weights.train(rng.uniform(weights.lower, weights.upper), np.arange(len(X)), rng)
 
     def restore(self, arrays: Arrays, version: int) -> Network:

@@ -48,9 +48,14 @@ class WNN(NetworkModel):
         return vector
 
     def weight_space(
-        self, X: Floats, y: Floats, rng: np.random.Generator, sample_weight: Floats | None = None
+        self,
+        X: Floats,
+        y: Floats,
+        rng: np.random.Generator,
+        sample_weight: Floats | None = None,
+        classify: bool = False,
     ) -> NetworkWeights:
-        weights = super().weight_space(X, y, rng, sample_weight)
+        weights = super().weight_space(X, y, rng, sample_weight, classify)
         for bound, dilation in zip((weights.lower, weights.upper), _DILATIONS, strict=True):
             weights.architecture.parts(bound)["dilations"][:] = dilation
         return weights

@@ -15,11 +15,11 @@ from harness import timed
 BATCH, RATE = 32, 0.003
 
 
-def sklearn_network(hidden, epochs, rate=RATE, seed=0):
-    from sklearn.neural_network import MLPRegressor
+def sklearn_network(hidden, epochs, rate=RATE, seed=0, classify=False):
+    from sklearn.neural_network import MLPClassifier, MLPRegressor
 
     warnings.filterwarnings("ignore", "Stochastic Optimizer")
-    return MLPRegressor(
+    return (MLPClassifier if classify else MLPRegressor)(
         hidden_layer_sizes=hidden,
         activation="tanh",
         alpha=0,

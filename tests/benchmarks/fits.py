@@ -1,6 +1,6 @@
 """One core: fits, RBM pre-training, Levenberg-Marquardt and prediction, each beside its peers.
 
-python tests/benchmarks/fits.py [fit] [rbm] [lm] [predict]
+python tests/benchmarks/fits.py [fit] [classes] [rbm] [lm] [predict]
 """
 
 import json
@@ -99,6 +99,26 @@ def fit():
     print(f"\nThe core's peak: {peak / 1e9:.0f} GFLOP/s")
 
 
+def classes(hidden=(16, 8), epochs=200):
+    """The concrete rows in three grades of strength, with the same batches, rate and epochs on both sides."""
+    X, strength = concrete()
+    X, labels = X.astype(np.float32), np.digitize(strength, np.quantile(strength, [1 / 3, 2 / 3]))
+
+    def ours():
+        model = network(hidden, epochs).plugin
+        return (
+            model.fit(X, np.eye(3)[labels], np.random.default_rng(0), classify=True).predict(X).argmax(axis=1)
+        )
+
+    def theirs():
+        return sklearn_network(hidden, epochs, classify=True).fit(X, labels).predict(X)
+
+    timings = median_seconds(ours, 15), median_seconds(theirs, 3)
+    heading("Rows, layers", "hybridopt: ms (training error rate)", "MLPClassifier", "Ratio")
+    cells = (f"{1e3 * seconds:.1f} ({np.mean(found != labels):.3f})" for seconds, found in timings)
+    row(f"{len(X):,}, {(X.shape[1], *hidden, 3)}", *cells, f"{timings[1][0] / timings[0][0]:.0f}x")
+
+
 def rbm():
     from sklearn.neural_network import BernoulliRBM
 
@@ -176,5 +196,5 @@ if __name__ == "__main__":
 
     use_cores(1)
     with threadpool_limits(1):
-        for part in sys.argv[1:] or ["fit", "rbm", "lm", "predict"]:
-            {"fit": fit, "rbm": rbm, "lm": lm, "predict": predict}[part]()
+        for part in sys.argv[1:] or ["fit", "classes", "rbm", "lm", "predict"]:
+            {"fit": fit, "classes": classes, "rbm": rbm, "lm": lm, "predict": predict}[part]()

@@ -17,7 +17,8 @@ from hybridopt.defaults import RECIPES
 
 OPTIMIZERS, MODELS = ("woa", "nrbo", "dbo", "idbo", "ga", "ga-sa"), ("dbn", "bp", "wnn")
 TABLES = {"concrete": {}, "energy": {"target": "heating_load", "ignore": "cooling_load"}, "yacht": {}}
-SEEDS = range(100, 108)  # the recipes' settings were chosen on seeds below 100
+SEEDS = range(100, 120)  # the recipes' settings were chosen on seeds below 100
+RUNS = {"woa-dbn-cv": 3, "nrbo-dbn": 3, "dbo-bp": 20, "idbo-bp": 20}  # else 8; slow runs, and small gains
 
 
 def combine(data, options):
@@ -31,7 +32,7 @@ def combine(data, options):
 def recipes(folder, *names):
     heading("Recipe", "Seeds", *TABLES, "Ratio", "Random starts as good")
     for name in names or RECIPES:
-        seeds = SEEDS[: 3 if RECIPES[name].search == "hyper" else None]  # such a run makes 600 fits
+        seeds = SEEDS[: RUNS.get(name, 8)]
         row(f"`{name}`", len(seeds), *against_untuned(folder, {"recipe": name}, seeds))
 
 
