@@ -90,10 +90,10 @@ def _iterated(
     """The optimizers and their budgets. Random search, and any without generations, get the largest."""
     if tune:
         raise InputError(tr("@tune compares settings on one budget, so it cannot take @iterations."))
-    rivals = {label: one for label, one in optimizers.items() if label != RANDOM} or optimizers
+    rivals = [label for label in optimizers if label != RANDOM] or [RANDOM]
     # If none counts generations, the first says so.
-    counting = {label: one for label, one in rivals.items() if isinstance(one, HasGenerations)} or rivals
-    fixed = {label: with_iterations(one, iterations) for label, one in counting.items()}
+    counting = [label for label in rivals if isinstance(optimizers[label], HasGenerations)] or rivals
+    fixed = {label: with_iterations(optimizers[label], iterations) for label in counting}
     most = max(budget for _, budget in fixed.values())
     if others := [label for label in optimizers if label not in fixed]:
         note = tr(t"With @iterations, the budgets differ. These get the largest: {others:listed}.")
