@@ -43,7 +43,7 @@ SCREENING_MODEL = "gp", {"length_scale": 3, "prior_width": 1.5, "warp": 0}
 COMPARED_OPTIMIZERS = "woa", "nrbo", "dbo"
 
 # One network, and none of our own aids to the search.
-_AS_PUBLISHED = {"ensemble": 1, "warm_start": False, "cut": False}
+_AS_PUBLISHED = {"ensemble": 1, "warm_start": False, "cut": False, "select": "off"}
 _PUBLISHED_DBN = {"trainer": "momentum"}
 _ALL_WEIGHTS = {"solve_output": False}  # the articles search the output layer too
 

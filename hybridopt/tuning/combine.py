@@ -91,7 +91,7 @@ def combine(
 def open_context(dataset: Dataset, plan: Plan) -> Iterator[TrainingContext]:
     """The workers and the training rows of one run."""
     limits, rng = require_fitting(dataset, plan), partial(stream, plan.options.seed)
-    effort = effort_for(plan.options, len(dataset.train), plan.portfolio)
+    effort = effort_for(plan.options, len(dataset.train), plan.portfolio, len(dataset.schema.inputs))
     with Workers(plan.options.jobs) as workers:
         yield TrainingContext(
             dataset.schema,

@@ -96,7 +96,7 @@ def _with_best_mask(
     context: TrainingContext, chosen: list[Chosen], candidates: list[Candidate]
 ) -> tuple[list[Chosen], Selection]:
     """As in the papers, the result is one set of inputs: that of the best candidate."""
-    masks = [(one.preprocessing or {}).get(LEFT_OUT, ()) for one in candidates[:_VOTERS]]
+    masks = [one.left_out for one in candidates[:_VOTERS]]
     final = context.without(
         masks[0] if len(masks[0]) < len(context.schema.inputs) + context.schema.is_series else ()
     )
@@ -124,7 +124,7 @@ def _search(
     context: TrainingContext, plan: Plan, monitor: Monitor
 ) -> tuple[list[tuple[Candidate, HyperSearch]], list[Fold]]:
     """The candidates of all the models, best first, and the folds that judged them."""
-    folds, options = context.folds_of(plan.fitness), plan.options
+    folds = context.folds_of(plan.fitness)
     context.workers.map(context.screen, [fold.train for fold in folds])
     found: list[tuple[Candidate, HyperSearch]] = []
     failure = None
@@ -132,11 +132,10 @@ def _search(
     ends = np.ceil(np.cumsum(shares) / sum(shares) * context.effort.hyper_budget - 1e-9)
     for model, budget in zip(models, np.diff(ends, prepend=0).astype(int).tolist(), strict=True):
         if budget and not monitor.should_skip_stage():
-            search = HyperSearch(
-                context, model, plan.fitness, folds, monitor, options.cut, options.select == "search"
-            )
+            search = HyperSearch(context, model, plan.fitness, folds, monitor, plan.options)
+            left_out = min((one for one, _ in found), key=lambda one: one.cost).left_out if found else ()
             try:
-                shortlist = search.run(name_of("model", model), plan.optimizer, budget, options.warm_start)
+                shortlist = search.run(name_of("model", model), plan.optimizer, budget, left_out)
                 found += [(candidate, search) for candidate in shortlist]
             except SearchError as error:  # in a portfolio, the other models may still work
                 failure = error

@@ -1,6 +1,6 @@
 """The hyperparameter search: each candidate is trained and judged on the fitness's folds."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import cycle
@@ -11,6 +11,7 @@ import numpy as np
 from hybridopt.defaults import TASK_STARTS
 from hybridopt.errors import SearchError
 from hybridopt.i18n import tr
+from hybridopt.options import RunOptions
 from hybridopt.protocols import Fitness, Optimizer, Problem, SurrogateModel
 from hybridopt.search.warm_start import WarmStarted
 from hybridopt.settings import format_value, settings_of
@@ -35,6 +36,10 @@ class Candidate:
     predictions: list[Floats] | None = None  # per fold; absent if the candidate came from the journal
     preprocessing: Preprocessing | None = None
 
+    @property
+    def left_out(self) -> Sequence[str]:
+        return (self.preprocessing or {}).get(LEFT_OUT, ())
+
 
 class HyperSearch:
     def __init__(
@@ -44,14 +49,14 @@ class HyperSearch:
         fitness: Fitness,
         folds: list[Fold],
         monitor: Monitor,
-        cut: bool,
-        masked: bool = False,
+        options: RunOptions,
     ) -> None:
-        """If `masked`, the optimizer also chooses which inputs a candidate reads."""
         self._context, self._model, self._fitness = context, model, fitness
-        self._folds, self._monitor, self._cut = folds, monitor, cut and len(folds) > 1
+        self._folds, self._monitor, self._cut = folds, monitor, options.cut and len(folds) > 1
+        self._warm_start, masked = options.warm_start, options.select == "search"
         stated = settings_of(model, given_only=True)
         own = {k: v for k, v in model.space(context.shape).items() if k.partition(".")[0] not in stated}
+        own = {} if options.search == "weights" else own  # then only the mask is searched here
         self._mask = {_USE + column.name: column.name for column in context.schema.inputs if masked}
         switches = dict.fromkeys(self._mask, Choice((False, True)))
         self.space = Space(own | _prefixed(context.preprocessing.variables) | switches)
@@ -61,9 +66,11 @@ class HyperSearch:
         self._shortlist: list[Candidate] = []
         self._suggested: set[_Key] = set()
 
-    def run(self, stage: str, optimizer: Optimizer, budget: int, warm_start: bool) -> list[Candidate]:
-        """The best candidates, best first."""
-        space, context = self.space, self._context
+    def run(
+        self, stage: str, optimizer: Optimizer, budget: int, left_out: Collection[str] = ()
+    ) -> list[Candidate]:
+        """The best candidates, best first. A mask starts with all the inputs but those `left_out`."""
+        space, context, warm_start = self.space, self._context, self._warm_start
         suggested = self._model.starts(context.shape) if warm_start and space.free else []
         if context.preprocessing.variables and warm_start:  # each suggestion gets one of the task's starts
             ways = list(context.preprocessing.starts)
@@ -73,7 +80,8 @@ class HyperSearch:
             own = TASK_STARTS.get((context.task.name, stage), {})
             suggested = [start | own | _prefixed(way) for start, way in pairs]
         if self._mask and warm_start:
-            suggested = [start | dict.fromkeys(self._mask, True) for start in suggested or [{}]]
+            mask = {switch: name not in left_out for switch, name in self._mask.items()}
+            suggested = [start | mask for start in suggested or [{}]]
         points = dict.fromkeys(tuple(space.encode(start)) for start in suggested)
         starts = np.array(list(points)).reshape(len(points), len(space.free))
         self._suggested = {_key(values) for values in space.records(starts)}

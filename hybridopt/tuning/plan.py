@@ -41,18 +41,24 @@ class Effort:
     refits: int  # of each chosen candidate, on all the rows
 
 
-def effort_for(options: RunOptions, rows: int, portfolio: bool = False) -> Effort:
+def _stages(options: RunOptions) -> tuple[bool, bool]:
+    """Whether candidates are searched, and whether weights are. A mask of inputs is part of a candidate."""
+    return options.search != "weights" or options.select == "search", options.search != "hyper"
+
+
+def effort_for(options: RunOptions, rows: int, portfolio: bool = False, inputs: int = 0) -> Effort:
     scale, breadth = _SCALE[options.effort], 1 if not portfolio else 0.75 if rows <= SMALL_TABLE else 1.35
     usual_budget = 48 if rows <= 5000 else 32 if rows <= 20_000 else 24 if rows <= 100_000 else 16
-    hyper, weights = round(usual_budget * scale * breadth), round(1500 * scale)
-    if options.budget is not None and options.iterations and options.search == "both":
+    breadth += min(inputs, 48) / 8 * (options.select == "search")
+    hyper, weights, stages = round(usual_budget * scale * breadth), round(1500 * scale), _stages(options)
+    if options.budget is not None and options.iterations and all(stages):
         hyper = weights = options.budget // 2
     elif options.budget is not None:
-        hyper = min(hyper, options.budget // 2) if options.search == "both" else options.budget
-        weights = options.budget - hyper if options.search == "both" else options.budget
+        hyper = min(hyper, options.budget // 2) if all(stages) else options.budget
+        weights = options.budget - hyper if all(stages) else options.budget
     return Effort(
-        hyper_budget=0 if options.search == "weights" else hyper,
-        weight_budget=0 if options.search == "hyper" else weights,
+        hyper_budget=hyper * stages[0],
+        weight_budget=weights * stages[1],
         fit_scale=scale,
         ensemble=options.ensemble
         or round(_ENSEMBLE[options.effort] * (1.6 if portfolio or rows < FEW_ROWS else 1)),
@@ -94,7 +100,7 @@ class Plan:
         """The plan in which each search gets the `budget` that so many generations take."""
         if self.portfolio:
             raise InputError(tr(t"@iterations needs one model, as in @model={DEFAULT_NETWORK}."))
-        searches = 2 if self.options.search == "both" else 1
+        searches = sum(_stages(self.options))
         options = self.options.replace(iterations=iterations, budget=searches * budget, warm_start=False)
         return replace(self, options=options)
 
@@ -171,7 +177,10 @@ def make_plan(
     plan = Plan(
         optimizer=resolve("optimizer", chosen["optimizer"] or DEFAULT_OPTIMIZER, **values["optimizer"]),
         models=models,
-        fitness=judge(WEIGHT_FITNESS if options.search == "weights" else DEFAULT_FITNESS),
+        # The training error of a weight search could not judge a mask, since it falls with every input.
+        fitness=resolve("fitness", DEFAULT_FITNESS)
+        if options.search == "weights"
+        else judge(DEFAULT_FITNESS),
         weight_fitness=judge(
             DEFAULT_FITNESS if options.search == "hyper" or "folds" in values["fitness"] else WEIGHT_FITNESS
         ),

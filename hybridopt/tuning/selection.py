@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hybridopt.defaults import SCREENING_MODEL
-from hybridopt.predictors.member import weighing
-from hybridopt.protocols import HasRelevance, Indices, Preparation, SurrogateModel
+from hybridopt.protocols import HasRelevance, Indices, Predictor, Preparation, Split, SurrogateModel
 from hybridopt.registry import resolve
 from hybridopt.space import Floats
 from hybridopt.tables.pipeline import Pipeline
@@ -17,20 +16,24 @@ from hybridopt.tuning.context import Fold, TrainingContext
 
 _FEWEST_ROWS = 20  # fewer cannot tell a useless input from a weak one
 _FALSE_SHARE = 0.15  # of the kept inputs that may be useless
-_CLEAR_GAIN = 1.0
+_FALSE_PAIR = 0.01  # its normal tail is too thin, so the true chance is some ten times this
+_NEIGHBOURS, _ALIKE = 20, 0.3
+_CLEAR_GAIN = 1.0  # standard errors
 _FOLDS, _SHADOWS = 3, 4
 _MOST_ROWS, _MOST_FITTED, _MOST_SHADOWED = 5000, 400, 300
 _MOST_INPUTS, _SHADOWED_INPUTS = 150, 24
+
+
+def _ranks(values: Floats) -> Floats:
+    """Of each column, between -1 and 1."""
+    return (2 * pd.DataFrame(values).rank().to_numpy() - 1) / len(values) - 1
 
 
 def association(X: Floats, y: Floats) -> Floats:
     """For each column of X, the p-value of a cubic in its ranks as a fit to the ranks of some column of y."""
     from scipy.special import fdtrc
 
-    def ranks(values: Floats) -> Floats:
-        return (2 * pd.DataFrame(values).rank().to_numpy().T - 1) / len(values) - 1
-
-    powers, targets = ranks(X)[:, :, None] ** [1, 2, 3], ranks(y)
+    powers, targets = _ranks(X).T[:, :, None] ** [1, 2, 3], _ranks(y).T
     basis, sizes, _ = np.linalg.svd(powers - powers.mean(axis=1, keepdims=True), full_matrices=False)
     used = sizes > 1e-8 * len(X)  # two values make one term, and three make two
     explained = (np.square(targets @ basis) * used[:, None]).sum(axis=2).T
@@ -47,15 +50,30 @@ def discoveries(p_values: Floats, false_share: float) -> np.ndarray:
     return p_values <= ordered[passed].max(initial=-1)
 
 
-class Screen:
-    """Names the inputs in which some training rows show no use. Three kinds of evidence speak for an input:
+def shared_errors(X: Floats, position: Floats, errors: Floats) -> Floats:
+    """For each two columns of X: how clearly (as a z-score) neighbours that are alike in both err alike.
 
-    it goes with the target; held-out errors rise when a shuffled shadow takes its place in a model with a
-    length scale per input, which shows interactions; or it goes with that model's errors.
+    Rows are neighbours by their `position`. The diagonal is for each column alone.
     """
+    squares = np.square(position).sum(axis=1)
+    nearest = np.argsort(squares - 2 * position @ position.T, axis=1, kind="stable")[:, : _NEIGHBOURS + 1]
+    near = np.zeros((len(X), len(X)), bool)
+    np.put_along_axis(near, nearest, True, axis=1)
+    one, other = np.nonzero(np.triu(near | near.T, 1))
+    X, errors = _ranks(X), _ranks(errors)
+    alike, agree = np.exp(-abs(X[one] - X[other]) / _ALIKE), (errors[one] * errors[other]).sum(axis=1)
+    alike -= alike.mean(axis=0)
+    weighted = alike.T * (agree - agree.mean())
+    scores = weighted @ alike / np.sqrt(weighted**2 @ alike**2 + 1e-12)
+    np.fill_diagonal(scores, weighted.sum(axis=1) / np.sqrt(np.square(weighted).sum(axis=1) + 1e-12))
+    return scores
+
+
+class Screen:
+    """Names the inputs in which some training rows show no use."""
 
     def __init__(self, context: TrainingContext) -> None:
-        self._context, self._model = context, resolve("model", SCREENING_MODEL[0], **SCREENING_MODEL[1])
+        self._context = context
         self._known: dict[bytes, tuple[str, ...]] = {}
 
     def __call__(self, rows: Indices) -> tuple[str, ...]:
@@ -69,29 +87,64 @@ class Screen:
         samples, splitter = self._context.samples[rows], self._context.splitter.subset(rows)
         if len(np.unique(splitter.units)) < _FOLDS:
             return ()
-        pipeline = Pipeline.fit(
-            samples.X, samples.y, Preparation(clip=True), schema.levels
-        )  # classes as numbers
+        pipeline = Pipeline.fit(samples.X, samples.y, Preparation(clip=True), schema.levels)  # classes too
         X, y = pipeline.inputs(samples.X), pipeline.targets(samples.X, samples.y)
-        direct = association(X, y)
-        modelled = np.sort(direct.argsort(kind="stable")[:_MOST_INPUTS])
-        errors, rises, splits = [], [], splitter.folds(_FOLDS, rng)
-        for split in splits:
-            train = rng.permutation(split.train)[:_MOST_FITTED]
-            fitted = self._model.fit(X[train][:, modelled], y[train], rng, **weighing(samples[train].weights))
-            judged = X[split.judged][:, modelled]
-            errors.append(y[split.judged] - fitted.predict(judged))
-            few = rng.permutation(len(judged))[:_MOST_SHADOWED]
-            rises.append(np.zeros((len(few), X.shape[1])))
-            for place in np.argsort(-cast(HasRelevance, fitted).relevance())[:_SHADOWED_INPUTS]:
-                shadowed = np.tile(judged[few], (_SHADOWS, 1))
-                shadowed[:, place] = rng.choice(X[:, modelled[place]], len(shadowed))
-                missed = y[split.judged[few]] - fitted.predict(shadowed).reshape(_SHADOWS, len(few), -1)
-                rises[-1][:, modelled[place]] = (abs(missed).mean(axis=0) - abs(errors[-1][few])).sum(axis=1)
-        left = association(X[np.concatenate([split.judged for split in splits])], np.vstack(errors))
-        evidence: Floats = 3.0 * np.min([direct, left, _chance_of_mean(np.vstack(rises))], axis=0)
-        useful = pipeline.source[discoveries(evidence, _FALSE_SHARE)]
+        useful = pipeline.source[_Evidence(X, y, splitter.folds(_FOLDS, rng), rng).useful()]
         return tuple(c.name for place, c in enumerate(schema.inputs) if len(useful) and place not in useful)
+
+
+class _Evidence:
+    """What speaks for each column of X, from a model with a length scale per input, on held-out rows."""
+
+    def __init__(self, X: Floats, y: Floats, splits: list[Split], rng: np.random.Generator) -> None:
+        self._X, self._y, self._splits, self._rng = X, y, splits, rng
+        self._judged = np.concatenate([split.judged for split in splits])
+
+    def useful(self) -> Indices:
+        """A column goes with the target, or with the model's errors, or does better than its shadows."""
+        direct = association(self._X, self._y)
+        modelled = np.sort(direct.argsort(kind="stable")[:_MOST_INPUTS])
+        predictors, errors = self._fit(modelled)
+        shadows = np.ones(len(direct))
+        rises = [self._rises(*pair, modelled) for pair in zip(predictors, self._splits, strict=True)]
+        shadows[modelled] = _chance_of_mean(np.vstack(rises))
+        p_values: Floats = 3.0 * np.min([direct, association(self._X[self._judged], errors), shadows], axis=0)
+        kept = np.flatnonzero(discoveries(p_values, _FALSE_SHARE))
+        return np.union1d(kept, self._hidden_pair(kept, modelled)) if 0 < len(kept) < len(modelled) else kept
+
+    def _fit(self, columns: Indices) -> tuple[list[Predictor], Floats]:
+        """A predictor for each split, and their errors on the judged rows."""
+        X, y, model = self._X[:, columns], self._y, resolve("model", SCREENING_MODEL[0], **SCREENING_MODEL[1])
+        trains = [self._rng.permutation(split.train)[:_MOST_FITTED] for split in self._splits]
+        predictors = [model.fit(X[rows], y[rows], self._rng) for rows in trains]
+        predicted = [
+            one.predict(X[split.judged]) for one, split in zip(predictors, self._splits, strict=True)
+        ]
+        return predictors, y[self._judged] - np.vstack(predicted)
+
+    def _rises(self, predictor: Predictor, split: Split, columns: Indices) -> Floats:
+        """(rows, columns): the rise in error when a shuffled shadow takes a column's place."""
+        rows = self._rng.permutation(split.judged)[:_MOST_SHADOWED]
+        X, y, rises = self._X[rows][:, columns], self._y[rows], np.zeros((len(rows), len(columns)))
+        plain = abs(y - predictor.predict(X))
+        for place in np.argsort(-cast(HasRelevance, predictor).relevance())[:_SHADOWED_INPUTS]:
+            shadowed = np.tile(X, (_SHADOWS, 1))
+            shadowed[:, place] = self._rng.choice(self._X[:, columns[place]], len(shadowed))
+            errors = abs(y - predictor.predict(shadowed).reshape(_SHADOWS, *y.shape))
+            rises[:, place] = (errors.mean(axis=0) - plain).sum(axis=1)
+        return rises
+
+    def _hidden_pair(self, kept: Indices, columns: Indices) -> Indices:
+        """Two columns that act only together, which no length scale finds, if the errors show any."""
+        from scipy.special import ndtr
+
+        predictors, errors = self._fit(kept)
+        few = self._rng.permutation(len(errors))[:_MOST_FITTED]
+        X, scales = self._X[self._judged[few]], sum(cast(HasRelevance, one).relevance() for one in predictors)
+        scores, known = shared_errors(X[:, columns], X[:, kept] * scales, errors[few]), np.isin(columns, kept)
+        scores[np.ix_(known, known)] = 0
+        best = np.unravel_index(scores.argmax(), scores.shape)
+        return columns[list(best)] if ndtr(-scores[best]) * scores.size < _FALSE_PAIR else kept
 
 
 def _chance_of_mean(values: Floats) -> Floats:

@@ -10,20 +10,12 @@ import numpy as np
 
 from hybridopt import Floats
 from hybridopt.graph import KernelName
-from hybridopt.nets.levenberg import _lapack, damped_factor
-from hybridopt.predictors import kernel_and_slope
+from hybridopt.predictors import damped_factor, inverse, kernel_and_slope
 
 PIECES = 6  # of a warp, between quantiles
 _JITTER = 1e-8
 _REACH = 4.5  # of the search, in standard deviations of the prior
 _TOLERANCE = 2e-4
-
-
-def inverse(factor: Floats) -> Floats:
-    out, size = np.tril(factor), len(factor)
-    _lapack("dpotri", b"U", size, out, size)
-    out += np.tril(out, -1).T
-    return out
 
 
 class Variances(NamedTuple):

@@ -13,7 +13,6 @@ from hybridopt import (
     InputError,
     Preparation,
     Real,
-    SearchError,
     Shape,
     TransformedTargetModel,
     Variable,
@@ -21,8 +20,7 @@ from hybridopt import (
     tr,
 )
 from hybridopt.graph import KernelName
-from hybridopt.nets.levenberg import damped_factor, solve
-from hybridopt.predictors import KernelSum, kernel_matrix
+from hybridopt.predictors import KernelSum, damped_factor, kernel_matrix, solve
 from hybridopt_gp.likelihood import Posterior, Prior, Variances, ramps
 from hybridopt_gp.predictor import Mean, MeanAndSpread, Warp
 
@@ -34,8 +32,8 @@ _TRUST_AT_ROWS, _TRUST_AT_CENTRES = 30, 3  # in the exact mean, as a number of m
 
 def _solved(matrix: Floats, right: Floats) -> Floats:
     if (factor := damped_factor(matrix, 1e-13 * float(matrix.diagonal().mean()))) is None:
-        raise SearchError(tr("The covariance matrix of the Gaussian process is singular."))
-    return np.column_stack([solve(factor, column) for column in right.T])
+        raise np.linalg.LinAlgError(tr("The matrix of kernels is singular."))
+    return solve(factor, right)
 
 
 class GaussianProcess(TransformedTargetModel):
@@ -72,22 +70,24 @@ class GaussianProcess(TransformedTargetModel):
     def space(self, shape: Shape) -> dict[str, Variable]:
         return {
             "kernel": Choice(("matern32", "matern52", "rbf")),
-            "length_scale": Real(0.5, 4, log=True),
+            "length_scale": Real(0.4, 4, log=True),
+            "noise": Real(0.02, 1, log=True),
             "prior_width": Real(0.3, 2, log=True),
             "warp": Choice((0.0, 0.5, 1.0)),
             **self.transform_space("log", "none", "none", "sqrt"),
         }
 
     def starts(self, shape: Shape) -> list[dict[str, Any]]:
-        names = "kernel", "prior_width", "warp", "target_transform"
+        names = "kernel", "length_scale", "prior_width", "warp", "noise", "target_transform"
         starts = (
-            ("matern32", 0.8, 1.0, "sqrt"),
-            ("matern52", 1.0, 0.0, "none"),
-            ("matern32", 0.6, 0.5, "none"),
-            ("matern52", 0.8, 0.5, "log"),
-            ("rbf", 1.0, 0.5, "sqrt"),
+            ("matern32", 1.5, 0.8, 1.0, 0.25, "sqrt"),
+            ("matern52", 1.5, 1.0, 0.0, 0.25, "none"),
+            ("matern52", 0.5, 0.8, 0.5, 0.03, "none"),  # fine detail, which a long start takes for noise
+            ("matern32", 1.5, 0.6, 0.5, 0.25, "none"),
+            ("matern52", 1.5, 0.8, 0.5, 0.25, "log"),
+            ("rbf", 1.5, 1.0, 0.5, 0.25, "sqrt"),
         )
-        return [dict(zip(names, start, strict=True), length_scale=1.5) for start in starts]
+        return [dict(zip(names, start, strict=True)) for start in starts]
 
     def fit(
         self, X: Floats, y: Floats, rng: np.random.Generator, sample_weight: Floats | None = None
@@ -123,7 +123,7 @@ class GaussianProcess(TransformedTargetModel):
 class SparseGaussianProcess(GaussianProcess):
     """`gp` with its kernels around made-up points (the subset of regressors), so that no row is kept."""
 
-    portfolio_share: ClassVar[float] = 0.18
+    portfolio_share: ClassVar[float] = 0.2
 
     tuning_rows: int = setting(
         default=400, ge=2, le=MAX_ROWS, description="Most rows that set the length scales."

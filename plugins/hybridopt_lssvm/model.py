@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from hybridopt import Arrays, Capabilities, Floats, InputError, Model, Real, Shape, Variable, setting, tr
-from hybridopt.predictors import KernelSum, calibration, kernel_matrix
+from hybridopt.predictors import KernelSum, calibration, damped_factor, inverse, kernel_matrix, solve
 
 MAX_ROWS = 5000
 
@@ -50,37 +50,25 @@ class LSSVM(Model):
         sample_weight: Floats | None = None,
         classify: bool = False,
     ) -> KernelSum:
-        from scipy.linalg import cho_solve  # slow to import
-
         if len(X) > MAX_ROWS:
             limit = tr(t"lssvm is limited to {MAX_ROWS:,} training rows, as its time grows with their cube.")
             raise InputError(tr(t"{limit} Use @model=bp or @model=gbdt."))
         scales = np.full(X.shape[1], (self.sigma2 or X.shape[1] / 2) ** -0.5)
         system = kernel_matrix("rbf", X * scales, X * scales)
         system[np.diag_indices(len(X))] += 1 / self.gamma / (1 if sample_weight is None else sample_weight)
-        factor = np.linalg.cholesky(system)  # NumPy's releases the GIL
+        if (factor := damped_factor(system, 0)) is None:
+            raise np.linalg.LinAlgError(tr("The matrix of kernels is singular."))
         # The bias is the one for which each target's weights sum to 0.
-        solved = cho_solve((factor.T, False), np.column_stack([np.ones(len(X)), y]), check_finite=False)
+        solved = solve(factor, np.column_stack([np.ones(len(X)), y]))
         for_ones, for_targets = solved[:, :1], solved[:, 1:]
         bias = for_targets.sum(axis=0) / for_ones.sum()
         weights = for_targets - for_ones * bias
         if classify:
             # A row's leave-one-out error is its weight over its entry in the whole system's inverse.
-            inverse = _inverted(factor)
-            diagonal = np.einsum("ij,ij->j", inverse, inverse)[:, None] - for_ones**2 / for_ones.sum()
+            diagonal = inverse(factor).diagonal()[:, None] - for_ones**2 / for_ones.sum()
             scale, offsets = calibration(y - weights / diagonal.clip(min=1e-12), y, sample_weight)
             weights, bias = scale * weights, scale * bias + offsets
         return KernelSum.of("rbf", scales, X.copy(), weights, bias)
 
     def restore(self, arrays: Arrays, version: int) -> KernelSum:
         return KernelSum.from_arrays(arrays)
-
-
-def _inverted(lower: Floats) -> Floats:
-    """Invert a lower triangle in place, by products, which release the GIL."""
-    if (half := len(lower) // 2) < 32:
-        lower[:] = np.linalg.inv(lower)
-    else:
-        first, second = _inverted(lower[:half, :half]), _inverted(lower[half:, half:])
-        lower[half:, :half] = -second @ lower[half:, :half] @ first
-    return lower

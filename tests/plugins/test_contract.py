@@ -38,9 +38,27 @@ def test_keeps_the_contract(name, kind):
 def test_every_model_declares_what_it_can_do():
     declared = {name: capabilities_of(get_model(name).plugin) for name, kind in OURS if kind == "model"}
     names = [one.display_name for one in declared.values()]
-    assert names == ["BP", "DBN", "RF", "GBDT", "LSSVM", "Ridge", "SVM", "SVR", "WNN"]
+    assert names == [
+        "BP",
+        "DBN",
+        "ELM",
+        "RF",
+        "GBDT",
+        "GPR",
+        "LSSVM",
+        "Ridge",
+        "Sparse GPR",
+        "SVM",
+        "SVR",
+        "WNN",
+    ]
     assert all(one.sample_weight for one in declared.values())
-    assert [name for name, one in declared.items() if one.holds_training_rows] == ["lssvm", "svm", "svr"]
+    assert [name for name, one in declared.items() if one.holds_training_rows] == [
+        "gp",
+        "lssvm",
+        "svm",
+        "svr",
+    ]
 
 
 @pytest.mark.parametrize(("get", "name", "settings"), VARIANTS)

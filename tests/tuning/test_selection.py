@@ -95,7 +95,7 @@ def test_the_estimator_reads_the_kept_columns_of_an_array(wide):
 
 @pytest.mark.parametrize("optimizer", ["ga", "pso", "hybrid"])
 def test_a_search_finds_the_mask_and_the_model_has_just_that(wide, tune, optimizer):
-    frame = wide[["n0", "n1", "a", "n2", "b", "n3"]].assign(y=wide["a"] * wide["b"])[:60]
+    frame = wide[["n0", "n1", "a", "n2", "b", "n3"]].assign(y=np.sin(wide["a"]) * wide["b"])[:60]
     run = tune(frame, optimizer, "lssvm", select="search", budget=60, settings={"model.gamma": 100})
     assert {"a", "b"} <= set(run.model.inputs) and len(run.model.inputs) <= 3
     assert not any(LEFT_OUT in member.preprocessing for member in run.model.members)
@@ -118,3 +118,12 @@ def test_a_mask_is_searched_before_the_weights(wide, tune):
     run = tune(frame, "pso", "bp", select="search", search="weights", budget=40)
     assert run.history["stage"].unique().tolist() == ["bp", "weights"] and "a" in run.model.inputs
     assert "hidden" not in run.chosen[0]["settings"]
+
+
+def test_shared_errors_show_two_columns_that_act_only_together():
+    rng = np.random.default_rng(0)
+    X, place = rng.integers(4, size=(200, 12)), rng.integers(5, size=200)
+    errors = rng.normal(size=(5, 4, 4))[place, X[:, 3], X[:, 8]] + rng.normal(0, 0.3, 200)
+    scores = selection.shared_errors(X, place[:, None] + rng.normal(0, 0.01, (200, 1)), errors[:, None])
+    assert scores[3, 8] == pytest.approx(scores.max()) and scores.max() > 5
+    assert selection.shared_errors(X, rng.random((200, 1)), rng.permutation(errors)[:, None]).max() < 4
