@@ -129,6 +129,10 @@ class Task(ABC):
         """The number of outputs. Each target has an equal share of them."""
         return len(schema.targets)
 
+    def output_names(self, schema: Schema) -> list[str]:
+        """What users call each output."""
+        return schema.target_names
+
     def with_labels(self, schema: Schema, frame: pd.DataFrame) -> Schema:
         """The schema with what `encode` needs to know of the targets."""
         return schema
@@ -237,6 +241,10 @@ class Task(ABC):
     def calibrated(self, calibration: Any, blend: Floats) -> Floats:
         """The prediction, from the weighted mean of the members'."""
         return blend
+
+    @abstractmethod
+    def typical_error(self, calibration: Any, predicted: Floats) -> Floats:
+        """About how far each output is off among the training rows. It broadcasts to `predicted`."""
 
     def notes_on_calibration(self, schema: Schema, calibration: Any) -> Iterator[str]:
         return iter(())

@@ -63,6 +63,9 @@ class Classification(Task):
     def width(self, schema: Schema) -> int:
         return len(schema.classes)
 
+    def output_names(self, schema: Schema) -> list[str]:
+        return [f"{schema.targets[0].name}_prob_{label}" for label in schema.classes]
+
     def with_labels(self, schema: Schema, frame: pd.DataFrame) -> Schema:
         return replace(schema, classes=classes_in(frame[schema.targets[0].name]))
 
@@ -131,6 +134,9 @@ class Classification(Task):
     def calibrated(self, calibration: ClassCalibration, blend: Floats) -> Floats:
         return calibration.probabilities(blend)
 
+    def typical_error(self, calibration: ClassCalibration, predicted: Floats) -> Floats:
+        return predicted * (1 - predicted)  # an error of 1 in the log odds
+
     def outputs(
         self,
         calibration: ClassCalibration,
@@ -154,7 +160,7 @@ class Classification(Task):
         return {
             **({f"{target}_actual": _labels(schema, outputs["actual"])} if "actual" in outputs else {}),
             f"{target}_pred": _labels(schema, outputs["choice"]),
-            **{f"{target}_prob_{label}": p for label, p in zip(classes, outputs["pred"].T, strict=True)},
+            **dict(zip(self.output_names(schema), outputs["pred"].T, strict=True)),
             f"{target}_set": texts[places],
         }
 

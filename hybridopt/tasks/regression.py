@@ -86,6 +86,9 @@ class Regression(Task):
 
         return calibrate(training, members, found, level)
 
+    def typical_error(self, calibration: Any, predicted: Floats) -> Floats:
+        return calibration.typical_root**2
+
     def restore_calibration(self, folders: Mapping[str, Arrays], schema: Schema) -> Calibration:
         return Calibration.from_folders(folders, schema)
 

@@ -55,6 +55,11 @@ class TrainedModel(ModelParts):
     def targets(self) -> list[str]:
         return self.schema.target_names
 
+    @property
+    def output_names(self) -> list[str]:
+        """The columns of `predict_features`: the targets, or `<target>_prob_<class>` for each class."""
+        return self.task.output_names(self.schema)
+
     def predict(self, data: Any, **reading: Unpack[ReadKeywords]) -> np.ndarray:
         """Predict some rows.
 
