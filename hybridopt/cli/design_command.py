@@ -87,4 +87,4 @@ def _show(result: Design) -> None:
         part = slice(first, first + _SIDE_BY_SIDE)
         display.show_table(["", *headings[part]], ([name, *values[part]] for name, values in rows))
         display.show()
-    display.show(tr(t"Each _low to _high is a {result.level * 100:g}% interval."))
+    display.show(result.legend)

@@ -22,7 +22,10 @@ _STRONG_CORRELATION = 0.9
 
 
 class Effects:
-    """The rows of the feature matrix X, to be varied. An input of a series changes at all its lags."""
+    """The rows of the feature matrix X, to be varied. An input of a series changes at all its lags.
+
+    The column `target` of each result holds the model's `output_names`.
+    """
 
     def __init__(self, model: TrainedModel, X: Floats, workers: Workers) -> None:
         self.model, self.X, self.workers = model, X, workers
@@ -32,7 +35,9 @@ class Effects:
 
     @cached_property
     def _by_prediction(self) -> np.ndarray:
-        return np.argsort(self.model.predict_features(self.X)[:, 0], kind="stable")
+        predicted = self.model.predict_features(self.X)
+        first_target = np.split(predicted, len(self.model.targets), axis=1)[0]
+        return np.lexsort([first_target.max(axis=1), first_target.argmax(axis=1)])  # class by class
 
     def typical_rows(self, most: int) -> Floats:
         """Rows spread evenly over the predictions: their mean is nearer the table's than a random draw's."""
@@ -53,10 +58,10 @@ class Effects:
             up, down = np.split(self.model.predict_features(np.vstack([self.X + step, self.X - step])), 2)
             return (up - down).mean(axis=0)
 
-        impacts = np.reshape(self.workers.map(impact, names), (len(names), len(self.model.targets)))
+        impacts = np.reshape(self.workers.map(impact, names), (len(names), len(self.model.output_names)))
         records = [
             (target, names[place], values[place], abs(values[place]) / (np.abs(values).sum() or 1))
-            for target, values in zip(self.model.targets, impacts.T, strict=True)
+            for target, values in zip(self.model.output_names, impacts.T, strict=True)
             for place in np.argsort(-np.abs(values), kind="stable")
         ]
         return pd.DataFrame(records, columns=["target", "input", "miv", "share"])
@@ -72,10 +77,11 @@ class Effects:
             grid = self._grid(name, _CURVE_POINTS)
             predicted = self._with_values(rows, [name], grid[:, None])
             shifted = predicted - predicted.mean(axis=0) + predicted.mean(axis=(0, 1))
+            shifted = shifted if self.model.limits is None else shifted.clip(*self.model.limits)
             summary = np.stack([predicted.mean(axis=1), *np.quantile(shifted, [0.1, 0.9], axis=1)], axis=-1)
             return [
                 (target, name, value, *summary[point, place])
-                for place, target in enumerate(self.model.targets)
+                for place, target in enumerate(self.model.output_names)
                 for point, value in enumerate(self.as_given(name, grid))
             ]
 
@@ -85,8 +91,8 @@ class Effects:
 
     def surfaces(self, rows: Floats, importance: pd.DataFrame) -> pd.DataFrame:
         """Partial dependence on each target's two most important number inputs."""
-        records = []
-        for place, target in enumerate(self.model.targets):
+        records, outputs, targets = [], self.model.output_names, self.model.targets
+        for target, places in zip(targets, np.split(np.arange(len(outputs)), len(targets)), strict=True):
             ranked = importance["input"][importance["target"] == target]
             pair = [name for name in ranked if self._varies(name)][:2]
             if len(pair) < 2:
@@ -95,7 +101,8 @@ class Effects:
             lines = [np.column_stack([np.full(len(second), value), second]) for value in first]
             means = np.vstack(self.workers.map(partial(self._with_values, rows, pair), lines)).mean(axis=1)
             records += [
-                (target, pair[0], one, pair[1], other, mean[place])
+                (outputs[place], pair[0], one, pair[1], other, mean[place])
+                for place in places
                 for (one, other), mean in zip(np.vstack(lines), means, strict=True)
             ]
         columns = ["target", "input_1", "value_1", "input_2", "value_2", "prediction"]
@@ -105,6 +112,8 @@ class Effects:
         """Notes on what in these rows makes the results misleading."""
         if self.model.schema.is_series:
             yield tr("All the lags of a column change together. A target's name stands for its own past.")
+        if columns := self.model.about.get("left_out"):
+            yield tr(t"The model left out these inputs, so they have no effect: {columns:listed 12}.")
         if "weekday" in self.kinds.values():
             yield tr("Weekday 1 is Monday.")
         if columns := [name for name in self.places if len(np.unique(self._known(name))) < 2]:
@@ -148,7 +157,7 @@ class Effects:
         return np.unique(values[np.abs(position[:, None] - wanted).argmin(axis=0)])
 
     def _with_values(self, rows: Floats, names: Sequence[str], settings: Floats) -> Floats:
-        """(settings, rows, targets) predictions, with the inputs `names` set to each row of `settings`."""
+        """(settings, rows, outputs) predictions, with the inputs `names` set to each row of `settings`."""
         copies = np.tile(rows, (len(settings), 1, 1))
         for name, values in zip(names, settings.T, strict=True):
             copies[:, :, self.places[name]] = values[:, None, None]

@@ -30,7 +30,10 @@ _CURVE_ROWS, _SURFACE_ROWS = 80, 40  # per 1,000 of `rows`
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
-    """Long tables, each with a column `target`. `hybridopt.reports.explanation` draws and writes them."""
+    """Long tables, each with a column `target`. `hybridopt.reports.explanation` draws and writes them.
+
+    For classes, all but `importance` are about probabilities, and have a column `class` too.
+    """
 
     source: str
     rows: int  # how many were used
@@ -41,14 +44,17 @@ class Explanation:
     surface: pd.DataFrame  # input_1, value_1, input_2, value_2, prediction; empty without two number inputs
     shapley: pd.DataFrame  # row, input, value, shapley, base, prediction; empty unless asked for
     notes: list[str]
+    classes: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         return f"<Explanation on {self.rows:,} rows>\n{self.ranking.to_string(index=False)}"
 
     @property
     def ranking(self) -> pd.DataFrame:
-        """`importance` and `impact` side by side."""
-        return self.importance.merge(self.impact, how="left", on=["target", "input"])
+        """`importance` and `impact` side by side. Of the classes, the one that an input raises most."""
+        keys = ["target", "input"]
+        largest = self.impact.sort_values("miv", kind="stable").drop_duplicates(keys, keep="last")
+        return self.importance.merge(largest, how="left", on=keys)
 
 
 def explain(
@@ -112,8 +118,19 @@ def explain(
             if (count := len(shapley_rows)) < total:
                 notes.append(tr(t"{count:,} rows got Shapley values. Raise @shapley_rows for more."))
     notes += effects.diagnostics()
-    scored = y is not None
-    return Explanation(table.source, len(used), scored, importance, impact, curves, surface, shapley, notes)
+    impact, curves, surface, shapley = (_by_class(one, model) for one in (impact, curves, surface, shapley))
+    tables = importance, impact, curves, surface, shapley
+    return Explanation(table.source, len(used), y is not None, *tables, notes, model.schema.classes)
+
+
+def _by_class(table: pd.DataFrame, model: TrainedModel) -> pd.DataFrame:
+    """The names of a classifier's outputs, as its target and a class."""
+    if not model.schema.classes or "target" not in table:
+        return table
+    labels = dict(zip(model.output_names, model.schema.classes, strict=True))
+    named = table.assign(target=model.targets[0])
+    named.insert(1, "class", table["target"].map(labels))
+    return named
 
 
 def _default_rows(model: TrainedModel) -> int:
@@ -127,7 +144,7 @@ def _usable_rows(model: TrainedModel, table: Table) -> tuple[Floats, Floats | No
     """The features, the targets if the table has them, the rows' numbers in the file, and notes."""
     columns = model.columns(table)
     X, usable = model.features(columns)
-    y = columns[model.targets].to_numpy(dtype=float)
+    y = model.task.encode(columns, model.schema)
     complete = usable & np.isfinite(y).all(axis=1)
     scored = complete.sum() >= min(_FEW_ROWS, max(usable.sum() / 2, _MIN_ROWS))
     notes = list(table.notes)

@@ -24,14 +24,14 @@ def require_shap() -> None:
 
 
 def shapley_values(effects: Effects, X: Floats, row_numbers: np.ndarray, seed: int) -> pd.DataFrame:
-    """For each row of X and each target, `base` and the inputs' values add up to the prediction."""
+    """For each row of X and each output, `base` and the inputs' values add up to the prediction."""
     model, names = effects.model, list(effects.places)
     values, base = _attributions(effects, X, int(stream(seed, "shapley").integers(2**32)))
     shown = [effects.as_given(name, X[:, effects.places[name][0]]) for name in names]
     predicted = model.predict_features(X)
     records = [
         (target, number, name, shown[j][row], values[row, j, t], base[row, t], predicted[row, t])
-        for t, target in enumerate(model.targets)
+        for t, target in enumerate(model.output_names)
         for row, number in enumerate(row_numbers)
         for j, name in enumerate(names)
     ]

@@ -15,6 +15,10 @@ from hybridopt.i18n import tr
 _LINE_LENGTH = 4000
 _MAX_MEGABYTES = 120  # MATLAB opens no code file past about 128 MB
 _CLASSES = {"i1": "int8", "i2": "int16", "i4": "int32", "f4": "single", "f8": "double"}
+_CLASSES_USAGE = (
+    "[Y, P] = {}(X) gives each row of X its class in Y, and the classes' probabilities in a row of P.\n"
+    "% Y is a cell array of text, or a vector if the classes are numbers or truth values."
+)
 _KEYWORDS = (
     "break case catch classdef continue do else elseif end for function global if otherwise parfor "
     "persistent return spmd switch try until while"
@@ -32,7 +36,11 @@ def render(graph: ModelGraph) -> bytes:
     if (megabytes := len(model) / 1e6) > _MAX_MEGABYTES:
         advice = tr("Use @format=onnx or @format=python, or train a single model with @ensemble=1.")
         raise InputError(tr(t"This model needs {megabytes:.0f} MB, more than MATLAB can open. {advice}"))
-    return fill_template(template, graph, "%", model)
+    if graph.classes:
+        results, usage = "Y, P, parameters", _CLASSES_USAGE.format(name)
+    else:
+        results, usage = "Y, parameters", f"Y = {name}(X) predicts one row of Y for each row of X."
+    return fill_template(template, graph, "%", model, results=results, usage=usage)
 
 
 def _assignments(name: str, value: Any) -> Iterator[str]:

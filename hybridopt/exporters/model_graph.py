@@ -13,10 +13,12 @@ from hybridopt.i18n import tr
 from hybridopt.predictors.member import Member
 from hybridopt.protocols import HasGraph, Indices, capabilities_of
 from hybridopt.space import Floats
+from hybridopt.tables.classes import label_values
 from hybridopt.tables.io.cells import category_key, spelling_key
 from hybridopt.tables.lags import CALENDAR
 from hybridopt.tables.schema import Schema
 from hybridopt.tables.table import Column, Kind
+from hybridopt.tasks.class_sets import SMALLEST_PROBABILITY
 from hybridopt.trained.model import TrainedModel
 
 
@@ -42,14 +44,28 @@ class Input:
 
 
 @dataclass(frozen=True, eq=False)
+class Classes:
+    """The probabilities are the clipped sum to this `power`, scaled to add up to 1.
+
+    The predicted class has the largest probability times `favour`.
+    """
+
+    labels: list[str] | list[float]  # numbers or truth values, where `predict` gives those
+    power: float
+    favour: Floats
+
+
+@dataclass(frozen=True, eq=False)
 class ModelGraph:
     """Each member turns the features into its weighted part of the prediction. `limits` clips their sum."""
 
     name: str  # the file's stem
     inputs: list[Input]
     targets: list[str]
+    outputs: list[str]  # the targets, or each class's probability
     members: list[list[Step]]
     limits: Clip
+    classes: Classes | None
     history: Program | None  # makes a series' features; any other model's are its inputs
     schema: Schema
     warnings: list[str]  # for whoever passes the file on
@@ -63,16 +79,24 @@ class ModelGraph:
             members = [_reading(writer, *pair) for pair in zip(model.members, members, strict=True)]
             history = writer.finish()
         limits = np.array([[-np.inf], [np.inf]]) if model.limits is None else model.limits
-        clip = Clip(*limits * np.ones(len(model.targets)))
-        inputs, warnings = [_input(model, one) for one in columns], list[str]()
-        if any(capabilities_of(member.model).holds_training_rows for member in model.members):
-            warnings.append(tr("This file holds training rows: share it as you would share the data."))
-        return cls(name, inputs, model.targets, members, clip, history, schema, warnings)
+        clip, classes = Clip(*limits * np.ones(len(model.output_names))), None
+        if schema.classes:
+            clip, calibration = replace(clip, low=clip.low.clip(SMALLEST_PROBABILITY)), model.calibration
+            labels = label_values(schema.classes).tolist()
+            classes = Classes(labels, 1 / calibration.temperature, calibration.favour)
+        inputs, names = [_input(model, one) for one in columns], (model.targets, model.output_names)
+        return cls(name, inputs, *names, members, clip, classes, history, schema, export_warnings(model))
 
     @property
     def group(self) -> int:
         """The place of the input that tells several series apart, or -1."""
         return next((place for place, one in enumerate(self.inputs) if one.role == "group"), -1)
+
+
+def export_warnings(model: TrainedModel) -> list[str]:
+    if any(capabilities_of(member.model).holds_training_rows for member in model.members):
+        return [tr("This file holds training rows: share it as you would share the data.")]
+    return []
 
 
 def raw_columns(schema: Schema) -> list[Column]:

@@ -10,7 +10,7 @@ import numpy as np
 from hybridopt import graph as ops
 from hybridopt.errors import InputError
 from hybridopt.exporters.history import Program
-from hybridopt.exporters.model_graph import Input, LevelOrder, ModelGraph, series_rules
+from hybridopt.exporters.model_graph import Classes, Input, LevelOrder, ModelGraph, series_rules
 from hybridopt.exporters.source_code import narrowest
 from hybridopt.i18n import tr
 
@@ -62,18 +62,24 @@ def render(model: ModelGraph) -> bytes:
 
     given = ("X", TensorProto.DOUBLE, numeric), ("categories", TensorProto.STRING, textual)
     inputs = [helper.make_tensor_value_info(name, kind, ["rows", len(of)]) for name, kind, of in given if of]
-    output = helper.make_tensor_value_info("Y", TensorProto.DOUBLE, ["rows", len(model.targets)])
+    outputs = [helper.make_tensor_value_info("Y", TensorProto.DOUBLE, ["rows", len(model.outputs)])]
+    names = {name: [one.name for one in columns] for name, _, columns in given} | {"Y": model.outputs}
+    if model.classes:
+        names["classes"] = list(model.schema.classes)
+        graph.nodes.append(
+            helper.make_node("Identity", [_labels(graph, model.classes, names["classes"])], ["label"])
+        )
+        outputs.append(helper.make_tensor_value_info("label", TensorProto.STRING, ["rows"]))
     opsets = {"": _OPSET + (model.group >= 0), _ML: graph.ml_opset}  # comparing text needs the next one
     about = ["The metadata lists the columns. A date is days since 1970; an empty number is NaN."]
     proto = helper.make_model(
-        helper.make_graph(graph.nodes, "hybridopt", inputs, [output], graph.constants),
+        helper.make_graph(graph.nodes, "hybridopt", inputs, outputs, graph.constants),
         opset_imports=[helper.make_opsetid(domain, version) for domain, version in opsets.items() if version],
         ir_version=_IR_VERSION + (graph.ml_opset > 4),
         producer_name="hybridopt",
         model_version=1,
         doc_string=" ".join(map(str, about + model.warnings + series_rules(model.schema, several=False))),
     )
-    names = {name: [one.name for one in columns] for name, _, columns in given} | {"Y": model.targets}
     helper.set_model_props(proto, {key: json.dumps(value) for key, value in names.items()})
     return proto.SerializeToString()
 
@@ -99,6 +105,8 @@ def _predictions(graph: _Graph, model: ModelGraph, textual: list[Input]) -> str:
             x = _apply(graph, step, x, features)
         total = graph.add("Add", total, x) if total else x
     total = _apply(graph, model.limits, total, features)
+    if model.classes:
+        total = _shares(graph, graph.add("Pow", total, model.classes.power))
 
     if not model.history:
         return total
@@ -110,6 +118,17 @@ def _predictions(graph: _Graph, model: ModelGraph, textual: list[Input]) -> str:
         faults = graph.add("Add", faults, graph.as_double(graph.add("Not", same)))
     ready = graph.add("Greater", ready, graph.add("ReduceSum", faults))
     return graph.add("Where", graph.add("Unsqueeze", ready, [1]), total, math.nan)
+
+
+def _shares(graph: _Graph, x: str) -> str:
+    return graph.add("Div", x, graph.add("ReduceSum", x, [1]))
+
+
+def _labels(graph: _Graph, classes: Classes, texts: list[str]) -> str:
+    """From the output Y. A row without probabilities gets empty text."""
+    chosen = graph.add("ArgMax", graph.add("Mul", "Y", classes.favour), axis=1, keepdims=0)
+    chosen = graph.add("Where", graph.add("IsNaN", graph.columns("Y", 0)), len(texts), chosen)
+    return graph.add("Gather", np.array([*texts, ""], dtype=object), chosen)
 
 
 def _history(graph: _Graph, program: Program, raw: str) -> tuple[str, str, str]:
@@ -178,6 +197,8 @@ def _apply(graph: _Graph, step: ops.Step, x: str, features: str) -> str:
         case ops.Affine(weights, bias):
             product = graph.add("MatMul", x, graph.as_double(narrowest(weights)))
             return graph.add("Add", product, bias.astype(float))
+        case ops.Softmax():
+            return graph.add("Softmax", x, axis=1)
         case ops.Kernel():
             return graph.add("Concat", _kernels(graph, step, x), x, axis=1)
         case ops.Trees():

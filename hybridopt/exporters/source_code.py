@@ -17,12 +17,16 @@ MAX_LITERALS = 256  # a larger array is packed: a million literals would take lo
 def plain_model(graph: ModelGraph) -> dict[str, Any]:
     """Nested dicts and lists of text, numbers and arrays. Indices count from 0."""
     keys = "name", "kind", "categories", "folded"
-    return {
+    model = {
         "inputs": [{key: getattr(one, key) for key in keys} for one in graph.inputs],
         "targets": graph.targets,
+        "outputs": graph.outputs,
         "members": [list(map(_plain_step, steps)) for steps in graph.members],
         "limits": _plain_step(graph.limits),
-    } | ({"history": _plain_program(graph.history), "group": graph.group} if graph.history else {})
+    }
+    if graph.history:
+        model |= {"history": _plain_program(graph.history), "group": graph.group}
+    return model | ({"classes": vars(graph.classes)} if graph.classes else {})
 
 
 def _plain_program(program: Program) -> dict[str, Any]:
@@ -57,20 +61,25 @@ def read_template(name: str) -> str:
     return (files(__package__) / "templates" / name).read_text(encoding="utf-8")
 
 
-def fill_template(template: str, graph: ModelGraph, comment: str, model: str) -> bytes:
+def fill_template(template: str, graph: ModelGraph, comment: str, model: str, **more: str) -> bytes:
     """`comment` is the language's comment mark, and `model` the code that holds `plain_model`."""
     notes = graph.warnings + series_rules(graph.schema, several=True)
     lines = [
         *(_quoted(str(note), quote=False) for note in notes),
         "Inputs, in order:",
         *(f"  {place}. {_described(one)}" for place, one in enumerate(graph.inputs, 1)),
-        "Outputs, in order:",
-        *(f"  {place}. {_quoted(name)}" for place, name in enumerate(graph.targets, 1)),
+        "Classes, in the order of their probabilities:" if graph.classes else "Outputs, in order:",
+        *(
+            f"  {place}. {_quoted(name)}"
+            for place, name in enumerate(graph.schema.classes or graph.targets, 1)
+        ),
     ]
     columns = "\n".join(f"{comment} {line}" for line in lines)
     fields = {"name": graph.name, "columns": columns, "model": model, "morlet": MORLET_FREQUENCY}
     fields["kind"], fields["version"] = ("forecasting", 3) if graph.history else ("regression", 2)
-    return Template(template).substitute(fields).encode()
+    if graph.classes:
+        fields["kind"], fields["version"] = "classification", 4
+    return Template(template).substitute(fields, **more).encode()
 
 
 def _described(one: Input) -> str:

@@ -18,7 +18,7 @@ from hybridopt import graph as ops
 from hybridopt.defaults import DEFAULT_NETWORK
 from hybridopt.errors import InputError
 from hybridopt.exporters.history import Program
-from hybridopt.exporters.model_graph import Input, ModelGraph, series_rules
+from hybridopt.exporters.model_graph import Classes, Input, ModelGraph, series_rules
 from hybridopt.i18n import tr
 from hybridopt.tables.io.write import EXCEL_COLUMNS, EXCEL_ROWS, new_workbook, shown_width, write_text_cell
 
@@ -87,7 +87,8 @@ class Formulas:
         self.weights: list[tuple[str, Sequence[Any]]] = []  # per row: a label, and numbers or a tuple of text
         self.categories: dict[int, str] = {}  # the range that lists each category input's values
         self.cells: list[Cell] = []
-        self.width, count = len(graph.inputs) + len(graph.targets), len(graph.targets)
+        self.headings = [f"{name}_pred" for name in graph.targets] + (graph.outputs if graph.classes else [])
+        self.width, count = len(graph.inputs) + len(self.headings), len(graph.outputs)
 
         self._count = len(graph.history.features if graph.history else graph.inputs)  # of features
         self._places = self._store("input number", np.arange(self._count) + 1)
@@ -99,13 +100,29 @@ class Formulas:
         for k, steps in enumerate(graph.members, 1):
             total = self._work(f"sum up to member {k}", earlier + self._member(steps, f"member {k}"), count)
             earlier = f"{_at(total, count)}+"
-        for target, name in enumerate(graph.targets):
-            y = _at(total + target)
-            for function, limits in ("MAX", graph.limits.low), ("MIN", graph.limits.high):
-                if np.isfinite(limits[target]):
-                    y = f"{function}({y},{self._store(f'limit of {name}', limits[[target]])})"
+        results = [self._limited(graph, place, _at(total + place)) for place in range(count)]
+        if graph.classes:
+            results = self._classified(graph.classes, graph.schema.classes, results)
+        for place, (heading, y) in enumerate(zip(self.headings, results, strict=True)):
             shown = self._if_ready(y, self._otherwise)
-            self.cells.insert(target, Cell(len(self._inputs) + target, name, shown))
+            self.cells.insert(place, Cell(len(self._inputs) + place, heading, shown))
+
+    def _limited(self, graph: ModelGraph, place: int, y: str) -> str:
+        for function, limits in ("MAX", graph.limits.low), ("MIN", graph.limits.high):
+            if np.isfinite(limits[place]):
+                y = f"{function}({y},{self._store(f'limit of {graph.outputs[place]}', limits[[place]])})"
+        return y
+
+    def _classified(self, classes: Classes, texts: tuple[str, ...], blend: list[str]) -> list[str]:
+        """The predicted class, and then the probabilities."""
+        count, power = len(blend), self._store("power of the calibration", np.array([classes.power]))
+        odds = [self._work(f"odds of class {k}", f"{y}^{power}") for k, y in enumerate(blend, 1)]
+        all_odds, favour = _at(odds[0], count), self._store("favour of the classes", classes.favour)
+        favoured = _at(self._work("favoured odds", f"{all_odds}*{favour}", count), count)
+        are_numbers = type(classes.labels[0]) in (int, float)
+        labels = self._store("classes", np.array(classes.labels) if are_numbers else texts)
+        chosen = f"INDEX({labels},1,MATCH(MAX({favoured}),{favoured},0))"
+        return [chosen, *(f"{_at(column)}/SUM({all_odds})" for column in odds)]
 
     def _store(self, label: str, values: np.ndarray | tuple[str, ...]) -> str:
         """Put a vector or matrix on the sheet of weights, and return its range."""
@@ -210,7 +227,8 @@ class Formulas:
         x, width, kernel = "", 0, None
         for number, step in enumerate(_with_affine_after_kernels(steps), 1):
             most_products = 0 if isinstance(step, ops.Clip) else _MOST_PRODUCTS
-            if isinstance(step, ops.Kernel) or len(x) > _MOST_CHARACTERS or x.count("MMULT") > most_products:
+            is_long = len(x) > _MOST_CHARACTERS or x.count("MMULT") > most_products
+            if is_long or isinstance(step, ops.Kernel | ops.Softmax):
                 x = _at(self._work(f"{label}: step {number - 1}", x, width), width)
             if isinstance(step, ops.Encode | ops.Affine):
                 width = len(step.source if isinstance(step, ops.Encode) else step.bias)
@@ -249,6 +267,8 @@ class Formulas:
                 return f"(MMULT({x},{stored('weights', weights)})+{stored('bias', bias)})"
             case ops.Elementwise(name, values):
                 return _FUNCTIONS[name].format(x, stored(name, values))
+            case ops.Softmax():
+                return f"(EXP({x}-MAX({x}))/SUM(EXP({x}-MAX({x}))))"
             case ops.Activation(name):
                 return _FUNCTIONS[name].format(x)
         assert isinstance(step, ops.Clip)  # a model with trees was refused
@@ -314,14 +334,14 @@ def _write_predict(book: Any, graph: ModelGraph, formulas: Formulas, rows: int) 
     heading = book.add_format({"bold": True, "bottom": 1})
     result = book.add_format({"bg_color": "#E3F0F8", "bold": True})
     date = book.add_format({"num_format": "yyyy-mm-dd hh:mm"})
-    names = [*(one.name for one in graph.inputs), *(f"{name}_pred" for name in graph.targets)]
+    names = [*(one.name for one in graph.inputs), *formulas.headings]
     dates = {place for place, one in enumerate(graph.inputs) if one.kind == "date"}
     for place, name in enumerate(names):
         width = min(max(shown_width(name) + 3, 17 if place in dates else 12), 50)
         sheet.set_column(place, place, width, date if place in dates else None)
         write_text_cell(sheet, 0, place, name, heading)
     sheet.set_column(len(names), formulas.width - 1, 12, None, {"hidden": True, "level": 1})
-    for cell in formulas.cells[len(graph.targets) :]:
+    for cell in formulas.cells[len(formulas.headings) :]:
         write_text_cell(sheet, 0, cell.column, cell.label, heading)
 
     for place, one in enumerate(() if graph.history else graph.inputs):  # an example would join a history
@@ -372,6 +392,10 @@ def _write_about(book: Any, graph: ModelGraph, rows: int) -> None:
             tr(t"Type or paste values into columns A to {last} of the sheet Predict, from row 2."),
             *series_rules(graph.schema, several=False),
         ]
+    if graph.classes:
+        opening[0] = tr(
+            "A classification model exported by hybridopt (export format 4). It has formulas only, no macro."
+        )
     lines: list[Sequence[str]] = [
         *([line] for line in opening + graph.warnings),
         [tr(t"{rows:,} rows are ready. For more, copy a whole row and paste it below them.")],

@@ -3,7 +3,7 @@
 import ast
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
@@ -39,6 +39,7 @@ _FUNCTIONS = {
     "max": lambda *values: reduce(np.maximum, values),
 }
 _SIGNS = str.maketrans({"^": "**", "×": "*", "÷": "/", "−": "-", "≤": "<=", "≥": ">="})
+_NO_NAME = re.compile(r"[\W\d]*")  # 400 is a number
 _UNIT = re.compile(r"\s*[(\[【].*[)\]】]$")
 
 
@@ -51,32 +52,81 @@ def _words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", name).casefold()))
 
 
-class ColumnNames:
-    """Finds the column that a user means: by its name in any case, or by words that only it contains."""
+def _forms(name: str) -> tuple[str, str]:
+    """Its words, with and without its unit."""
+    return _words(name), _words(_UNIT.sub("", plain(name)))
 
-    def __init__(self, names: Sequence[str]) -> None:
-        self.names = list(names)
+
+class ColumnNames:
+    """Finds the column that a user means: by its name in any case, or by words that only it contains.
+
+    `classes` maps the labels of a `target` to the columns of their probabilities. Each can also be typed as
+    P(label), or as the bare label if that is no number and no other column.
+    """
+
+    def __init__(
+        self, names: Sequence[str], classes: Mapping[str, str] | None = None, target: str = ""
+    ) -> None:
+        self.names, self._classes, self._target = (
+            list(names),
+            dict(classes or {}),
+            target if classes else None,
+        )
         self.guesses: dict[str, str] = {}  # what was typed in part, and the column that it was taken for
-        spellings = {form for name in map(plain, names) for form in (name, _UNIT.sub("", name))}
-        usable = [form for form in spellings if not re.fullmatch(r"[\W\d]*", form)]  # 400 is a number
+        others = [name for name in names if name not in self._classes.values()] + [target] * bool(classes)
+        taken = {words for name in others for words in _forms(name)}
+        self._worded = {
+            label: column
+            for label, column in self._classes.items()
+            if _words(label) not in taken and not _NO_NAME.fullmatch(label)
+        } | {name: name for name in others}
+        self._exact = {f"P({label})": column for label, column in self._classes.items()}
+        self._exact |= self._worded | {name: name for name in names}
+        spellings = {form for name in map(plain, self._exact) for form in (name, _UNIT.sub("", name))}
+        usable = [form for form in spellings if not _NO_NAME.fullmatch(form)]
         usable.sort(key=len, reverse=True)
         patterns = [re.sub(r"\\ |_", "[ _]", re.escape(form)) for form in usable]
-        known = "|".join([*patterns, r"[^\W\d]\w*"])
+        any_class = [r"P ?\((?:[^()]|\([^()]*\))*\)"] if classes else []  # so that a misspelt one is named
+        known = "|".join([*any_class, *patterns, r"[^\W\d]\w*"])
         self.pattern = re.compile(rf"`([^`]*)`|(?<![\w.])(?:{known})(?!\w)", re.IGNORECASE)
 
     def find(self, typed: str) -> str:
-        typed = typed if typed in self.names else plain(typed).strip("`")
-        if (name := find_name(typed, self.names)) is not None:
-            return name
+        if (name := self._meant(typed)) == self._target:
+            labels = list(self._classes)
+            example = f"P({labels[-1]})"
+            raise InputError(
+                tr(
+                    t"'{name}' holds classes: {labels:quoted}. "
+                    t"Name the probability of one in a goal or in @where, as in '{example}'."
+                )
+            )
+        return name
+
+    def as_probability(self, text: str) -> str:
+        """grade=good as P(good), and any other text as it is."""
+        name, equals, label = plain(text).partition("=")
+        is_class = equals and self._target and find_name(name.strip(), [self._target])
+        return f"`P({label.strip()})`" if is_class else text
+
+    def holds_equals(self, text: str) -> bool:
+        """Whether the text has a name with = in it."""
+        return any("=" in name and name in text for name in self._exact)
+
+    def _meant(self, typed: str) -> str:
+        typed = typed if typed in self._exact else plain(typed).strip("`")
+        if (name := find_name(typed, self._exact)) is not None:
+            return self._exact[name]
         words = _words(typed)
-        same = [name for name in self.names if words in (_words(name), _words(_UNIT.sub("", plain(name))))]
-        found = same or [name for name in self.names if f" {words} " in f" {_words(name)} "]
+        same = [name for name in self._worded if words in _forms(name)]
+        found = same or [name for name in self._worded if f" {words} " in f" {_words(name)} "]
         if words and len(found) > 1:
             raise InputError(tr(t"'{typed}' fits several columns: {found:listed}. Type the whole name."))
         if words and found:
             if not same:
-                self.guesses[typed] = found[0]
-            return found[0]
+                self.guesses[typed] = self._worded[found[0]]
+            return self._worded[found[0]]
+        if self._classes and (label := re.fullmatch(r"[Pp] ?\((.*)\)", typed)):
+            raise unknown_name(tr("class"), label[1], self._classes)
         raise unknown_name(tr("column"), typed, self.names)
 
 

@@ -32,7 +32,8 @@ class DesignOptions(Settings):
     """The goals, the limits, and how hard to search."""
 
     maximize: Texts = setting(
-        default=(), description="A goal to raise: a target, or an expression of columns."
+        default=(),
+        description="A goal to raise: a target, a class's probability as 'P(good)', or an expression.",
     )
     minimize: Texts = setting(
         default=(), description="A goal to lower. It may have a name: 'cost = 0.1*cement + 0.05*slag'."

@@ -43,14 +43,20 @@ class Goal:
 
 
 class DesignProblem:
-    """Expressions are evaluated on rows that hold the features, and after them the predictions."""
+    """Expressions are evaluated on rows that hold the features, and after them the predictions.
+
+    The inputs that the model left out come last in `columns`, and are in no row.
+    """
 
     def __init__(self, model: TrainedModel, options: DesignOptions) -> None:
         if model.schema.is_series:
             advice = tr("For a design, train a model without @lags and @horizon.")
             raise InputError(tr(t"This model reads earlier rows of a series, which you cannot set. {advice}"))
         self.model, self.options = model, options
-        self.columns = ColumnNames([*model.inputs, *model.targets])
+        read, left_out = [*model.inputs, *model.output_names], model.about.get("left_out", [])
+        classes = dict(zip(model.schema.classes, model.output_names, strict=False))
+        self.columns, self.width = ColumnNames(read + left_out, classes, model.targets[0]), len(read)
+        self._idle: list[str] = []  # the left-out inputs that constraints name
         self.goals = [
             *(self._goal(text, "maximize") for text in options.maximize),
             *(self._goal(text, "minimize") for text in options.minimize),
@@ -58,7 +64,7 @@ class DesignProblem:
         ]
         if not 1 <= len(self.goals) <= MAX_GOALS:
             advice = tr(t"Give 1 to 3 goals with @maximize, @minimize or @match, not {len(self.goals)}.")
-            raise InputError(tr(t"{advice} The model predicts {model.targets:listed}."))
+            raise InputError(tr(t"{advice} The model predicts {model.output_names:listed}."))
         if len({goal.name for goal in self.goals}) < len(self.goals):
             raise InputError(tr("The same goal is given twice."))
         if options.explore and options.candidates:
@@ -67,6 +73,11 @@ class DesignProblem:
             raise InputError(tr("@explore needs a goal with a target in it: nothing else is uncertain."))
         self.conditions = [each for text in options.where for each in self._conditions(text)]
         self.region = Region(model, options, self.columns)
+
+    @property
+    def idle_inputs(self) -> list[str]:
+        """Those that were given limits, though the model left them out."""
+        return list(dict.fromkeys(self.region.idle + self._idle))
 
     def needs_predictions(self, expression: Expression) -> bool:
         return max(expression.columns) >= len(self.model.inputs)
@@ -80,8 +91,9 @@ class DesignProblem:
         return np.stack([goal.cost(goal.expression(rows)) for goal in self.goals], axis=1)
 
     def _goal(self, text: str, kind: Literal["maximize", "minimize"]) -> Goal:
+        text = self.columns.as_probability(text)
         label, equals, formula = text.replace("＝", "=").partition("=")
-        if not equals or any("=" in name and name in text for name in self.columns.names):
+        if not equals or self.columns.holds_equals(text):
             label, formula = "", text
         if (label := label.strip()) in self.columns.names:
             raise InputError(tr(t"'{label}' is a column, so it cannot name a goal. For a value, use @match."))
@@ -100,17 +112,29 @@ class DesignProblem:
         return self.columns.names[min(expression.columns)] if expression.is_column else formula.strip()
 
     def _expression(self, text: str) -> Expression:
-        return self._numeric(read_expression(text, self.columns))
+        return self._usable(read_expression(text, self.columns), text)
 
     def _conditions(self, text: str) -> list[Comparison]:
         comparisons = read_comparisons(text, self.columns)
+        if min(named := set().union(*(each.difference.columns for each in comparisons))) >= self.width:
+            self._idle += [self.columns.names[place] for place in sorted(named)]
+            return []
         for each in comparisons:
-            if self.needs_predictions(self._numeric(each.difference)) and each.equal:
+            if self.needs_predictions(self._usable(each.difference, text)) and each.equal:
                 advice = tr("Use @match, or a range such as '39 <= y <= 41'.")
                 raise InputError(tr(t"'{text}' asks for an exact prediction. {advice}"))
         return comparisons
 
-    def _numeric(self, expression: Expression) -> Expression:
+    def _usable(self, expression: Expression, text: str) -> Expression:
+        if columns := [
+            self.columns.names[place] for place in sorted(expression.columns) if place >= self.width
+        ]:
+            raise InputError(
+                tr(
+                    t"'{text.strip()}' needs inputs that the model left out, because they did not "
+                    t"help it to predict: {columns:quoted}. To keep every input, train with @select=off."
+                )
+            )
         for place, one in enumerate(self.model.schema.inputs):
             if place in expression.columns and one.kind != "number":
                 column = one.name

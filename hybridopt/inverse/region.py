@@ -27,6 +27,7 @@ class Region:
     def __init__(self, model: TrainedModel, options: DesignOptions, columns: ColumnNames) -> None:
         self._model, self._columns, self._extrapolate = model, columns, options.extrapolate
         self.notes: list[str] = []
+        self.idle: list[str] = []  # inputs that the options name, and the model left out
         fixed = self._assigned(options.fix, "fix", "age=28")
         bounds = self._assigned(options.bound, "bound", "age=7:28")
         integer, continuous = (set(map(self._input, each)) for each in (options.integer, options.continuous))
@@ -111,14 +112,16 @@ class Region:
         return values
 
     def _input(self, typed: str) -> str:
-        if (column := self._columns.find(typed)) not in self._model.inputs:
+        if (column := self._columns.find(typed)) in self._model.output_names:
             raise InputError(tr(t"'{column}' is predicted, not an input. Use @match or @where for it."))
+        if column not in self._model.inputs:
+            self.idle.append(column)
         return column
 
     def _assigned(self, texts: tuple[str, ...], option: str, example: str) -> dict[str, str]:
         values: dict[str, str] = {}
         for text in texts:
-            whole_names = (column for column in self._model.inputs if text.startswith(f"{column}="))
+            whole_names = (column for column in self._columns.names if text.startswith(f"{column}="))
             typed = max(whole_names, key=len, default=text.replace("＝", "=").partition("=")[0])
             if not (value := text[len(typed) + 1 :].strip()):
                 raise InputError(tr(t"@{option} needs a column and a value, as in {example}, not '{text}'."))

@@ -1,10 +1,10 @@
 """What `design` returns, and what the user should know about it."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from hybridopt.i18n import shown, tr
@@ -21,12 +21,13 @@ class Candidate:
     """One set of inputs. Each dict is keyed by the name of a column or a goal."""
 
     inputs: dict[str, Any]
-    predicted: dict[str, float]
+    predicted: dict[str, float]  # of each target, or the probability of each class, which has no interval
     low: dict[str, float | None]  # the interval's ends; None with too few rows, or far outside them
     high: dict[str, float | None]
     goals: dict[str, float]
     on_bound: dict[str, str]  # "lower" or "upper"
     supported: bool  # it lies among the training rows
+    outputs: dict[str, Any]  # the columns that `predict` adds, such as a class and its set
 
 
 @dataclass(frozen=True)
@@ -55,15 +56,21 @@ class Design:
             return tr(t"Next experiments: {goals:listed}")
         return tr(t"Pareto front: {goals:listed}") if self.is_front else tr(t"Best inputs: {goals:listed}")
 
+    @property
+    def legend(self) -> str:
+        """What `level` means in the table."""
+        if self.best.low:
+            return tr(t"Each _low to _high is a {self.level * 100:g}% interval.")
+        return tr(
+            t"Each _prob_ is a class's probability, and _set is the {self.level * 100:g}% set of classes."
+        )
+
     def table(self) -> pd.DataFrame:
         """A row per candidate, which `predict` can read back."""
         rows = []
         for each in self.candidates:
-            results: dict[str, Any] = {}
-            for name, value in each.predicted.items():
-                results[f"{name}_pred"] = value
-                results |= {f"{name}_low": each.low[name], f"{name}_high": each.high[name]}
-            results |= {name: v for name, v in each.goals.items() if name not in each.predicted | each.inputs}
+            known = each.predicted | each.inputs
+            results = each.outputs | {name: v for name, v in each.goals.items() if name not in known}
             results |= {"on_bound": ", ".join(each.on_bound), "supported": "yes" if each.supported else "no"}
             results = {f"{name}_" if name in each.inputs else name: v for name, v in results.items()}
             rows.append(each.inputs | results)
@@ -84,23 +91,23 @@ def describe(search: Search, chosen: Trials, wanted: int) -> Design:
     model, domain, region = problem.model, problem.model.domain, problem.region
     X, predicted = chosen.rows[:, : len(model.inputs)], chosen.rows[:, len(model.inputs) :]
     level = problem.options.level or model.level
-    _, low, high = model.outputs(X, level).values()
+    outputs = model.outputs(X, level) | {"pred": predicted}
     supported = ~domain.outside(X).any(axis=1) & (domain.fills_ranges | (domain.remoteness(X) <= 1 + 1e-9))
     reached = problem.goal_values(chosen.rows)
 
-    def by_target(values: Any) -> dict[str, Any]:
-        numbers = [None if math.isnan(value) else value for value in values.tolist()]
-        return dict(zip(model.targets, numbers, strict=True))
+    by_output = {key: dict(zip(model.output_names, values.T, strict=True)) for key, values in outputs.items()}
+    columns = model.named(outputs)
 
     candidates = [
         Candidate(
             inputs=region.inputs(X[i]),
-            predicted=by_target(predicted[i]),
-            low=by_target(low[i]),
-            high=by_target(high[i]),
+            predicted=_row(by_output["pred"], i),
+            low=_row(by_output.get("low", {}), i),
+            high=_row(by_output.get("high", {}), i),
             goals={goal.name: float(value) for goal, value in zip(problem.goals, reached[i], strict=True)},
             on_bound=region.on_bound(X[i]),
             supported=bool(supported[i]),
+            outputs=_row(columns, i),
         )
         for i in range(len(X))
     ]
@@ -117,11 +124,18 @@ def describe(search: Search, chosen: Trials, wanted: int) -> Design:
     return design
 
 
+def _row(columns: dict[str, np.ndarray], row: int) -> dict[str, Any]:
+    """As plain Python values, with None for NaN."""
+    return {name: None if pd.isna(values[row]) else values.item(row) for name, values in columns.items()}
+
+
 def _problem_notes(problem: DesignProblem, level: float) -> Iterator[str]:
     model, free = problem.model, problem.region.space.free
     for typed, column in problem.columns.guesses.items():
         yield tr(t"'{typed}' is taken to mean '{column}'.")
     yield from problem.region.notes
+    if columns := problem.idle_inputs:
+        yield tr(t"The model left out these inputs, so limits on them have no effect: {columns:listed}.")
     asked = set(map(problem.columns.find, problem.options.integer))
     if columns := [name for name in free if isinstance(free[name], Integer) and name not in asked]:
         yield tr(t"Whole numbers, as in the data: {columns:listed}. @continuous allows fractions.")
@@ -145,7 +159,7 @@ def _candidate_notes(problem: DesignProblem, design: Design, wanted: int) -> Ite
         if not (design.exploring or problem.options.extrapolate):
             parts.append(tr("Your limits require this."))
         yield tr(t"{parts:sentences}")
-    for target, low, high in zip(problem.model.targets, domain.target_low, domain.target_high, strict=True):
+    for target, low, high in zip(design.best.predicted, domain.target_low, domain.target_high, strict=True):
         if any(not low <= each.predicted[target] <= high for each in design.candidates):
             advice = tr(t"Confirm them by experiment. The measured range is {low:.4g} to {high:.4g}.")
             yield tr(t"Some predictions of '{target}' are outside the measured range. {advice}")

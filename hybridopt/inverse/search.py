@@ -79,7 +79,7 @@ class Trials:
     @classmethod
     def empty(cls, count: int, problem: DesignProblem) -> Self:
         goals = len(problem.goals)
-        widths = len(problem.region.space.free), len(problem.columns.names), goals, goals
+        widths = len(problem.region.space.free), problem.width, goals, goals
         points, rows, costs, uncertainty = (np.empty((count, width)) for width in widths)
         return cls(points, rows, costs, uncertainty, np.empty(count))
 
@@ -148,7 +148,7 @@ class Search:
         parts = np.array_split(points, 1 + points.size * points.shape[1] // _REPAIRED_CELLS)
         points = np.concatenate([self._constraints.repair(part) for part in parts])
         X = problem.region.features(points)
-        predicted, disagreement = model.predict_with_disagreement(X)
+        predicted, disagreement = model.predict_with_disagreement(X, spread=bool(problem.options.explore))
         rows = np.hstack([X, predicted])
         costs, violations = problem.costs(rows), self._violations(points, rows)
         violations[np.isnan(violations) | ~np.isfinite(np.hstack([costs, predicted])).all(axis=1)] = np.inf
@@ -171,11 +171,14 @@ class Search:
     def _uncertainty(self, rows: Floats, disagreement: Floats) -> Floats:
         """How far each goal moves if the predictions are off by their likely error.
 
-        That error is the usual one, grown with the distance from the data, plus the members' disagreement.
+        That error is the usual one, grown with the distance from the data, plus the members' disagreement,
+        which includes the spread of a model that has its own.
         """
         model, inputs = self.problem.model, len(self.problem.model.inputs)
         remoteness = model.domain.remoteness(rows[:, :inputs]).clip(max=3)[:, None]
-        errors = 2 * remoteness * model.calibration.typical_root**2 + 2 * disagreement
+        errors = (
+            2 * remoteness * model.task.typical_error(model.calibration, rows[:, inputs:]) + 2 * disagreement
+        )
         values, uncertainty = self.problem.goal_values(rows), np.zeros((len(rows), len(self.problem.goals)))
         for target, error in enumerate(errors.T, inputs):
             moved = rows.copy()

@@ -60,8 +60,7 @@ def _write_files(design: Design, command: str, folder: Path) -> None:
     inputs, results = table.iloc[:, : len(design.best.inputs)], table.iloc[:, len(design.best.inputs) :]
     for part in inputs, results:
         part.insert(0, "#", range(1, len(table) + 1), allow_duplicates=True)
-    caption = tr(t"Each _low to _high is a {design.level * 100:g}% interval around a prediction.")
-    blocks: list[Block] = [Notes(design.notes), Grid(inputs, tr("The inputs.")), Grid(results, caption)]
+    blocks: list[Block] = [Notes(design.notes), Grid(inputs, tr("The inputs.")), Grid(results, design.legend)]
     if design.is_front:
         from hybridopt.reports.figures import save_figure
 

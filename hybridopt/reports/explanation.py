@@ -1,17 +1,25 @@
 """The folder that `explain` writes: a page, a workbook and figures."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import cycle
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import dates, ticker
+from matplotlib import colormaps, dates, ticker
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from rich.cells import cell_len
 
 from hybridopt.explanation.explain import Explanation
 from hybridopt.files import PathLike, new_run_folder
 from hybridopt.i18n import shown, tr, translated
-from hybridopt.reports.figures import BLACK, BLUE, GREY, canvas, save_figure, shortened
+from hybridopt.reports.figures import BLACK, BLUE, COLOURS, GREY, canvas, save_figure, shortened
 from hybridopt.reports.folders import Layout, ResultFolder, figure_files
 from hybridopt.reports.html import Block, Grid, Notes, Section, write_page
 from hybridopt.reports.importance import MOST_INPUTS, RISE_IN_RMSE, importance_figure
@@ -27,6 +35,8 @@ LAYOUT = Layout(
 )
 
 _MOST_TARGETS, _MOST_CURVES = 8, 12  # that are drawn
+_LABEL_WIDTH, _LEGEND_ROWS, _MAP_POINTS = 22, 20, 300
+_CHANGE_OF_PROBABILITIES = tr("Squared change of the probabilities when shuffled")
 _CAUTION = tr(
     "This describes the model, which is only as good as its test scores. It shows no causes. On rows that "
     "the model was trained on, an input that it has only memorised can look important."
@@ -80,9 +90,13 @@ def _write_files(explanation: Explanation, path: Path) -> None:
 def ranking_table(explanation: Explanation, target: str) -> pd.DataFrame:
     """One target's inputs, most important first, with headings for people."""
     rows = explanation.ranking[lambda table: table["target"] == target]
-    headings = shown([tr("Input"), tr("Importance"), tr("Spread"), "MIV", tr("MIV share %")])
-    table = rows[["input", "importance", "spread", "miv"]].assign(share=100 * rows["share"])
-    return table.set_axis(headings, axis=1)
+    heading, last = (
+        (tr("MIV for class"), rows["class"])
+        if explanation.classes
+        else (tr("MIV share %"), 100 * rows["share"])
+    )
+    table = rows[["input", "importance", "spread", "miv"]].assign(last=last)
+    return table.set_axis(shown([tr("Input"), tr("Importance"), tr("Spread"), "MIV", heading]), axis=1)
 
 
 def _sheets(explanation: Explanation) -> dict[str, pd.DataFrame]:
@@ -99,19 +113,38 @@ def _sheets(explanation: Explanation) -> dict[str, pd.DataFrame]:
 
 def explanation_figures(explanation: Explanation, target: str) -> Iterator[tuple[str, str, Figure]]:
     """The name, caption and figure of each picture of one target."""
-
-    def rows(table: pd.DataFrame) -> pd.DataFrame:
-        return table[table["target"] == target] if len(table) else table
-
-    importance = rows(explanation.importance)
-    inputs = list(importance["input"])
-    measure = RISE_IN_RMSE if explanation.scored else tr("RMS change of prediction when shuffled")
+    tables = (
+        explanation.importance,
+        explanation.impact,
+        explanation.effects,
+        explanation.surface,
+        explanation.shapley,
+    )
+    importance, *others = (table[table["target"] == target] if len(table) else table for table in tables)
+    inputs, classes = list(importance["input"]), explanation.classes
+    if classes:
+        measure = tr("Rise in Brier score when shuffled") if explanation.scored else _CHANGE_OF_PROBABILITIES
+    else:
+        measure = RISE_IN_RMSE if explanation.scored else tr("RMS change of prediction when shuffled")
     caption = tr("Permutation importance. Error bars are one standard deviation of the shuffles.")
     yield "importance", caption, importance_figure(importance, measure)
-    if len(impact := rows(explanation.impact)):
+    if len(classes) == 2:  # one probability says it all
+        name = f"P({classes[1]})"
+        others = [one[one["class"] == classes[1]].assign(target=name) if len(one) else one for one in others]
+    yield from (_figures_of_classes if len(classes) > 2 else _figures_of_a_number)(inputs, *others)
+
+
+def _figures_of_a_number(
+    inputs: list[str],
+    impact: pd.DataFrame,
+    effects: pd.DataFrame,
+    surface: pd.DataFrame,
+    shapley: pd.DataFrame,
+) -> Iterator[tuple[str, str, Figure]]:
+    if len(impact):
         caption = tr("Mean impact value: the prediction with an input 10% higher, minus that with 10% lower.")
         yield "miv", caption, importance_figure(impact.rename(columns={"miv": "importance"}), "MIV")
-    if len(effects := rows(explanation.effects)):
+    if len(effects):
         parts = [
             tr("The mean prediction as one input is varied, most important first."),
             tr("The band holds 80% of the curves of single rows, shifted to the same mean."),
@@ -119,45 +152,183 @@ def explanation_figures(explanation: Explanation, target: str) -> Iterator[tuple
             tr(t"The workbook has all {len(inputs)} inputs.") if len(inputs) > _MOST_CURVES else "",
         ]
         yield "effects", tr(t"{parts:sentences}"), effects_figure(effects, inputs)
-    if len(surface := rows(explanation.surface)):
+    if len(surface):
         caption = tr("The mean prediction over the two most important number inputs. Corners may lack data.")
         yield "surface", caption, surface_figure(surface)
-    if len(shapley := rows(explanation.shapley)):
+    if len(shapley):
         caption = tr("Shapley values: a dot is how far an input moves one row's prediction from the mean.")
         yield "shapley", caption, shapley_figure(shapley)
 
 
+def _figures_of_classes(
+    inputs: list[str],
+    impact: pd.DataFrame,
+    effects: pd.DataFrame,
+    surface: pd.DataFrame,
+    shapley: pd.DataFrame,
+) -> Iterator[tuple[str, str, Figure]]:
+    """Each shows all the classes at once."""
+    if len(impact):
+        caption = tr(
+            "Mean impact value: a class's probability with an input 10% higher, minus that with 10% lower."
+        )
+        yield "miv", caption, class_matrix_figure(impact, "miv", inputs, "MIV")
+    if len(effects):
+        parts = [
+            tr("The classes' mean probabilities as one input is varied, most important first."),
+            tr("The thickness of a class's band is its probability."),
+            tr(t"The workbook has all {len(inputs)} inputs.") if len(inputs) > _MOST_CURVES else "",
+        ]
+        yield "effects", tr(t"{parts:sentences}"), class_effects_figure(effects, inputs)
+    if len(surface):
+        caption = tr(
+            "The most probable class over the two most important number inputs. Corners may lack data."
+        )
+        yield "surface", caption, class_map_figure(surface)
+    if len(shapley):
+        caption = tr("Shapley values: how far an input moves a class's probability, up or down, on average.")
+        sizes = shapley.assign(size=shapley["shapley"].abs())
+        yield (
+            "shapley",
+            caption,
+            class_matrix_figure(sizes, "size", inputs, tr("Mean size of the Shapley value")),
+        )
+
+
 def effects_figure(effects: pd.DataFrame, ranked: Sequence[str]) -> Figure:
     """The panels share their vertical scale, so that a flat curve means a small effect."""
+    with _panel_per_input(effects, ranked) as (figure, panels):
+        for axes, curve, x in panels:
+            if isinstance(x, range):
+                axes.vlines(x, curve["low"], curve["high"], color=BLUE, alpha=0.25, lw=6)
+                axes.plot(x, curve["prediction"], "o", color=BLUE)
+            else:
+                axes.fill_between(x, curve["low"], curve["high"], color=BLUE, alpha=0.18, lw=0)
+                axes.plot(x, curve["prediction"], color=BLUE, marker="o", markersize=2)
+            axes.grid(axis="y")
+        figure.supylabel(shortened(effects["target"].iloc[0], 30), fontsize=9)
+    return figure
+
+
+def class_effects_figure(effects: pd.DataFrame, ranked: Sequence[str]) -> Figure:
+    """Stacked, since lines would hide each other."""
+    colours = _colours(effects)
+    with _panel_per_input(effects, ranked, legend=colours) as (figure, panels):
+        for axes, curves, x in panels:
+            shares = curves["prediction"].to_numpy().reshape(len(colours), -1)
+            for share, top, colour in zip(shares, shares.cumsum(axis=0), colours.values(), strict=True):
+                style: dict[str, Any] = {"facecolor": colour, "edgecolor": "white", "lw": 0.3}
+                if isinstance(x, range) or len(x) == 1:
+                    axes.bar(x, share, bottom=top - share, **style)
+                else:
+                    axes.fill_between(x, top - share, top, **style)
+            axes.margins(0)
+        figure.supylabel(translated("Probability"), fontsize=9)
+    return figure
+
+
+@contextmanager
+def _panel_per_input(
+    effects: pd.DataFrame, ranked: Sequence[str], legend: Mapping[str, Any] | None = None
+) -> Iterator[tuple[Figure, list[tuple[Axes, pd.DataFrame, Sequence[Any]]]]]:
+    """Each panel, with its input's rows and the places of its values: a range for categories."""
     curves = dict(list(effects.groupby("input")))
     names = [name for name in ranked if name in curves][:_MOST_CURVES]
-    columns = 3 if len(names) in (5, 6, 9) else 4
-    with canvas(len(names), columns=columns, size=(2.25, 2.0)) as (figure, panels):
-        for place, (axes, name) in enumerate(zip(panels, names, strict=True)):
-            curve, values = curves[name], list(curves[name]["value"])
-            if isinstance(values[0], str):
-                axes.vlines(range(len(values)), curve["low"], curve["high"], color=BLUE, alpha=0.25, lw=6)
-                axes.plot(range(len(values)), curve["prediction"], "o", color=BLUE)
-                labels = [shortened(value, 12) for value in values]
-                axes.set_xticks(range(len(values)), labels, rotation=90 * (sum(map(len, labels)) > 18))
-                axes.set_xlim(-0.5, len(values) - 0.5)
-            else:
-                axes.fill_between(values, curve["low"], curve["high"], color=BLUE, alpha=0.18, lw=0)
-                axes.plot(values, curve["prediction"], color=BLUE, marker="o", markersize=2)
-                if isinstance(values[0], pd.Timestamp):
-                    locator = dates.AutoDateLocator(minticks=2, maxticks=4)
-                    axes.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
-                else:
-                    whole = all(value % 1 == 0 for value in values)
-                    axes.xaxis.set_major_locator(ticker.MaxNLocator(3, integer=whole))
+    columns = min(len(names), 3 if len(names) in (5, 6, 9) else 4)
+    rows = math.ceil(len(names) / columns)
+    width, height = _legend_size(legend) if legend else (0, 0)
+    size = 2.25 + width / columns, max(2.0, height / rows)
+    with canvas(len(names), columns=columns, size=size) as (figure, panels):
+        values = [list(curves[name]["value"].drop_duplicates()) for name in names]
+        places = [range(len(own)) if isinstance(own[0], str) else own for own in values]
+        yield figure, list(zip(panels, map(curves.__getitem__, names), places, strict=True))
+        for place, (axes, name, own) in enumerate(zip(panels, names, values, strict=True)):
+            _mark_values(axes, own)
             axes.set_xlabel(shortened(name, 26))
-            axes.grid(axis="y")
             if place:
                 axes.sharey(panels[0])
             axes.tick_params(axis="y", labelleft=place % columns == 0)
-        panels[0].yaxis.set_major_locator(ticker.MaxNLocator(4))
+        panels[0].yaxis.set_major_locator(ticker.MultipleLocator(0.5) if legend else ticker.MaxNLocator(4))
         panels[0].autoscale(axis="y")
-        figure.supylabel(shortened(effects["target"].iloc[0], 30), fontsize=9)
+        if legend:
+            _add_legend(figure, legend)
+
+
+def _mark_values(axes: Axes, values: list[Any]) -> None:
+    if isinstance(values[0], str):
+        labels = [shortened(value, 12) for value in values]
+        axes.set_xticks(range(len(values)), labels, rotation=90 * (sum(map(len, labels)) > 18))
+        axes.set_xlim(-0.5, len(values) - 0.5)
+    elif isinstance(values[0], pd.Timestamp):
+        locator = dates.AutoDateLocator(minticks=2, maxticks=4)
+        axes.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
+    else:
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(3, integer=all(value % 1 == 0 for value in values)))
+
+
+def _colours(table: pd.DataFrame) -> dict[str, Any]:
+    """By class. Past 20 classes they repeat."""
+    classes = table["class"].unique()
+    palette = COLOURS if len(classes) <= len(COLOURS) else list(colormaps["tab20"](range(20)))
+    return dict(zip(classes, cycle(palette)))
+
+
+def _legend_size(colours: Mapping[str, Any]) -> tuple[float, float]:
+    """In inches."""
+    widest = max(cell_len(shortened(label, _LABEL_WIDTH)) for label in colours)
+    columns = math.ceil(len(colours) / _LEGEND_ROWS)
+    return columns * (0.6 + 0.07 * widest), 0.3 + 0.175 * min(len(colours), _LEGEND_ROWS)
+
+
+def _add_legend(figure: Figure, colours: Mapping[str, Any]) -> None:
+    """The last class is on top, as in a stack."""
+    patches = [Patch(color=colour) for colour in reversed(list(colours.values()))]
+    labels = [shortened(label, _LABEL_WIDTH) for label in reversed(list(colours))]
+    figure.legend(patches, labels, loc="outside right upper", ncols=math.ceil(len(labels) / _LEGEND_ROWS))
+
+
+def class_matrix_figure(table: pd.DataFrame, value: str, ranked: Sequence[str], measure: str) -> Figure:
+    """The mean of a column, with a row per input and a column per class."""
+    means = table.groupby(["input", "class"])[value].mean().unstack()
+    means = means.loc[[name for name in ranked if name in means.index][:MOST_INPUTS], table["class"].unique()]
+    names, labels = ([shortened(name, _LABEL_WIDTH) for name in axis] for axis in means.axes)
+    upright = max(map(cell_len, labels)) > 4
+    size = 3.4 + min(0.3 * len(labels), 0.14 * len(labels) + 3), 1.4 + upright + 0.24 * max(len(names), 4)
+    most, signed = means.abs().max(axis=None) or 1, (table[value] < 0).any()
+    with canvas(size=size) as (figure, (axes,)):
+        shades = axes.pcolormesh(means, cmap="RdBu_r" if signed else "Reds", vmin=-most * signed, vmax=most)
+        figure.colorbar(shades, label=str(measure))
+        axes.set_xticks(np.arange(len(labels)) + 0.5, labels, rotation=90 * (upright or len(labels) > 20))
+        axes.set_yticks(np.arange(len(names)) + 0.5, names)
+        axes.tick_params(length=0)
+        axes.set(xlabel=shortened(table["target"].iloc[0], 32), ylim=(len(names), 0))
+    return figure
+
+
+def class_map_figure(surface: pd.DataFrame) -> Figure:
+    from scipy.interpolate import RegularGridInterpolator  # slow to import
+
+    grids = {
+        label: rows.pivot(index="value_2", columns="value_1", values="prediction")
+        for label, rows in surface.groupby("class", sort=False)
+    }
+    y, x = (axis.to_numpy() for axis in next(iter(grids.values())).axes)
+    fine_x, fine_y = (np.linspace(axis[0], axis[-1], _MAP_POINTS) for axis in (x, y))
+    between = RegularGridInterpolator((y, x), np.stack(list(grids.values()), axis=-1))
+    winners = between((fine_y[:, None], fine_x)).argmax(axis=-1)
+    colours = _colours(surface)
+    seen = {label: colours[label] for place, label in enumerate(colours) if (winners == place).any()}
+    width, height = _legend_size(seen)
+    with canvas(size=(4.0 + width, max(3.6, height))) as (figure, (axes,)):
+        picture = to_rgba_array(list(colours.values()))[winners]
+        axes.imshow(
+            picture, origin="lower", extent=(x[0], x[-1], y[0], y[-1]), aspect="auto", interpolation="none"
+        )
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(5))
+        axes.set(
+            xlabel=shortened(surface["input_1"].iloc[0], 32), ylabel=shortened(surface["input_2"].iloc[0], 32)
+        )
+        _add_legend(figure, seen)
     return figure
 
 

@@ -190,3 +190,52 @@ def test_command_ranks_the_real_inputs_of_friedman_1_first(tmp_path):
     again = CliRunner().invoke(main, arguments)
     assert again.exit_code == 2
     assert "already holds an explanation" in again.stderr
+
+
+@dataclass(frozen=True)
+class ExactShares(Exact):
+    """The first class gains with `a` what the last one loses."""
+
+    classes: int = 2
+
+    def predict(self, X):
+        change = np.zeros((len(X), self.classes))
+        change[:, 0], change[:, -1] = X[:, 0] - 2, 2 - X[:, 0]
+        return (1 + change / 2) / self.classes
+
+
+@pytest.mark.parametrize("count", [2, 9])
+def test_a_classifier_is_explained_by_its_probabilities(frame, count, tmp_path):
+    pytest.importorskip("shap")
+    labels = np.array([f"类 {k}" for k in range(count)])
+    frame = frame.assign(y=labels[pd.qcut(-frame.a, count, labels=False)])
+    model = quick_model(frame, target="y", select="off")
+    members = (ExactShares(model.members[0].predictor, classes=count),)
+    model = replace(model, members=members, calibration=replace(model.calibration, temperature=1.0))
+    found = hybridopt.explain(model, frame, jobs=1, shapley=True, shapley_rows=4)
+
+    # Shuffling `a` removes its covariance with the classes from the Brier score.
+    signs = 1.0 * (frame.y == labels[0]) - (frame.y == labels[-1])
+    top = found.ranking.iloc[0]
+    assert (top["input"], top["class"]) == ("a", labels[0])
+    assert top["importance"] == pytest.approx(frame.a.cov(signs) / count, rel=0.1)
+    assert top["miv"] == pytest.approx(0.1 * frame.a.mean() / count)
+    assert np.allclose(found.importance["importance"][1:], 0)
+    curve = found.effects.query("input == 'a' and `class` == @labels[-1]")
+    np.testing.assert_allclose(curve["prediction"], (2 - curve["value"].astype(float) / 2) / count)
+    rows = found.shapley.groupby(["class", "row"]).agg(
+        {"shapley": "sum", "base": "first", "prediction": "first"}
+    )
+    np.testing.assert_allclose(rows["shapley"] + rows["base"], rows["prediction"])
+    assert len(rows) == 4 * count
+    assert len(list(write_explanation(found, tmp_path / "why").glob("*/*.png"))) == 5
+
+    unscored = hybridopt.explain(model, frame.drop(columns="y"), jobs=1)
+    assert unscored.importance["importance"][0] == pytest.approx(frame.a.var() / count**2, rel=0.1)
+
+
+def test_a_model_that_selected_its_inputs_is_explained_on_the_full_table(frame):
+    model = quick_model(frame.drop(columns="unused"), select="off")
+    found = hybridopt.explain(replace(model, about={"left_out": ["unused"]}), frame, rows=50, jobs=1)
+    assert list(found.importance["input"]) == ["a", "b", KIND]
+    assert any("no effect: unused" in note for note in found.notes)

@@ -60,13 +60,13 @@ def with_members(model, frame, *recipes):
     """The model with unequally weighted members, one per (plugin, settings, preparation)."""
     columns = model.columns(read_table(frame))
     X, known = model.features(columns)
-    X, y = X[known], columns[model.targets].to_numpy()[known]
+    X, y = X[known], model.task.encode(columns, model.schema)[known]
     members = []
     for k, (name, settings, how) in enumerate(recipes, 1):
         pipeline = Pipeline.fit(X, y, how, model.schema.levels, model.schema.anchors)
-        member = Member.fit(
-            hybridopt.get_model(name, **settings).plugin, pipeline, X, y, np.random.default_rng(k)
-        )
+        pipeline = pipeline.for_classes() if model.schema.classes else pipeline
+        plugin = hybridopt.get_model(name, **settings).plugin
+        member = Member.fit(plugin, pipeline, X, y, np.random.default_rng(k), **model.task.fit_keywords)
         members.append(replace(member, weight=2 * k / len(recipes) / (len(recipes) + 1)))
     return replace(model, members=tuple(members))
 
@@ -123,7 +123,7 @@ def run(*command, folder):
     return done.stdout
 
 
-def run_onnx(path, rows):
+def run_onnx(path, rows, output="Y"):
     runtime = pytest.importorskip("onnxruntime")
     pytest.importorskip("onnx").checker.check_model(path, full_check=True)
     session = runtime.InferenceSession(path)
@@ -134,23 +134,27 @@ def run_onnx(path, rows):
         "X": rows[names["X"]].to_numpy(float),
         "categories": rows[names["categories"]].fillna("").to_numpy(),
     }
-    return session.run(["Y"], {key: values for key, values in feed.items() if names[key]})[0]
+    return session.run([output], {key: values for key, values in feed.items() if names[key]})[0]
 
 
-def run_python(path, rows):
+def python_result(path, rows, call):
     (path.parent / "rows.json").write_text(json.dumps(cells_of(rows), default=str))
     script = (
         "import json, sys; sys.modules.update(hybridopt=None, pandas=None, scipy=None, numba=None);"
-        f"from {path.stem} import predict; print(json.dumps(predict(json.load(open('rows.json'))).tolist()))"
+        f"from {path.stem} import *; X = json.load(open('rows.json')); print(json.dumps({call}))"
     )
-    return np.reshape(json.loads(run(sys.executable, "-c", script, folder=path.parent)), (len(rows), -1))
+    return json.loads(run(sys.executable, "-c", script, folder=path.parent))
+
+
+def run_python(path, rows):
+    return np.reshape(python_result(path, rows, "predict(X).tolist()"), (len(rows), -1))
 
 
 def octave(folder, script):
     return run(program("octave"), "--no-gui", "--norc", "--quiet", "--eval", script, folder=folder)
 
 
-def run_matlab(path, rows):
+def matlab_output(path, rows, script):
     def literal(cell):
         return (
             "[]"
@@ -163,11 +167,15 @@ def run_matlab(path, rows):
     cells = "; ".join(", ".join(map(literal, row)) for row in cells_of(rows))
     parse_as_matlab = f"warning('error', 'Octave:language-extension'); nargin('{path.stem}'); warning off;"
     (path.parent / "given_rows.m").write_text(f"X = {{{cells}}};")
-    printed = octave(path.parent, f"{parse_as_matlab} given_rows; fprintf('%.17g ', {path.stem}(X)')")
+    return octave(path.parent, f"{parse_as_matlab} given_rows; {script}")
+
+
+def run_matlab(path, rows):
+    printed = matlab_output(path, rows, f"fprintf('%.17g ', {path.stem}(X)')")
     return np.array(printed.split(), dtype=float).reshape(len(rows), -1)
 
 
-def run_xlsx(path, rows):
+def workbook_results(path, rows):
     book = openpyxl.load_workbook(path)
     for row, cells in enumerate(cells_of(rows), 2):
         for place, value in enumerate(cells, 1):
@@ -175,7 +183,11 @@ def run_xlsx(path, rows):
             cell.value = value
             cell.data_type = "s" if isinstance(value, str) else cell.data_type
     book.save(path)
-    shown = recalculated(path).reindex(range(len(rows))).iloc[:, rows.shape[1] :].filter(like="_pred")
+    return recalculated(path).reindex(range(len(rows))).iloc[:, rows.shape[1] :]
+
+
+def run_xlsx(path, rows):
+    shown = workbook_results(path, rows).filter(like="_pred")
     return shown.replace("not one series, oldest first", np.nan).to_numpy(float)
 
 
@@ -193,7 +205,7 @@ def recalculated(path):
         folder=path.parent,
     )
     ods = path.parent / "done" / f"{path.stem}.ods"
-    return pd.read_excel(ods, engine="calamine")
+    return pd.read_excel(ods, engine="calamine", dtype=object)
 
 
 RUNNERS = {"onnx": run_onnx, "python": run_python, "matlab": run_matlab, "xlsx": run_xlsx}
@@ -294,7 +306,7 @@ class SquashedKernels(KernelSum):
 
 @pytest.fixture(scope="module", params=["table", "one far input", "series"])
 def kernels(request, cases):
-    """svr, lssvm, and each kernel with a scale per input, a linear part, and centres on the given rows."""
+    """svr, lssvm, gp, sgp, and each kernel with a scale per input, a linear part, and centres on the given rows."""
     if request.param == "table":
         (base, rows, _), frame = cases["networks"], table(60, 0)
     elif request.param == "series":
@@ -306,6 +318,7 @@ def kernels(request, cases):
         base, rows = quick_model(frame), frame[["x"]]
     how = Preparation("none" if request.param == "one far input" else "standard")
     recipes = [("svr", {}, how), ("svr", {"epsilon": 99}, how), *[("lssvm", {"gamma": 1e4}, how)] * 5]
+    recipes += [(name, {}, Preparation("standard")) for name in ("gp", "sgp")]
     model, rng = with_members(base, frame, *recipes), np.random.default_rng(0)
     members = list(model.members)
     for k, (name, kind) in enumerate([*((name, KernelSum) for name in KERNELS), ("rbf", SquashedKernels)], 3):
@@ -335,6 +348,66 @@ def test_kernel_machines_are_exported_and_say_that_they_hold_rows(kernels, cases
     assert warns(path) and not warns(hybridopt.export(cases["series"][0], form, tmp_path / "network"))
     expected = model.predict(rows).reshape(len(rows), -1)
     np.testing.assert_allclose(RUNNERS[form](path, rows), expected, rtol=1e-7, atol=1e-7)
+
+
+def test_command_says_that_the_file_holds_rows(cases, tmp_path):
+    model = with_members(cases["networks"][0], table(30, 0), ("gp", {}, Preparation()))
+    arguments = ["export", str(model.save(tmp_path / "m.hybridopt")), "--out", str(tmp_path / "m.py")]
+    assert "holds training rows" in CliRunner().invoke(main, arguments).stderr
+
+
+def classify(form, path, rows, model):
+    """The labels, with None for a row that gets none, and the probabilities."""
+    if form == "onnx":
+        labels, p = run_onnx(path, rows, "label"), run_onnx(path, rows)
+    elif form == "python":
+        labels, p = python_result(path, rows, "[predict(X).tolist(), predict_proba(X).tolist()]")
+    elif form == "matlab":
+        script = f"[Y, P] = {path.stem}(X); disp(jsonencode(Y)); fprintf('%.17g ', P')"
+        labels, p = matlab_output(path, rows, script).splitlines()
+        labels, p = json.loads(labels), p.split()
+    else:
+        shown = workbook_results(path, rows)
+        labels, p = shown[f"{model.targets[0]}_pred"], shown[model.output_names]
+    labels = [None if pd.isna(label) or label == "" else label for label in labels]
+    return labels, np.array(p, dtype=float).reshape(len(rows), -1)
+
+
+@pytest.fixture(scope="module", params=["text", "window of numbers"])
+def classifier(request):
+    if request.param == "text":
+        frame, labels = table(150, 0), np.array([*AWKWARD, "007"])
+        frame["fault"] = labels[pd.qcut(frame[AWKWARD[3]], 5, labels=False)]
+        base, rows = quick_model(frame, inputs="1-4", target="fault"), table(40, 1).iloc[:, :4]
+        recipes = [(name, {}, Preparation()) for name in ("ridge", "lssvm", "svm")]
+        model = with_members(base, frame, *recipes)
+        trees = with_members(
+            base, frame, *((name, {"trees": 9}, Preparation()) for name in ("gbdt", "forest"))
+        )
+        both = tuple(replace(one, weight=one.weight / 2) for one in model.members + trees.members)
+    else:
+        frame = made_up_series(np.arange(120)).drop(columns="flow")
+        frame["label"] = np.where(frame.rain.shift(2) > 0, 10, -1)
+        model = quick_model(frame, target="label", lags=3)
+        both, rows = model.members, frame[[column.name for column in raw_columns(model.schema)]][:40]
+    favour = np.linspace(1, 9, len(model.schema.classes))
+    model = replace(model, calibration=replace(model.calibration, temperature=1.7, favour=favour))
+    return model, both, rows
+
+
+@pytest.mark.parametrize("form", RUNNERS)
+def test_a_classifier_is_exported_with_its_labels_and_calibration(classifier, form, tmp_path):
+    if form == "onnx":
+        pytest.importorskip("onnx")
+    model, with_trees, rows = classifier
+    model = model if form == "xlsx" else replace(model, members=with_trees)
+    expected, answers = model.predict_table(rows)[model.output_names].to_numpy(), model.predict(rows).tolist()
+    likeliest = np.array(model.schema.classes)[expected.argmax(axis=1)]
+    assert any(label is not None and str(label) != top for label, top in zip(answers, likeliest, strict=True))
+    assert (None in answers) == model.schema.is_series
+    labels, p = classify(form, hybridopt.export(model, form, tmp_path / "model"), rows, model)
+    np.testing.assert_allclose(p, expected, rtol=0, atol=1e-5)
+    assert labels == ([label and str(label) for label in answers] if form == "onnx" else answers)
 
 
 def made_up_series(times, seed=0):
