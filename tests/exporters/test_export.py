@@ -306,7 +306,7 @@ class SquashedKernels(KernelSum):
 
 @pytest.fixture(scope="module", params=["table", "one far input", "series"])
 def kernels(request, cases):
-    """svr, lssvm, gp, sgp, and each kernel with a scale per input, a linear part, and centres on the given rows."""
+    """svr, lssvm, gp, sgp, and each kernel with a scale per input and a linear part."""
     if request.param == "table":
         (base, rows, _), frame = cases["networks"], table(60, 0)
     elif request.param == "series":

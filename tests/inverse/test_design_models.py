@@ -12,6 +12,7 @@ import hybridopt
 from hybridopt import InputError, design
 from hybridopt.cli import main
 from hybridopt.inverse.expressions import ColumnNames, read_expression
+from hybridopt.predictors.member import Member
 
 LABELS = ["not good", "good", "过烧"]
 
@@ -45,7 +46,7 @@ def test_the_table_of_a_design_is_what_predict_gives(kiln, tmp_path):
     assert json.loads(done.stdout)["candidates"][0]["predicted"]["grade_prob_good"] == pytest.approx(
         0.7, abs=0.01
     )
-    table = pd.read_excel(tmp_path / "d" / "candidates.xlsx")
+    table = pd.read_excel(tmp_path / "d" / "candidates.xlsx", engine="openpyxl")
     columns = ["grade_pred", *kiln.output_names, "grade_set"]
     pd.testing.assert_frame_equal(table[columns], kiln.predict_table(table[kiln.inputs])[columns])
 
@@ -89,7 +90,7 @@ def test_labels_do_not_hide_numbers_or_inputs():
 def selective():
     """It left out `water`, which must not be taken for the input that has this word."""
     frame = pd.DataFrame(np.random.default_rng(0).random((60, 2)), columns=["cement", "water reducer"])
-    model = trained(frame.assign(y=frame.sum(axis=1)))
+    model = trained(frame.assign(y=frame.prod(axis=1)))
     return replace(model, about={**model.about, "left_out": ["water", "sand", "site", "bags"]})
 
 
@@ -102,18 +103,22 @@ def test_limits_on_inputs_that_were_left_out_change_nothing(selective):
 
 @pytest.mark.parametrize("asked", [{"where": "cement + water = 1"}, {"minimize": "cost = 3*water"}])
 def test_a_formula_that_needs_such_an_input_names_the_cause(selective, asked):
-    with pytest.raises(InputError, match="left out.*'water'.*select='off'"):
+    with pytest.raises(InputError, match=r"left out.*'water'.*select='off'"):
         design(selective, maximize="y", **asked)
 
 
-def test_a_gaussian_process_explores_the_gap_between_its_rows():
-    """The peaks at both sides are equal. Only the model's own spread knows of the gap."""
+def test_a_gaussian_process_explores_the_gap_between_its_rows(monkeypatch):
+    """Only the model's own spread knows of the gap."""
     x = np.concatenate([np.linspace(0, 3, 20), np.linspace(7, 10, 20)])
     model = trained(pd.DataFrame({"x": x, "y": np.cos(4 * x) * np.exp(-(np.sin(x) ** 2))}), "gp", ensemble=1)
     model = replace(
         model, domain=replace(model.domain, centres=np.empty((0, 1)), whiteners=np.empty((0, 1, 1)))
     )
-    assert not 3.1 < design(model, maximize="y", budget=300).best.inputs["x"] < 6.9
-    assert any(
-        3.3 < each.inputs["x"] < 6.7 for each in design(model, maximize="y", explore=2, budget=300).candidates
-    )
+
+    def in_the_gap(**options):
+        found = design(model, maximize="y", budget=300, **options).candidates
+        return any(3.3 < each.inputs["x"] < 6.7 for each in found)
+
+    assert in_the_gap(explore=2) and not in_the_gap(candidates=2)
+    monkeypatch.setattr(Member, "spread", lambda _, X: np.zeros((len(X), 1)))
+    assert not in_the_gap(explore=2)
