@@ -61,7 +61,7 @@ class ColumnNames:
     """Finds the column that a user means: by its name in any case, or by words that only it contains.
 
     `classes` maps the labels of a `target` to the columns of their probabilities. Each can also be typed as
-    P(label), or as the bare label if that is no number and no other column.
+    P(label), or as the bare label if that is no other column; a number then needs backquotes.
     """
 
     def __init__(
@@ -81,6 +81,7 @@ class ColumnNames:
             if _words(label) not in taken and not _NO_NAME.fullmatch(label)
         } | {name: name for name in others}
         self._exact = {f"P({label})": column for label, column in self._classes.items()}
+        self._exact |= {label: column for label, column in self._classes.items() if _NO_NAME.fullmatch(label)}
         self._exact |= self._worded | {name: name for name in names}
         spellings = {form for name in map(plain, self._exact) for form in (name, _UNIT.sub("", name))}
         usable = [form for form in spellings if not _NO_NAME.fullmatch(form)]
@@ -103,7 +104,9 @@ class ColumnNames:
         return name
 
     def as_probability(self, text: str) -> str:
-        """grade=good as P(good), and any other text as it is."""
+        """A goal such as grade=good or 3 as that class's probability, and any other as it is."""
+        if text.strip() in self._classes:
+            return f"`{text.strip()}`"
         name, equals, label = plain(text).partition("=")
         is_class = equals and self._target and find_name(name.strip(), [self._target])
         return f"`P({label.strip()})`" if is_class else text

@@ -84,13 +84,15 @@ def test_labels_do_not_hide_numbers_or_inputs():
         "P(b (wet)) / 2": 64,
     }.items():
         assert read_expression(text, columns)(row) == value
+    for goal in "10", "y = 10":
+        assert read_expression(columns.as_probability(goal), columns)(row) == 8
 
 
 @pytest.fixture(scope="module")
 def selective():
     """It left out `water`, which must not be taken for the input that has this word."""
     frame = pd.DataFrame(np.random.default_rng(0).random((60, 2)), columns=["cement", "water reducer"])
-    model = trained(frame.assign(y=frame.prod(axis=1)))
+    model = trained(frame.assign(y=np.sin(frame).sum(axis=1)))
     return replace(model, about={**model.about, "left_out": ["water", "sand", "site", "bags"]})
 
 
