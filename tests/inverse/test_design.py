@@ -45,7 +45,7 @@ def exact_model(inputs, function, targets=("y",)):
     noise = np.random.default_rng(1).normal(size=(len(inputs), len(targets)))
     frame = inputs.assign(**dict(zip(targets, noise.T / 100, strict=True)))
     run = hybridopt.combine(
-        frame, optimizer="random", model="ridge", target=targets, budget=2, test_size=0, jobs=1
+        frame, optimizer="random", model="ridge", target=targets, budget=2, test_size=0, jobs=1, select="off"
     )
     return replace(run.model, members=(Stub(lambda X: np.reshape(function(*X.T), (-1, len(X))).T),))
 
