@@ -34,7 +34,9 @@ class Exact:
 
 
 def quick_model(frame, **options):
-    return hybridopt.combine(frame, model="ridge", optimizer="random", budget=2, jobs=1, **options).model
+    return hybridopt.combine(
+        frame, model="ridge", optimizer="random", budget=2, jobs=1, select="off", **options
+    ).model
 
 
 @pytest.fixture(scope="module")
@@ -178,7 +180,9 @@ def test_command_ranks_the_real_inputs_of_friedman_1_first(tmp_path):
     X, y = make_friedman1(1000, noise=1, random_state=0)
     data = tmp_path / "friedman.csv"
     pd.DataFrame(X, columns=[f"x{k}" for k in range(10)]).assign(y=y).to_csv(data, index=False)
-    run = hybridopt.combine(data, model="bp", optimizer="random", budget=3, effort="quick", jobs=1)
+    run = hybridopt.combine(
+        data, model="bp", optimizer="random", budget=3, effort="quick", jobs=1, select="off"
+    )
     arguments = ["explain", str(run.model.save(tmp_path / "m.hybridopt")), str(data), "--out", str(tmp_path)]
     result = json.loads(CliRunner().invoke(main, [*arguments, "--json"]).stdout)
     assert {row["input"] for row in result["importance"][:5]} == {"x0", "x1", "x2", "x3", "x4"}
@@ -209,7 +213,7 @@ def test_a_classifier_is_explained_by_its_probabilities(frame, count, tmp_path):
     pytest.importorskip("shap")
     labels = np.array([f"类 {k}" for k in range(count)])
     frame = frame.assign(y=labels[pd.qcut(-frame.a, count, labels=False)])
-    model = quick_model(frame, target="y", select="off")
+    model = quick_model(frame, target="y")
     members = (ExactShares(model.members[0].predictor, classes=count),)
     model = replace(model, members=members, calibration=replace(model.calibration, temperature=1.0))
     found = hybridopt.explain(model, frame, jobs=1, shapley=True, shapley_rows=4)
@@ -235,7 +239,7 @@ def test_a_classifier_is_explained_by_its_probabilities(frame, count, tmp_path):
 
 
 def test_a_model_that_selected_its_inputs_is_explained_on_the_full_table(frame):
-    model = quick_model(frame.drop(columns="unused"), select="off")
+    model = quick_model(frame.drop(columns="unused"))
     found = hybridopt.explain(replace(model, about={"left_out": ["unused"]}), frame, rows=50, jobs=1)
     assert list(found.importance["input"]) == ["a", "b", KIND]
     assert any("no effect: unused" in note for note in found.notes)

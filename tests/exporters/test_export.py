@@ -53,6 +53,7 @@ def table(rows, seed):
 
 
 def quick_model(frame, **options):
+    options = {"select": "off"} | options
     return hybridopt.combine(frame, model="ridge", optimizer="random", budget=2, jobs=1, **options).model
 
 
@@ -354,6 +355,14 @@ def test_command_says_that_the_file_holds_rows(cases, tmp_path):
     model = with_members(cases["networks"][0], table(30, 0), ("gp", {}, Preparation()))
     arguments = ["export", str(model.save(tmp_path / "m.hybridopt")), "--out", str(tmp_path / "m.py")]
     assert "holds training rows" in CliRunner().invoke(main, arguments).stderr
+
+
+def test_an_export_asks_only_for_the_selected_inputs(tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 20))).add_prefix("x")
+    model = quick_model(frame.assign(y=np.tanh(frame.x3 / 2) - frame.x7), select="auto")
+    assert {"x3", "x7"} <= set(model.inputs) and model.about["left_out"]
+    exported = run_python(hybridopt.export(model, "python", tmp_path / "model"), frame[model.inputs])
+    np.testing.assert_allclose(exported[:, 0], model.predict(frame))
 
 
 def classify(form, path, rows, model):
