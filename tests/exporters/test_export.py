@@ -88,6 +88,7 @@ def cases():
         ("bp", {**adam, "activation": "silu", "hidden": (6,) * 6}, Preparation("unit", 3)),
         ("bp", {**adam, "activation": "relu", "hidden": (9, 1)}, Preparation("standard")),
         ("bp", {**adam, "activation": "sigmoid", "output_activation": "tanh"}, Preparation("symmetric")),
+        ("elm", {}, Preparation("symmetric")),
         ("ridge", {}, Preparation("none")),
     )
     trees = with_members(
@@ -388,7 +389,8 @@ def classifier(request):
         frame, labels = table(150, 0), np.array([*AWKWARD, "007"])
         frame["fault"] = labels[pd.qcut(frame[AWKWARD[3]], 5, labels=False)]
         base, rows = quick_model(frame, inputs="1-4", target="fault"), table(40, 1).iloc[:, :4]
-        recipes = [(name, {}, Preparation()) for name in ("ridge", "lssvm", "svm")]
+        recipes = [(name, {}, Preparation()) for name in ("ridge", "lssvm", "svm", "elm")]
+        recipes.append(("bp", {"trainer": "adam", "epochs": 15}, Preparation()))
         model = with_members(base, frame, *recipes)
         trees = with_members(
             base, frame, *((name, {"trees": 9}, Preparation()) for name in ("gbdt", "forest"))
