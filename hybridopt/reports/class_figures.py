@@ -1,6 +1,6 @@
 """The figures of a run on classes: confusion matrices, each row's class, and ROC and reliability curves."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,16 +37,20 @@ def class_figures(run: Run, targets: Sequence[str], rows: str) -> Iterator[Named
 
 
 def confusion(run: Run) -> Figure:
-    parts, count = _parts(run), len(run.model.schema.classes)
-    places, names = _ticks(run)
+    matrices = {_title(run, part): confusion_matrix(run, part) for part in _parts(run)}
+    return confusion_figure(matrices, run.model.schema.classes)
+
+
+def confusion_figure(matrices: Mapping[str, np.ndarray], classes: Sequence[str], columns: int = 2) -> Figure:
+    """A panel for each matrix, under its title."""
+    count, (places, names) = len(classes), _ticks(classes)
     widest = max(map(cell_len, names))
     side = min(2.9 + 0.13 * count, 6.5) + 0.05 * widest
     slanted: dict[str, Any] = (
         {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if widest * len(names) > 36 else {}
     )
-    with canvas(len(parts), size=(side, side + 0.1)) as (figure, panels):
-        for axes, part in zip(panels, parts, strict=True):
-            counts = confusion_matrix(run, part)
+    with canvas(len(matrices), columns=columns, size=(side, side + 0.1)) as (figure, panels):
+        for axes, (title, counts) in zip(panels, matrices.items(), strict=True):
             shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
             axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none", aspect="auto")
             for row, column in np.argwhere((counts > 0) | (count <= 10)) if count <= _MOST_NAMED else ():
@@ -58,7 +62,7 @@ def confusion(run: Run) -> Figure:
             axes.set_yticks(places, names)
             axes.tick_params(length=0)
             axes.spines[:].set_visible(False)
-            axes.set(xlabel=tr("Predicted class"), ylabel=tr("Actual class"), title=_title(run, part))
+            axes.set(xlabel=tr("Predicted class"), ylabel=tr("Actual class"), title=title)
     return figure
 
 
@@ -67,7 +71,7 @@ def actual_and_predicted(run: Run) -> Figure:
     part, (actual, predicted, _) = _parts(run)[-1], _judged(run)
     in_time = run.split == "ordered" or run.model.schema.is_series
     order = np.arange(len(actual)) if in_time else actual.argsort(kind="stable")
-    x, (places, names) = thinned(len(actual), _MOST_ROWS), _ticks(run)
+    x, (places, names) = thinned(len(actual), _MOST_ROWS), _ticks(run.model.schema.classes)
     size = 5.5 if len(x) <= 100 else 3.5
     with canvas(size=(7.2, max(2.6, 1.2 + 0.16 * len(names)))) as (figure, (axes,)):
         axes.plot(x + 1, actual[order[x]], "o", color=BLUE, mfc="none", mew=0.7, ms=size, label=tr("Actual"))
@@ -154,8 +158,7 @@ def _judged(run: Run) -> tuple[Indices, Indices, Floats]:
     return actual, predicted, rows[[f"{target}_prob_{label}" for label in classes]].to_numpy(float)
 
 
-def _ticks(run: Run) -> tuple[Indices, list[str]]:
-    classes = run.model.schema.classes
+def _ticks(classes: Sequence[str]) -> tuple[Indices, list[str]]:
     places = thinned(len(classes), _MOST_NAMED)
     return places, [shortened(classes[place], 16) for place in places]
 
