@@ -27,6 +27,7 @@ CASES = {  # the command, and how many evaluations or runs it stores before it i
     "run-auto": ("combine data.csv --budget 8 --effort quick", 0),
     "compare-repeats": (f"{COMPARE.replace('data.csv', 'repeats.csv')} bp", 0),
     "compare-repeats-killed": (f"{COMPARE.replace('data.csv', 'repeats.csv')} bp", 4),
+    "compare-binary": (f"{COMPARE.replace('data.csv', 'binary.csv')} ridge", 0),
     "bench-finished": (f"{BENCH} woa,nrbo,dbo,idbo,ga,ga-sa,tpe,cmaes,lshade,pso,hybrid", 0),
     "bench-tuned": (f"{BENCH} woa --tune 5", 0),
     "bench-killed": (f"{BENCH} woa", 3),
@@ -60,6 +61,7 @@ def record(folder):
     data.to_csv(folder / "data.csv", index=False)
     repeats = pd.concat([data, data.assign(y=data["y"] + rng.integers(1, 5, 40))])
     repeats.to_csv(folder / "repeats.csv", index=False)
+    data.assign(y=(data["y"] > 30).astype(int)).to_csv(folder / "binary.csv", index=False)
     # An empty cell, and a value far outside the training range.
     odd = data[:2].assign(a=[np.nan, -200])
     pd.concat([data, odd]).to_csv(folder / "new.csv", index=False)
