@@ -25,16 +25,17 @@ from hybridopt.search.seeds import stream
 from hybridopt.settings import settings_of
 from hybridopt.space import Floats
 from hybridopt.studies.analysis import against_simple
-from hybridopt.studies.experiment import Experiment, Job, Method, RunRecord, runs_in_words
+from hybridopt.studies.experiment import Experiment, Job, Method, RunRecord, measure_for, runs_in_words
 from hybridopt.studies.methods import listed, methods_for_tables, planned_contrasts, stated_settings
 from hybridopt.studies.options import NOT_FOR_COMPARE, CompareOptions
 from hybridopt.studies.results import Comparison
 from hybridopt.studies.runner import Progress, StudyProgress, run_study
 from hybridopt.tables.roles import Roles, choose_roles
 from hybridopt.tables.table import Table
+from hybridopt.tasks.base import Task
 from hybridopt.trained.archive import read_archive
 from hybridopt.trained.model import TrainedModel, load
-from hybridopt.tuning.combine import fit_model, open_context, require_fitting
+from hybridopt.tuning.combine import fit_model, open_context, plan_for, require_fitting
 from hybridopt.tuning.dataset import MIN_TRAINING_ROWS, Dataset, read_data, read_test, split_table
 from hybridopt.tuning.monitor import Monitor
 from hybridopt.tuning.plan import Plan
@@ -45,6 +46,11 @@ _TUNING_SHARE, _TUNING_TEST_SHARE = 1 / 3, 0.25  # of all the rows, and of those
 _JACKKNIFE_PARTS = 8  # stretches of consecutive test rows, since neighbours in a series err alike
 _MOST_STRETCHES = 400  # a run's squared errors are stored for at most this many, each of one row or more
 _SHOWN = np.s_[:200, :4]  # rows and targets of the first run's predictions, which are kept for the figures
+_SELECTIONS = {
+    "auto": tr("Every method screens the inputs first (@select=auto)."),
+    "search": tr("Every search also chooses the inputs (@select=search); an untuned model reads them all."),
+    "off": tr("Every method reads all the inputs (@select=off)."),
+}
 
 
 def compare(
@@ -131,14 +137,22 @@ def plan_comparison(
     where = tables[0].name if len(tables) == 1 else tr(t"{len(tables)} tables")
     single_target = all(len(dataset.schema.targets) == 1 for dataset in datasets.values())
     runs, share = runs_in_words(options.runs), 0 if tables[0].test is not None else options.test_size
+    tasks = {"classification" if one.schema.classes else "regression": one.task for one in datasets.values()}
+    task, shared = (
+        ",".join(sorted(tasks)),
+        {"data": [one.digest for one in tables], **settings_of(data_options)},
+    )
+    summary = tr(t"{len(methods)} methods on {where}: {runs} each, with {budgets:listed} per search.")
+    selections = [_SELECTIONS[how] for how in dict.fromkeys(one.plan.options.select for one in methods)]
+    sentences = [summary, *selections] if len(selections) == 1 else [summary]
     return Experiment(
         benchmarks=tables,
-        methods=methods,
+        methods=[_as_run(one, tasks[task]) for one in methods] if len(tasks) == 1 else methods,
         pairs=pairs,
         options=options,
-        settings={"data": [one.digest for one in tables], **settings_of(data_options), "tune": options.tune},
-        measure=tr("test RMSE") if single_target else tr("relative test RMSE"),
-        summary=tr(t"{len(methods)} methods on {where}: {runs} each, with {budgets:listed} per search."),
+        settings=shared | {"task": task, "tune": options.tune},
+        measure=measure_for(task) if single_target else tr("relative test RMSE"),
+        summary=tr(t"{sentences:sentences}"),
         versions=versions_in_use(p for m in methods for p in (m.optimizer, *m.plan.models, m.plan.fitness)),
         # Groups and small tables can make a test larger than was asked for.
         overlap=max(share / (1 - share), *(len(one.test) / len(one.train) for one in datasets.values())),
@@ -160,7 +174,8 @@ def run_comparison(
         _require_room(path)
     comparison = run_study(experiment, folder, progress, stop)
     began = time.perf_counter()
-    if comparison.winner and not comparison.experiment.read_only:  # another release may have split otherwise
+    # Another release may have split otherwise.
+    if comparison.winner and not changes(comparison.experiment.settings, experiment.settings):
         _add_simple_methods(comparison)
     if comparison.winner and not comparison.stopped and with_models:
         _add_winner_models(comparison, experiment.versions, paths, progress, stop)
@@ -187,6 +202,13 @@ def _benchmarks(data: Any, test: Any, options: DataOptions, tuned: bool) -> list
             raise InputError(tr(t"{twin.name} and {name} hold the same data, which must not count twice."))
         found[digest] = TableBenchmark(name, digest, table, roles, test_table, options, tuned)
     return list(found.values())
+
+
+def _as_run(method: Method, task: Task) -> Method:
+    """With the settings that the task changes, such as the metric of the search."""
+    planned, used = method.plan.describe(), plan_for(task, method.plan).describe()
+    changed = {name: value for name, value in used.items() if value != planned[name]}
+    return replace(method, settings=method.settings | changed)
 
 
 def _budget_in_words(method: Method) -> Message:
@@ -249,14 +271,21 @@ class TableBenchmark:
         dataset, seed, monitor = self.dataset(job), job.seed(self.options.seed), Monitor(stop=stop)
         began = time.perf_counter()
         model = _train(dataset, job, monitor, seed=seed, jobs=1)
+        kept = {column.name: column.name in model.inputs for column in dataset.schema.inputs}
         dataset = dataset.narrowed(model.inputs)
         seconds, predicted = time.perf_counter() - began, model.predict_features(dataset.test.X)
         if not np.isfinite(score := _score(dataset, predicted)):
             raise SearchError(tr("The model predicted NaN or an infinite value for a test row."))
         parts = (dataset.train.y, model.predict_features(dataset.train.X)), (dataset.test.y, predicted)
-        by_target = zip(model.targets, *(dataset.task.metrics(*part) for part in parts), strict=True)
+        by_part = (dataset.task.metrics(*part, model.calibration) for part in parts)
+        by_target = zip(model.targets, *by_part, strict=True)
         metrics = {target: {"train": train, "test": test} for target, train, test in by_target}
         record = RunRecord(score, monitor.done, seconds, seed, metrics=metrics)
+        if kept and job.method.plan.options.select != "off":
+            record.kept = kept
+        if classes := list(dataset.schema.classes):
+            counts = dataset.test.y.T @ model.outputs(dataset.test.X)["choice"]
+            record.classes, record.confusion = classes, counts.astype(int).tolist()
         if monitor.done:  # the last search alone: hyperparameters and weights are judged by different costs
             of_weights = (history := monitor.history())["stage"] == "weights"
             costs = history["cost"][of_weights == of_weights.iloc[-1]]
@@ -273,7 +302,7 @@ class TableBenchmark:
             squares = ((predicted - dataset.test.y) / dataset.task.scale(dataset.train.y)) ** 2
             starts = np.linspace(0, count, min(_MOST_STRETCHES, count), endpoint=False).round().astype(int)
             record.squares = (np.add.reduceat(squares, starts) * (len(starts) / count)).T.tolist()
-        if job.run == 1 and not job.for_tuning:
+        if job.run == 1 and not (job.for_tuning or record.classes):
             record.actual, record.predicted = dataset.test.y[_SHOWN].T.tolist(), predicted[_SHOWN].T.tolist()
         return record
 
@@ -288,6 +317,8 @@ class TableBenchmark:
                     yield name, self._with_errors(RunRecord(score), dataset, predicted, job)
 
     def could_give(self, record: RunRecord) -> bool:
+        if record.classes:
+            return tuple(record.classes) == self.split(0).schema.classes
         numbers = (self.test or self.table).frame.select_dtypes("number")
         return not record.actual or bool(np.isin(record.actual, numbers.to_numpy()).all())
 

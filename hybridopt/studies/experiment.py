@@ -19,7 +19,7 @@ from hybridopt.studies.options import StudyOptions
 UNTUNED = "untuned"
 _STORED_KEYS = (
     *("score", "evaluations", "seconds", "seed", "curve", "curve_length", "targets", "metrics", "jackknife"),
-    *("actual", "predicted", "squares", "error", "wrong_input", "versions"),
+    *("actual", "predicted", "squares", "classes", "confusion", "kept", "error", "wrong_input", "versions"),
 )
 
 
@@ -77,6 +77,9 @@ class RunRecord:
     actual: list[list[float]] | None = None  # [target][test row], in the first run only
     predicted: list[list[float]] | None = None
     squares: list[list[float]] | None = None  # on one split of a series: [target][stretch], squared errors
+    classes: list[str] | None = None
+    confusion: list[list[int]] | None = None  # [actual class][predicted class], of the test rows
+    kept: dict[str, bool] | None = None  # by input; None if none could have been left out
     error: str | None = None
     wrong_input: bool | None = None  # the error was an `InputError`
     versions: dict[str, str] = field(default_factory=dict)
@@ -145,6 +148,12 @@ class Experiment:
 def checkpoints(evaluations: int) -> np.ndarray:
     """The evaluation counts at which a convergence curve is kept: the first, and each 1% of the budget."""
     return np.unique(np.maximum(1, np.arange(101) * evaluations // 100))
+
+
+def measure_for(task: str) -> Message:
+    """What the score is, if every table has one target. The tables of one study can differ in their task."""
+    measures = {"regression": tr("test RMSE"), "classification": tr("test Brier score")}
+    return measures.get(task, tr("test error (RMSE, or Brier score for classes)"))
 
 
 def runs_in_words(count: int) -> Message:

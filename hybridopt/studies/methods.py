@@ -18,6 +18,7 @@ from hybridopt.tuning.plan import Plan, make_plan
 # Lower than `combine`'s, since a comparison makes hundreds of searches. The same for a table of any size.
 _BUDGETS = {"hyper": 40, "weights": 1500, "both": 1540}
 _EFFORTS = {"quick": 0.5, "normal": 1, "thorough": 2.5}
+_BLEND = 2  # raised with each change to how an ensemble is chosen, so that a study never mixes two ways
 _DESCRIBED_ELSEWHERE = {"optimizer", "recipe", *DataOptions.model_fields}
 
 
@@ -233,5 +234,6 @@ def _describe_plan(plan: Plan) -> dict[str, Any]:
     return {
         **{name: described[name] for name in own},
         **({} if plan.portfolio else _describe_plugin("model", plan.models[0])),
+        **({} if plan.options.ensemble == 1 else {"blend": _BLEND}),
         "stated model settings": sorted(settings_of(plan.models[0], given_only=True)),
     }

@@ -5,6 +5,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from hybridopt.defaults import RANDOM
 from hybridopt.i18n import Message, shown, tr
 from hybridopt.studies.experiment import Experiment, RunRecord
@@ -43,6 +45,22 @@ class Result:
     status: str  # "ok", "dropped" (by the race) or "failed" (in at least one run)
     error: str | None
     records: list[RunRecord] = field(repr=False)
+
+    @property
+    def classes(self) -> list[str]:
+        return next((record.classes for record in self.records if record.classes), [])
+
+    @property
+    def confusion(self) -> np.ndarray | None:
+        """(actual, predicted) counts of the `classes`, over the test rows of all the runs."""
+        counts = [record.confusion for record in self.records if record.confusion]
+        return np.sum(counts, axis=0) if counts else None
+
+    @property
+    def input_shares(self) -> dict[str, float]:
+        """The share of the runs that kept each input. Empty without selection."""
+        kept = [record.kept for record in self.records if record.kept]
+        return {name: sum(one[name] for one in kept) / len(kept) for name in kept[0]} if kept else {}
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from hybridopt.errors import HybridoptError, InputError
 from hybridopt.i18n import tr
 from hybridopt.search.databases import require_ours
 from hybridopt.search.resuming import DISTRIBUTION, changes, other_versions, require_same
-from hybridopt.studies.experiment import Experiment, Job, RunRecord
+from hybridopt.studies.experiment import Experiment, Job, RunRecord, measure_for
 
 if TYPE_CHECKING:
     from optuna import Study
@@ -28,6 +28,7 @@ FORMAT_VERSION, STUDY_FILE = 1, "study.db"
 _NAME, _HEADER = "comparison", "hybridopt"
 _OPTUNA_TABLE = re.compile(r"studies|trials|(study|trial)_\w+|version_info|alembic_version")
 _FIRST_RELEASE = {"versions": {DISTRIBUTION: "0.1.0"}}  # it stored no versions with a run
+_BEFORE_THE_SETTING = {"task": "regression", "select": "off", "blend": 1}  # as releases up to 0.3.0 worked
 
 
 class RunStore:
@@ -65,6 +66,10 @@ class RunStore:
     def _resume(self, settings: dict[str, Any], methods: dict[str, dict[str, Any]]) -> None:
         """Refuse any change within a release. From another release, refuse only what the user has stated."""
         experiment, begun = self.experiment, {json.loads(key)[1] for _, key in self._records}
+        settings = _completed(settings, experiment.settings)
+        methods = {
+            one.label: _completed(methods.get(one.label, {}), one.settings) for one in experiment.methods
+        }
         release = experiment.versions.get(DISTRIBUTION)
         same_release = all(one.versions.get(DISTRIBUTION) == release for one in self._records.values())
         parts = [(settings, experiment.settings, self.place)] + [
@@ -107,6 +112,11 @@ class RunStore:
             cause = tr(
                 t"These runs were stored by another release, with other settings: {differences:listed}."
             )
+        if other_task := stored.get("task") != now.get("task"):
+            task = stored["task"]
+            cause = tr(
+                t"These runs were stored by another release, which read the target as with @task={task}."
+            )
         share, labels = stored.get("test_size"), {label for _, label, _ in runs}
         methods = [
             replace(one, budget=stored.get("budget", one.budget))
@@ -116,6 +126,7 @@ class RunStore:
         return replace(
             experiment,
             methods=methods,
+            measure=measure_for(stored["task"]) if other_task else experiment.measure,
             pairs=[pair for pair in experiment.pairs if labels.issuperset(pair)],
             summary=tr(t"{len(methods)} methods, as another release ran them."),
             overlap=share / (1 - share) if share and share != now["test_size"] else experiment.overlap,
@@ -182,6 +193,13 @@ class RunStore:
             yield
         except _database_errors() as error:
             raise HybridoptError(tr(t"Cannot record a run in {self.place}: {_cause(error)}.")) from None
+
+
+def _completed(stored: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        **stored,
+        **{name: old for name, old in _BEFORE_THE_SETTING.items() if name in now.keys() - stored},
+    }
 
 
 @contextmanager

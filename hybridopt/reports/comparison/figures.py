@@ -19,6 +19,7 @@ from hybridopt.studies.results import Comparison, Ranking, Result
 _DASHES = "-", "--", "-.", ":"
 _SIMPLE = "#882255"  # no optimizer has this colour
 _SMALL_PANEL = 2.9, 2.1
+_MOST_MATRICES = 12
 
 _Panels = dict[str, list[Result]]  # by title
 
@@ -46,6 +47,12 @@ def comparison_figures(comparison: Comparison) -> Iterator[NamedFigure]:
             by_model.setdefault(result.model or "", []).append(result)
         about = tr(t"{problem}. {caption} This is the search's own cost, not the test error.")
         yield NamedFigure(f"convergence{number}", about, convergence(comparison, by_model))
+        if confusion := confusions(by_problem[problem]):
+            about = tr(
+                t"{problem}. Confusion matrices of the test rows, summed over the runs. "
+                t"The shade is the share of the actual class."
+            )
+            yield NamedFigure(f"confusion{number}", about, confusion)
         first = next((one.records[0] for one in by_problem[problem] if one.records[0].actual), RunRecord())
         for column, target in enumerate(list(first.metrics or ())[: len(first.actual or ())]):
             about = tr(
@@ -176,6 +183,21 @@ def predictions(comparison: Comparison, problem: str, panels: _Panels, target: s
                     time_axis(axes, times, time, most=5)
         _legend(figure, {tr("actual"): actual_style, **styles})
     return figure
+
+
+def confusions(results: Sequence[Result]) -> Figure | None:
+    """None unless the target holds classes. Of many methods, those that rank best."""
+    if not (results := [one for one in results if one.confusion is not None]):
+        return None
+    from hybridopt.reports.class_figures import confusion_figure  # `bench` loads no training code
+
+    best = sorted(results, key=lambda one: one.rank or np.inf)[:_MOST_MATRICES]
+    matrices: dict[str, np.ndarray] = {}
+    for one in results:
+        if one in best and (counts := one.confusion) is not None:
+            method, accuracy = shortened(one.method, 24), counts.trace() / counts.sum()
+            matrices[tr(t"{method}: accuracy {accuracy:.1%}")] = counts
+    return confusion_figure(matrices, results[0].classes, columns=2 if len(matrices) == 4 else 3)
 
 
 def cliques(ranks: Sequence[float], gap: float) -> list[tuple[int, int]]:

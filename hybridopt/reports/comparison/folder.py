@@ -14,7 +14,7 @@ from hybridopt.tables.io.write import write_workbook
 
 REPORT, WORKBOOK, LATEX, RECORD = (f"comparison.{ending}" for ending in ("html", "xlsx", "tex", "json"))
 _FIGURE = "figures/comparison_"
-_DRAWN = "box_plots", "convergence", "critical_difference", "predictions"
+_DRAWN = "box_plots", "confusion", "convergence", "critical_difference", "predictions"
 LAYOUT = Layout(
     tr("a comparison"),
     RECORD,
@@ -63,18 +63,25 @@ def _write_files(comparison: Comparison, command: str | None, folder: Path) -> N
 
     write_workbook(tables.workbook_sheets(comparison), folder / WORKBOOK)
     metrics = [grid for problem in comparison.problems for grid in tables.metric_tables(comparison, problem)]
-    write_text(folder / LATEX, latex_tables([*metrics, *tables.headline_tables(comparison)]))
+    inputs = [
+        grid for problem in comparison.problems for grid in tables.selection_tables(comparison, problem)
+    ]
+    write_text(folder / LATEX, latex_tables([*metrics, *tables.headline_tables(comparison), *inputs]))
     pictures = [
         save_figure(one.figure, folder / f"{_FIGURE}{one.name}", one.caption)
         for one in comparison_figures(comparison)
     ]
-    sections = _sections(comparison, metrics, pictures, command)
+    sections = _sections(comparison, metrics, inputs, pictures, command)
     title = tr("Comparison") if comparison.experiment.on_data else tr("Benchmark")
     write_page(folder / REPORT, title, sections, comparison.experiment.summary)
 
 
 def _sections(
-    comparison: Comparison, metrics: Sequence[Block], pictures: list[Picture], command: str | None
+    comparison: Comparison,
+    metrics: Sequence[Block],
+    inputs: Sequence[Block],
+    pictures: list[Picture],
+    command: str | None,
 ) -> list[Section]:
     problems = comparison.problems
     details = [
@@ -91,6 +98,7 @@ def _sections(
         Section(tr("Scores and contrasts"), [*tables.headline_tables(comparison), _READING_CONTRASTS]),
         Section(tr("Figures"), pictures),
         Section(tr("Training and test metrics"), metrics),
+        Section(tr("Which inputs were kept"), inputs),
         *details,
         Section(tr("Data and settings"), [*record, tables.settings_table(comparison)], folded=True),
     ]

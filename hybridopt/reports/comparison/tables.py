@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from hybridopt.i18n import Message, shown, tr
-from hybridopt.metrics import HEADLINE, OF_NUMBERS
+from hybridopt.metrics import HEADLINE, LABELS, OF_CLASSES, OF_NUMBERS
 from hybridopt.registry import KINDS
 from hybridopt.reports.cells import format_cell
 from hybridopt.reports.html import Grid
@@ -39,9 +39,21 @@ def _status(result: Result) -> str | None:
     return tr(t"dropped after {runs} runs") if result.status == "dropped" else None
 
 
+def _test_mean(result: Result, name: str) -> float | None:
+    """None if the task has no such metric."""
+    tests = [parts["test"] for record in result.records for parts in (record.metrics or {}).values()]
+    values = [scores[name] for scores in tests if scores.get(name) is not None]
+    return sum(values) / len(values) if values else None
+
+
+def _selected(results: list[Result]) -> bool:
+    return any(share < 1 for result in results for share in result.input_shares.values())
+
+
 def scores_table(comparison: Comparison, problem: str) -> Grid:
     results, experiment = comparison.results_on(problem), comparison.experiment
     twins = {one.method: one.median for one in comparison.results_on(experiment.twins.get(problem, ""))}
+    selected = _selected(results)
     rows = [
         {
             _METHOD: result.method,
@@ -51,6 +63,8 @@ def scores_table(comparison: Comparison, problem: str) -> Grid:
             tr("Median, unshifted"): twins.get(result.method),
             tr("Best"): result.best,
             tr("Rank"): result.rank,
+            LABELS["balanced_accuracy"]: _test_mean(result, "balanced_accuracy"),
+            tr("Inputs"): (sum(result.input_shares.values()) or None) if selected else None,
             tr("Seconds"): None if result.seconds is None else float(f"{result.seconds:.3g}"),
             tr("Status"): _status(result),
         }
@@ -181,7 +195,8 @@ def _metric_rows(results: list[Result], names: tuple[str, ...]) -> Iterator[dict
             for target, parts in (record.metrics or {}).items():
                 for part, scores in parts.items():
                     about = {_PROBLEM: result.problem, _TARGET: target, _METHOD: result.method, _ROWS: part}
-                    yield {**about, _RUN: run, **score_cells(scores, names)}
+                    own = [name for name in (*names, *OF_CLASSES) if name in scores]
+                    yield {**about, _RUN: run, **score_cells(scores, own)}
 
 
 def _averaged(by_run: pd.DataFrame) -> pd.DataFrame:
@@ -197,6 +212,38 @@ def metric_tables(comparison: Comparison, problem: str) -> Iterator[Grid]:
         means = own.drop(columns=[_PROBLEM, _TARGET]).to_dict("records")
         rows = [{_METHOD: None, _ROWS: None} | row | {_ROWS: _WORDS[row[_ROWS]]} for row in means]
         yield _grid(rows, tr(t"Training and test metrics for {target} in {problem}: means over the runs"))
+    if recalls := list(_class_rows(comparison.results_on(problem))):
+        rows = [{name: cell for name, cell in row.items() if name != _PROBLEM} for row in recalls]
+        yield _grid(rows, tr(t"Each class in {problem}, on the test rows of all the runs"))
+
+
+def _class_rows(results: list[Result]) -> Iterator[dict[Any, Any]]:
+    for result in results:
+        if (counts := result.confusion) is None:
+            continue
+        for label, right, actual, chosen in zip(
+            result.classes,
+            *(v.tolist() for v in (counts.diagonal(), counts.sum(1), counts.sum(0))),
+            strict=True,
+        ):
+            yield {
+                _PROBLEM: result.problem,
+                _METHOD: result.method,
+                tr("Class"): label,
+                tr("Count"): actual,
+                tr("Precision"): right / chosen if chosen else None,
+                tr("Recall"): right / actual if actual else None,
+                "F1": 2 * right / (actual + chosen) if actual + chosen else None,
+            }
+
+
+def selection_tables(comparison: Comparison, problem: str) -> Iterator[Grid]:
+    """How often each method kept each input, if any was ever left out."""
+    if _selected(results := comparison.results_on(problem)):
+        shares = pd.DataFrame({one.method: one.input_shares for one in results if one.input_shares})
+        shares = shares.loc[shares.mean(axis=1).sort_values(ascending=False, kind="stable").index]
+        rows = [{tr("Input"): name, **own} for name, own in (100 * shares).round().astype(int).iterrows()]
+        yield _grid(rows, tr(t"The percentage of the runs that kept each input of {problem}"))
 
 
 def _setting_text(name: str, value: Any) -> str:
@@ -227,6 +274,12 @@ def workbook_sheets(comparison: Comparison) -> dict[str, pd.DataFrame]:
         for run, record in enumerate(result.records, 1)
     ]
     by_run = pd.DataFrame(_metric_rows(results, OF_NUMBERS))
+    by_class = pd.DataFrame(_class_rows(results))
+    kept = [
+        {"problem": one.problem, "method": one.method, "input": name, "share": share}
+        for one in results
+        for name, share in one.input_shares.items()
+    ]
     optional = {"ranks": ranks_table(comparison), "tuning": tuning_table(comparison)}
     summary = comparison.summary()
     return {
@@ -236,6 +289,8 @@ def workbook_sheets(comparison: Comparison) -> dict[str, pd.DataFrame]:
         "verdict": pd.DataFrame({"verdict": shown([*words, *comparison.notes])}),
         **{name: grid.frame for name, grid in optional.items() if grid},
         **({"metrics": _averaged(by_run), "metrics by run": by_run} if len(by_run) else {}),
+        **({"by_class": by_class} if len(by_class) else {}),
+        **({"selection": pd.DataFrame(kept)} if _selected(results) else {}),
         "runs": pd.DataFrame(shown(runs)),
         "settings": settings_table(comparison).frame,
     }
