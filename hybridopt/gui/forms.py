@@ -11,7 +11,7 @@ from hybridopt.gui.tabs import Entries
 from hybridopt.i18n import Message
 from hybridopt.settings import SettingInfo, describe_settings, format_value
 
-_OFF_WHEN_EMPTY = "time_limit", "stop_after", "refit_every", "baseline", "explore"
+_OFF_WHEN_EMPTY = "time_limit", "stop_after", "refit_every", "baseline", "explore", "iterations"
 
 
 @dataclass

@@ -18,7 +18,7 @@ _LABELS = {
 }  # fmt: skip
 _CHOICES = {"true": tr("yes"), "false": tr("no")}
 _CHOICES |= {"hyper": tr("hyperparameters"), "weights": tr("starting weights")}
-_WITH_CHOICES = "effort", "outliers", "search", "split"  # another option's value may be the user's text
+_WITH_CHOICES = "effort", "outliers", "search", "select", "split", "task"  # other values may be users' text
 # Any other label is the name with a capital, and any other choice is itself. This puts them in the catalogue.
 _DECLARED = (
     tr("Sheet"), tr("Encoding"), tr("Target"), tr("Group"), tr("Lags"), tr("Horizon"), tr("Split"),
@@ -38,7 +38,8 @@ _DECLARED = (
     tr("Gamma"), tr("Epsilon"), tr("Metric"), tr("Repeats"), tr("Share"), tr("Train weight"), tr("auto"),
     tr("none"), tr("drop"), tr("keep"), tr("random"), tr("ordered"), tr("both"), tr("quick"), tr("normal"),
     tr("thorough"), tr("clip"), tr("reflect"), tr("constant"), tr("cosine"), tr("standard"), tr("symmetric"),
-    tr("unit"), tr("sqrt"), tr("log"), tr("best"),
+    tr("unit"), tr("sqrt"), tr("log"), tr("best"), tr("Task"), tr("Select"), tr("Iterations"), tr("search"),
+    tr("off"), tr("regression"), tr("classification"),
 )  # fmt: skip
 
 

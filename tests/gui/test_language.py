@@ -30,7 +30,9 @@ def test_the_options_and_bundled_plugins_have_chinese_labels():
     labels = [field.label for record in records for field in Form({}).settings(record, declared(record))]
     with on_the_page("zh"):
         assert [label for label in labels if str(label).isascii()] == []
-        choices = Form({}).settings(RunOptions, ("search", "effort", "split", "outliers", "cut"))
+        choices = Form({}).settings(
+            RunOptions, ("search", "effort", "split", "outliers", "cut", "select", "task")
+        )
         assert not [word for field in choices for word in field.choices.values() if str(word).isascii()]
 
 

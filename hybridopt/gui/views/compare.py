@@ -11,12 +11,12 @@ from hybridopt.gui.kept import Gallery, KeptModel, zipped
 from hybridopt.gui.scratch import Scratch
 from hybridopt.gui.tabs import Job, Tab
 from hybridopt.gui.views.data import data_keywords, file_of_test, repeating_command, table_of
-from hybridopt.gui.views.optimize import about_the_data, summaries
+from hybridopt.gui.views.optimize import about_the_data, offered, summaries
 from hybridopt.i18n import tr
 from hybridopt.registry import Kind
 from hybridopt.reports.comparison.figures import comparison_figures
 from hybridopt.reports.comparison.folder import write_comparison
-from hybridopt.reports.comparison.tables import headline_tables, metric_tables
+from hybridopt.reports.comparison.tables import headline_tables, metric_tables, selection_tables
 from hybridopt.studies.compare import plan_comparison, run_comparison
 from hybridopt.studies.options import CompareOptions
 from hybridopt.studies.results import Comparison
@@ -25,8 +25,19 @@ _PLUGINS: list[tuple[Kind, str, Sequence[str]]] = [
     ("optimizer", tr("Optimizers"), COMPARED_OPTIMIZERS),
     ("model", tr("Models"), [DEFAULT_NETWORK]),
 ]
-_PLAIN = "search", "runs", "budget"
-_FOLDED = "effort", "population", "folds", "ensemble", "baseline", "tune", "race", "winner_model", "jobs"
+_PLAIN = "search", "select", "runs", "budget"
+_FOLDED = (
+    "effort",
+    "population",
+    "iterations",
+    "folds",
+    "ensemble",
+    "baseline",
+    "tune",
+    "race",
+    "winner_model",
+    "jobs",
+)
 
 
 class Compared(Scratch):
@@ -35,16 +46,18 @@ class Compared(Scratch):
         self.comparison, self.command = comparison, command
         self.tables = headline_tables(comparison)
         self.metrics = list(metric_tables(comparison, comparison.problems[0]))
+        self.inputs = list(selection_tables(comparison, comparison.problems[0]))
         self.gallery = Gallery(lambda: comparison_figures(comparison))
         self.files: dict[str, list[Path]] = {}  # by language
 
 
 def show(tab: Tab, form: Form) -> dict[str, Any]:
     by_recipe = bool(form.entries.get("recipe"))
-    lineup = [
-        form.add(kind, label, () if by_recipe else usual, kind="checks", choices=summaries(kind), cues=[])
-        for kind, label, usual in _PLUGINS
-    ]
+    data, lineup = about_the_data(tab), []
+    for kind, label, usual in _PLUGINS:
+        field = form.add(kind, label, () if by_recipe else usual, kind="checks", cues=[])
+        field.choices = offered(kind, data.get("dataset"), field.values)
+        lineup.append(field)
     about = tr("Each article's pipeline, beside its baselines.")
     recipes = form.add("recipe", tr("Recipes"), kind="checks", choices=dict.fromkeys(RECIPES, ""), help=about)
     shown: dict[str, Any] = {
@@ -57,7 +70,7 @@ def show(tab: Tab, form: Form) -> dict[str, Any]:
     }
     if answer := tab.answers.get("compare"):
         shown |= {"answer": answer, "figures": tab.pictures(answer.gallery)}
-    return about_the_data(tab) | shown
+    return data | shown
 
 
 def _start(tab: Tab, _: str) -> None:

@@ -35,7 +35,9 @@ def data_keywords(tab: Tab) -> dict[str, Any]:
 
 
 def table_of(tab: Tab) -> Table:
-    options = DataOptions(**stated(tab.entries["data"], ReadOptions, ReadOptions.model_fields))
+    """Without a file, the task chooses the bundled example, as it does for the commands."""
+    names = [*ReadOptions.model_fields, *([] if tab.data else ["task"])]
+    options = DataOptions(**stated(tab.entries["data"], DataOptions, names))
     return tab.remembered(
         "table", (tab.data, options), lambda: read_data(tab.data and tab.data.path, options)
     )
@@ -110,11 +112,28 @@ def show(tab: Tab, form: Form) -> dict[str, Any]:
             field.kind, field.choices, field.default = "select", as_choices(table.positions), default
             shown["split"].append(field)
         form.add("columns", cues=_ROLE_LISTS)
+        shown["task"] = _task_field(form, dataset)
+        shown["asks_for_class"] = problem is not None and "@task=classification" in problem.id
         shown["is_question"] = _is_question(problem)
         shown |= {"columns": _columns(tab, table), **_rows(tab, table, dataset)}
-    if problem:
+    if shown.get("asks_for_class"):  # the answers are a button and a tick here
+        form.fields["columns"].error = tr(
+            "The last column holds text. Is it the class to predict? If not, tick the target below."
+        )
+    elif problem:
         form.complain("data", problem)
     return shown
+
+
+def _task_field(form: Form, dataset: Dataset | None) -> Field:
+    (field,) = form.settings(DataOptions, ["task"])
+    field.help = tr(
+        "Regression predicts a quantity. Classification predicts a class, such as a kind of fault."
+    )
+    if dataset and not field.value:
+        found = tr("classification") if dataset.schema.classes else tr("regression")
+        field.default = tr(t"auto: {found}")
+    return field
 
 
 def _series_fields(tab: Tab, form: Form, table: Table) -> list[Field]:
@@ -202,6 +221,8 @@ def enter(tab: Tab, name: str, values: list[str]) -> None:
             entries[other] = [column for column in entries.get(other, ()) if column not in values]
     elif name in ReadOptions.model_fields and name not in ("decimal", "outliers"):
         _forget_columns(tab)  # they may now be others
+    elif name == "task" and not tab.data:
+        _forget_columns(tab)  # so may the example
     entries[name] = values
 
 
@@ -235,8 +256,19 @@ def _use(tab: Tab, data: Upload | None) -> None:
     tab.has_data, tab.data = True, data
 
 
+def _use_classes(tab: Tab, _: str) -> None:
+    enter(tab, "task", ["classification"])
+
+
+def _use_class_example(tab: Tab, _: str) -> None:
+    _use(tab, None)
+    _use_classes(tab, "")
+
+
 ACTIONS = {
     "example": lambda tab, _: _use(tab, None),
+    "class-example": _use_class_example,
+    "classes": _use_classes,
     "no-test": lambda tab, _: setattr(tab, "test", None),
     "automatic": _forget_columns,
     "confirm": _confirm_inputs,

@@ -56,11 +56,13 @@ def _fields(form: Form, model: TrainedModel) -> dict[str, Any]:
 
 
 def _goal_fields(form: Form, model: TrainedModel) -> Iterator[list[Field]]:
-    """The first goal begins as the first target. Each that is filled in brings up another."""
+    """The first goal begins filled in. Each that is filled in brings up another."""
+    outputs = [f"P({label})" for label in model.schema.classes] or model.targets
+    first = outputs[-1] if model.schema.classes else outputs[0]  # of 0 and 1, the event
     for number in range(MAX_GOALS):
         aim = form.select(f"aim.{number}", _AIMS, tr("Aim"), initial=["maximize"])
-        goal = form.add(f"goal.{number}", tr("Goal"), model.targets[: not number], default=tr("optional"))
-        goal.choices, goal.subjects = as_choices(model.targets), goal.value.strip().splitlines()
+        goal = form.add(f"goal.{number}", tr("Goal"), [first] * (not number), default=tr("optional"))
+        goal.choices, goal.subjects = as_choices(outputs), goal.value.strip().splitlines()
         yield [aim, goal, *([form.add(f"value.{number}", tr("Value"))] if aim.value == "match" else [])]
         if not goal.value.strip():
             return

@@ -1,5 +1,6 @@
 """The Optimize view: the choice of plugins and their settings, the run, and what it found."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from threading import Thread
 from typing import Any
@@ -16,19 +17,20 @@ from hybridopt.gui.tabs import Job, Tab
 from hybridopt.gui.views.data import data_keywords, dataset_of, repeating_command
 from hybridopt.i18n import tr
 from hybridopt.options import DataOptions, RunOptions
-from hybridopt.protocols import population_of
-from hybridopt.registry import KINDS, PREFIXES, Kind, installed, name_of
+from hybridopt.protocols import capabilities_of, population_of
+from hybridopt.registry import KINDS, PREFIXES, Kind, installed, name_of, resolve
 from hybridopt.reports import run_tables
 from hybridopt.reports.figures import thinned
 from hybridopt.reports.repeating import pinned_choices
 from hybridopt.settings import format_value
-from hybridopt.tuning.combine import run_plan
+from hybridopt.tuning.combine import plan_for, require_fitting, run_plan
+from hybridopt.tuning.dataset import Dataset
 from hybridopt.tuning.monitor import Progress
 from hybridopt.tuning.plan import Plan, make_plan
 from hybridopt.tuning.run import Run
 
 _OPTIONS = [name for name in RunOptions.model_fields if name not in DataOptions.model_fields]
-_PLAIN_OPTIONS = "search", "effort"
+_PLAIN_OPTIONS = "search", "effort", "select"
 _BLEND = {AUTO: tr("A blend of the best of several models")}
 _MOST_WEIGHTS_SHOWN = 40  # rows, and columns
 
@@ -41,6 +43,20 @@ def load_ahead() -> None:
 
 def summaries(kind: Kind) -> dict[str, str]:
     return {plugin.name: plugin.summary for plugin in installed().plugins(kind)}
+
+
+def offered(kind: Kind, dataset: Dataset | None, chosen: Collection[str]) -> dict[str, str]:
+    """`summaries`, without the models that cannot do the task. One that is `chosen` stays, to be unchosen."""
+
+    def suits(name: str) -> bool:
+        if kind != "model" or not dataset or name in chosen:
+            return True
+        try:
+            return dataset.task.capability in capabilities_of(resolve(kind, name)).tasks
+        except HybridoptError:  # choosing it shows why
+            return True
+
+    return {name: summary for name, summary in summaries(kind).items() if suits(name)}
 
 
 def _choices(tab: Tab) -> dict[str, Any]:
@@ -74,13 +90,16 @@ def _keywords(tab: Tab) -> dict[str, Any]:
 def show(tab: Tab, form: Form) -> dict[str, Any]:
     choices = _choices(tab)
     shown = about_the_data(tab)
+    dataset = shown.get("dataset")
     try:
         plan = make_plan(**choices)
     except HybridoptError:
         plan = None
-    shown |= _fields(form, plan, make_plan(recipe=choices.get("recipe")))
+    shown |= _fields(form, plan, make_plan(recipe=choices.get("recipe")), dataset)
     try:
-        make_plan(**_keywords(tab))
+        whole = make_plan(**_keywords(tab))
+        if dataset:
+            require_fitting(dataset, whole)
     except HybridoptError as error:
         form.complain("start", error.message)
     finished = tab.answers.get("optimize")
@@ -98,12 +117,13 @@ def about_the_data(tab: Tab) -> dict[str, Any]:
         return {"data_problem": error.message}
 
 
-def _fields(form: Form, plan: Plan | None, usual: Plan) -> dict[str, Any]:
+def _fields(form: Form, plan: Plan | None, usual: Plan, dataset: Dataset | None) -> dict[str, Any]:
     """`usual` holds the defaults, and `plan` the chosen plugins, unless those do not go together."""
+    plan = plan_for(dataset.task, plan) if plan and dataset else plan
     about: str = tr("An article's whole pipeline. Any choice below overrides it.")
     main = [form.select("recipe", as_choices(RECIPES), default=tr("none"), help=about)]
     for kind in KINDS:
-        known = {**(_BLEND if kind == "model" else {}), **summaries(kind)}
+        known = {**(_BLEND if kind == "model" else {}), **offered(kind, dataset, form.entries.get(kind, ()))}
         default = (usual if typed(form.entries, kind) else plan or usual).describe()[kind]
         about = known.get(typed(form.entries, kind) or default, "")
         main.append(form.select(kind, as_choices(known), default=default, help=about))
@@ -112,6 +132,10 @@ def _fields(form: Form, plan: Plan | None, usual: Plan) -> dict[str, Any]:
         kind: (name_of(kind, plugin), form.settings(plugin, *_own_settings(kind, plugin)))
         for kind, plugin in (_plugins(plan) if plan else {}).items()
     }
+    for field in folded["fitness"][1] if plan and dataset else ():
+        if dataset and field.cues == ["metric"] and field.choices:
+            usable = {*dataset.task.costs, field.value}
+            field.choices = {name: label for name, label in field.choices.items() if name in usable}
     options = form.settings(usual.options, (name for name in _OPTIONS if name not in _PLAIN_OPTIONS))
     form.fields["population"].default = choice_label(format_value(population_of((plan or usual).optimizer)))
     return {"main": main, "plugins": folded, "options": options}
@@ -126,6 +150,7 @@ def _found(run: Run) -> dict[str, Any]:
         "curves": curves([Progress(stage, done, run.evaluations, *costs) for stage, done, *costs in steps]),
         "headlines": {target: run_tables.headline_facts(run, target) for target in run.metrics},
         "chosen": run_tables.worded(run_tables.chosen_table(run)),
+        "selection": run_tables.selection_sentence(run),
         "search": run_tables.search_sentence(run),
         "weights": {name: (values.shape, values[:most, :most].tolist()) for name, values in weights.items()},
     }

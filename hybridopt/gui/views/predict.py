@@ -25,7 +25,7 @@ from hybridopt.tables.table import Column
 from hybridopt.trained.model import TrainedModel
 from hybridopt.trained.predictions import Predictions
 
-_MOST_ROWS_SHOWN, _MOST_COLUMNS_SHOWN = 100, 60
+_MOST_ROWS_SHOWN, _MOST_COLUMNS_SHOWN, _MOST_CLASSES_SHOWN = 100, 60, 12
 
 
 def number_text(model: TrainedModel, place: int, value: float) -> str:
@@ -47,6 +47,9 @@ def show(tab: Tab, form: Form) -> dict[str, Any]:
     model = kept.trained
     (level,) = form.settings(RunOptions(level=model.level), ["level"])
     shown: dict[str, Any] = {"level": level, "reading": form.settings(ReadOptions, ReadOptions.model_fields)}
+    shown["left_out"] = model.about.get("left_out", [])
+    if model.schema.classes:
+        level.label = tr("Level of the set")
     if model.schema.is_series:
         about = tr("Also predict the steps after the last row.")
         shown["next"] = form.select("next_steps", {"true": tr("yes")}, default=tr("no"), help=about)
@@ -99,9 +102,6 @@ def _predict_typed(model: TrainedModel, fields: list[Field], level: float) -> di
     }
     result = model.predictions(read_table(row), level)
     values = result.frame.iloc[0]
-    ends = {
-        target: [values[f"{target}_{end}"] for end in ("pred", "low", "high")] for target in model.targets
-    }
     outside, filled, why = map(values.get, ("outside_training_range", "filled_inputs", "why_blank"))
     notes = [
         outside
@@ -109,7 +109,25 @@ def _predict_typed(model: TrainedModel, fields: list[Field], level: float) -> di
         filled and tr(t"Left empty, and filled from the training rows: {filled}."),
         why and tr(t"No interval can be given: {why}."),
     ]
-    return {"values": ends, "notes": [*filter(None, notes), *result.notes]}
+    answer = _class_answer(model, result.frame) if model.schema.classes else _number_answer(model, values)
+    return {**answer, "notes": [*filter(None, notes), *result.notes]}
+
+
+def _number_answer(model: TrainedModel, row: pd.Series) -> dict[str, Any]:
+    ends = "pred", "low", "high"
+    return {"values": {target: [row[f"{target}_{end}"] for end in ends] for target in model.targets}}
+
+
+def _class_answer(model: TrainedModel, frame: pd.DataFrame) -> dict[str, Any]:
+    """The probabilities come highest first."""
+    label, *probabilities, likely = (frame[name].iloc[0] for name in _answer_columns(model))
+    ranked = sorted(zip(model.schema.classes, probabilities, strict=True), key=lambda pair: -pair[1])
+    return {"label": str(label), "set": likely, "probabilities": ranked[:_MOST_CLASSES_SHOWN]}
+
+
+def _answer_columns(model: TrainedModel) -> list[str]:
+    """The names that the task gives to what it says of a row."""
+    return list(model.named(model.outputs(np.nan_to_num(model.domain.median)[None])))
 
 
 def _predict_file(tab: Tab) -> Predictions:
@@ -126,7 +144,7 @@ def _predict_file(tab: Tab) -> Predictions:
 def _about_file(result: Predictions, model: TrainedModel, from_the_end: bool) -> dict[str, Any]:
     """The predictions come first here, where they need no scrolling."""
     frame = result.frame
-    first = [f"{target}_{end}" for target in model.targets for end in ("pred", "low", "high")]
+    first = _answer_columns(model)
     rows = frame.tail(_MOST_ROWS_SHOWN) if from_the_end else frame.head(_MOST_ROWS_SHOWN)
     names = [*first, *(name for name in frame if name not in first)][:_MOST_COLUMNS_SHOWN]
     return {
