@@ -353,3 +353,25 @@ def test_the_results_of_a_series_show_its_choices_and_steps(visit, tmp_path):
     user.train()
     user.go("results")
     assert "12 steps (a year)" in user.text("#choices") and "Last value RMSE" in user.text("#scores")
+
+
+def test_a_text_column_is_asked_about_and_then_predicted_as_a_class(visit, wear):
+    worn = np.where(wear.frame["wear"] > 8, "<b>worn", "完好")
+    wear.frame.drop(columns="wear").assign(state=worn).to_csv(wear.path, index=False)
+    user = visit()
+    user.upload("data", wear.path)
+    assert "Is it the class to predict?" in user.text("#columns")
+    user.press("classes")
+    user.train(select="off")
+    assert "svr" not in user.text("[name=model]") and "svm" in user.text("[name=model]")
+    user.go("results")
+    assert "Confusion matrix" in user.text("#classes")
+    user.go("predict")
+    for load, speed, label in (9, 1, "<b>worn"), (1, 9, "完好"):
+        user.enter({"input.load": load, "input.speed": speed})
+        assert user.text("#prediction output") == user.text("#probabilities td") == label
+    user.go("design")
+    user.enter({"goal.0": "P(<b>worn)", "budget": 200})
+    user.press("start")
+    user.wait("#candidates")
+    assert user.text("#candidates tr.bold td.number") == "<b>worn"

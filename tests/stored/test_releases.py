@@ -38,8 +38,8 @@ def again(case, *more):
     return CliRunner().invoke(main, [*command.split(), "--jobs", "1", "--out", case, "--json", *more])
 
 
-def answer(case):
-    result = again(case)
+def answer(case, *more):
+    result = again(case, *more)
     assert result.exit_code == 0, result.output
     return json.loads(result.stdout)
 
@@ -87,7 +87,7 @@ def test_a_finished_study_reports_what_it_did(release, case, monkeypatch):
 @pytest.mark.parametrize(("case", "kept", "runs"), [("compare-killed", 4, 6), ("bench-killed", 3, 4)])
 def test_a_killed_study_goes_on_and_says_what_began_it(release, case, kept, runs):
     for fresh in runs - kept, 0:
-        study = answer(case)
+        study = answer(case, *["--select=off"] * case.startswith("compare"))
         assert study["fresh_runs"] == fresh and {result["status"] for result in study["results"]} == {"ok"}
         assert names_the_release([n for n in study["notes"] if f"{kept} of the {runs} runs" in n], release)
         assert study["versions"]["hybridopt-toolkit"].startswith(f"{release} and ")
@@ -100,6 +100,7 @@ def test_a_killed_study_goes_on_and_says_what_began_it(release, case, kept, runs
         ("compare-killed", "--set=model.epochs=7", ", now 7."),
         ("compare-killed", "--ignore=b", "other settings: ignore"),
         ("bench-killed", "--set=woa.greedy=true", "other settings: opt.greedy"),
+        ("compare-killed", "--select=auto", "other settings: select off, now auto."),
         ("compare-killed", "--outliers=keep", "other settings: outliers"),
     ],
 )
@@ -107,6 +108,22 @@ def test_a_stated_change_is_still_refused_and_costs_nothing(release, case, chang
     refused = again(case, change)
     assert refused.exit_code == 2 and message in refused.output
     assert names_the_release(answer(case)["notes"], release)
+
+
+def test_runs_without_selection_are_not_mixed_with_screened_ones(release):
+    now = answer("compare-killed")
+    assert now["fresh_runs"] == 0 and "select off, now auto" in now["notes"][0]
+    assert {own["select"] for own in now["methods"].values()} == {"off"}
+
+
+@pytest.mark.parametrize("release", ARCHIVES[2:], indirect=True, ids=lambda path: path.stem)
+def test_a_study_that_regressed_zeros_and_ones_stays_a_regression(release):
+    stored, now = read("compare-binary/comparison.json"), answer("compare-binary")
+    assert now["fresh_runs"] == 0 and now["measure"] == "test RMSE" and "--task regression" in now["notes"][0]
+    assert [one["scores"] for one in now["results"]] == [one["scores"] for one in stored["results"]]
+    assert not hybridopt.load(now["model"]).schema.classes
+    assert "RMSE" in pd.read_excel("compare-binary/comparison.xlsx", "metrics", engine="calamine")
+    assert answer("compare-binary", "--task=regression", "--select=off", "--runs=3")["fresh_runs"] == 3
 
 
 def as_if_stored_with(case, changes):
