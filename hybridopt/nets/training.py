@@ -9,8 +9,9 @@ from hybridopt.errors import SearchError
 from hybridopt.i18n import tr
 from hybridopt.nets.architecture import Architecture
 from hybridopt.nets.descent import Descent
-from hybridopt.nets.levenberg import Levenberg, squared_error
+from hybridopt.nets.levenberg import Levenberg, loss_and_squares
 from hybridopt.nets.network import Network, predict_population
+from hybridopt.nets.output_layer import solve_output
 from hybridopt.protocols import Arrays, Indices
 from hybridopt.space import Floats
 
@@ -22,7 +23,11 @@ _WORK_PER_CALL = 2e9  # weights x rows x epochs in one compiled call, which Ctrl
 
 @dataclass(frozen=True)
 class Training:
-    """How to train. The descent trainers minimise Σwe² / (2 · batch rows), with w a row's weight."""
+    """How to train. The descent trainers minimise Σwe² / (2 · batch rows), with w a row's weight.
+
+    With `classify`, y has a column per class, and all trainers minimise the cross-entropy of the outputs'
+    softmax. The losses and the goal are then the MSE of the probabilities.
+    """
 
     trainer: Trainer
     epochs: int
@@ -35,6 +40,7 @@ class Training:
     min_gradient: float = 0.0
     validation_share: float = 0.0
     patience: int = 6
+    classify: bool = False
 
     def rates(self) -> Floats:
         progress = np.linspace(0, 1, self.epochs + 1)
@@ -65,6 +71,8 @@ def train(
         raise ValueError(f"X {X.shape} and y {y.shape} do not fit a network of sizes {architecture.sizes}.")
     if sample_weight is not None and sample_weight.shape != (len(X),):
         raise ValueError(f"sample_weight {sample_weight.shape} does not fit {len(X)} rows.")
+    if not how.epochs:
+        return Network(architecture, np.array(start, dtype=float))
     held = _validation_rows(X, how.validation_share, rng)
     if held is not None:
         X, y, validation = X[~held], y[~held], (X[held], y[held], _of_rows(sample_weight, held))
@@ -73,7 +81,11 @@ def train(
     task = architecture, start, X, y
     if how.trainer in ("lm", "bayes"):
         run = Levenberg(
-            *task, epochs=how.epochs, bayesian=how.trainer == "bayes", sample_weight=sample_weight
+            *task,
+            epochs=how.epochs,
+            bayesian=how.trainer == "bayes",
+            sample_weight=sample_weight,
+            classify=how.classify,
         )
     else:
         run = Descent(
@@ -85,22 +97,25 @@ def train(
             momentum=how.momentum,
             weight_decay=how.weight_decay,
             sample_weight=sample_weight,
+            classify=how.classify,
         )
 
-    def error(X: Floats, y: Floats, sample_weight: Floats | None) -> float:
-        return squared_error(Network(architecture, run.vector).predict(X) - y, sample_weight) / y.size
+    def loss_and_mse(X: Floats, y: Floats, sample_weight: Floats | None) -> tuple[float, float]:
+        outputs = Network(architecture, run.vector).predict(X)
+        loss, squares = loss_and_squares(outputs, y, sample_weight, how.classify)
+        return loss / y.size, squares / y.size
 
     watched = held is not None or how.goal > 0 or how.min_gradient > 0
     stride = 1 if watched else max(1, int(_WORK_PER_CALL / (architecture.weight_count * len(X))))
     best, best_error, misses = run.vector, np.inf, 0
-    going = how.epochs > 0
+    going = True
     while going:
         going = run.advance(stride)
         if held is not None:
             misses += 1
-            if (validation_error := error(*validation)) < best_error:
+            if (validation_error := loss_and_mse(*validation)[0]) < best_error:
                 best, best_error, misses = run.vector, validation_error, 0
-        if misses >= how.patience or (how.goal > 0 and error(X, y, sample_weight) <= how.goal):
+        if misses >= how.patience or (how.goal > 0 and loss_and_mse(X, y, sample_weight)[1] <= how.goal):
             break
         if how.min_gradient and isinstance(run, Descent) and np.linalg.norm(run.gradient) < how.min_gradient:
             break
@@ -121,7 +136,11 @@ def _validation_rows(X: Floats, share: float, rng: np.random.Generator) -> np.nd
 
 @dataclass(frozen=True, eq=False)
 class NetworkWeights:
-    """The WeightSpace of a network. With an `origin`, a point is an offset from those weights."""
+    """The WeightSpace of a network. With an `origin`, a point is an offset from those weights.
+
+    With an `output_penalty`, a point holds the hidden layers only, and ridge regression on the rows that
+    train sets the output layer.
+    """
 
     architecture: Architecture
     X: Floats
@@ -133,6 +152,7 @@ class NetworkWeights:
     inner_seed: int = 0
     origin: Floats | None = None
     sample_weight: Floats | None = None
+    output_penalty: float | None = None
 
     def starts(self, count: int, rng: np.random.Generator) -> Floats:
         """Around an origin: the origin itself, and points at 5% of the box's reach from it."""
@@ -143,19 +163,25 @@ class NetworkWeights:
         return np.clip(offsets, self.lower, self.upper)
 
     def predict(self, vectors: Floats, train: Indices, judged: Indices) -> Floats:
-        weights = self._weights(vectors)
+        weights = self._weights(vectors, train)
         if self.inner_epochs:
             weights = np.array([self._briefly_trained(start, train) for start in weights])
         return predict_population(self.architecture, weights.astype(np.float32), self.X.take(judged, axis=0))
 
     def train(self, vector: Floats, rows: Indices, rng: np.random.Generator) -> Network:
-        return self._trained(self._weights(vector), rows, rng, self.training)
+        return self._trained(self._weights(vector[None], rows)[0], rows, rng, self.training)
 
     def parts(self, vector: Floats) -> Arrays:
-        return self.architecture.parts(self._weights(vector))
+        return self.architecture.parts(self._weights(vector[None], np.arange(len(self.X)))[0])
 
-    def _weights(self, vectors: Floats) -> Floats:
-        return vectors if self.origin is None else self.origin + vectors
+    def _weights(self, vectors: Floats, rows: Indices) -> Floats:
+        vectors = vectors if self.origin is None else self.origin[: len(self.lower)] + vectors
+        if self.output_penalty is None:
+            return vectors
+        X, y, sample_weight = self.X[rows], self.y[rows], _of_rows(self.sample_weight, rows)
+        return solve_output(
+            self.architecture, vectors, X, y, self.output_penalty, sample_weight, self.training.classify
+        )
 
     def _trained(self, start: Floats, rows: Indices, rng: np.random.Generator, how: Training) -> Network:
         X, y = self.X[rows], self.y[rows]

@@ -28,6 +28,8 @@ class WNN(NetworkModel):
 
     hidden: Sizes = setting(default=(6,), min_length=1, max_length=1, description="Number of wavelet units.")
     trainer: Trainer = trainer_setting("momentum")
+    # At the scale of the textbook's start, most wavelets lie far from every row.
+    weight_range: float | None = setting(default=0.5, gt=0, le=1000, description="A weight search's reach.")
 
     def architecture(self, inputs: int, targets: int) -> Architecture:
         return Architecture((inputs, *self.hidden, targets), "morlet")
@@ -46,9 +48,14 @@ class WNN(NetworkModel):
         return vector
 
     def weight_space(
-        self, X: Floats, y: Floats, rng: np.random.Generator, sample_weight: Floats | None = None
+        self,
+        X: Floats,
+        y: Floats,
+        rng: np.random.Generator,
+        sample_weight: Floats | None = None,
+        classify: bool = False,
     ) -> NetworkWeights:
-        weights = super().weight_space(X, y, rng, sample_weight)
+        weights = super().weight_space(X, y, rng, sample_weight, classify)
         for bound, dilation in zip((weights.lower, weights.upper), _DILATIONS, strict=True):
             weights.architecture.parts(bound)["dilations"][:] = dilation
         return weights
