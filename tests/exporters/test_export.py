@@ -53,6 +53,7 @@ def table(rows, seed):
 
 
 def quick_model(frame, **options):
+    options = {"select": "off"} | options
     return hybridopt.combine(frame, model="ridge", optimizer="random", budget=2, jobs=1, **options).model
 
 
@@ -87,6 +88,7 @@ def cases():
         ("bp", {**adam, "activation": "silu", "hidden": (6,) * 6}, Preparation("unit", 3)),
         ("bp", {**adam, "activation": "relu", "hidden": (9, 1)}, Preparation("standard")),
         ("bp", {**adam, "activation": "sigmoid", "output_activation": "tanh"}, Preparation("symmetric")),
+        ("elm", {}, Preparation("symmetric")),
         ("ridge", {}, Preparation("none")),
     )
     trees = with_members(
@@ -356,6 +358,14 @@ def test_command_says_that_the_file_holds_rows(cases, tmp_path):
     assert "holds training rows" in CliRunner().invoke(main, arguments).stderr
 
 
+def test_an_export_asks_only_for_the_selected_inputs(tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 20))).add_prefix("x")
+    model = quick_model(frame.assign(y=np.tanh(frame.x3 / 2) - frame.x7), select="auto")
+    assert {"x3", "x7"} <= set(model.inputs) and model.about["left_out"]
+    exported = run_python(hybridopt.export(model, "python", tmp_path / "model"), frame[model.inputs])
+    np.testing.assert_allclose(exported[:, 0], model.predict(frame))
+
+
 def classify(form, path, rows, model):
     """The labels, with None for a row that gets none, and the probabilities."""
     if form == "onnx":
@@ -379,7 +389,8 @@ def classifier(request):
         frame, labels = table(150, 0), np.array([*AWKWARD, "007"])
         frame["fault"] = labels[pd.qcut(frame[AWKWARD[3]], 5, labels=False)]
         base, rows = quick_model(frame, inputs="1-4", target="fault"), table(40, 1).iloc[:, :4]
-        recipes = [(name, {}, Preparation()) for name in ("ridge", "lssvm", "svm")]
+        recipes = [(name, {}, Preparation()) for name in ("ridge", "lssvm", "svm", "elm")]
+        recipes.append(("bp", {"trainer": "adam", "epochs": 15}, Preparation()))
         model = with_members(base, frame, *recipes)
         trees = with_members(
             base, frame, *((name, {"trees": 9}, Preparation()) for name in ("gbdt", "forest"))
