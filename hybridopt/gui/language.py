@@ -39,7 +39,8 @@ _DECLARED = (
     tr("none"), tr("drop"), tr("keep"), tr("random"), tr("ordered"), tr("both"), tr("quick"), tr("normal"),
     tr("thorough"), tr("clip"), tr("reflect"), tr("constant"), tr("cosine"), tr("standard"), tr("symmetric"),
     tr("unit"), tr("sqrt"), tr("log"), tr("best"), tr("Task"), tr("Select"), tr("Iterations"), tr("search"),
-    tr("off"), tr("regression"), tr("classification"),
+    tr("off"), tr("regression"), tr("classification"), tr("Solve output"), tr("Kernel"), tr("Length scale"),
+    tr("Prior width"), tr("Warp"), tr("Noise"), tr("Tuning rows"), tr("Sigma2"), tr("Centres"),
 )  # fmt: skip
 
 
