@@ -171,14 +171,6 @@ def make_plan(
         name = name_of("model", models[0])
         raise InputError(tr(t"The model {name} has no weights to search. Use @search=hyper."))
 
-    if options.select == "search" and options.search == "weights":
-        raise InputError(
-            tr(
-                "@select=search chooses the inputs together with the hyperparameters. "
-                "Use @search=both or @search=hyper."
-            )
-        )
-
     def judge(usual: str) -> Fitness:
         return resolve("fitness", chosen["fitness"] or usual, **values["fitness"])
 

@@ -75,7 +75,5 @@ def test_selection_reaches_every_method_and_identifies_the_study(curved, tmp_pat
     assert "also chooses the inputs" in str(comparison.experiment.summary)
     with pytest.raises(InputError, match="select search, now off"):
         hybridopt.compare(data, out=tmp_path, select="off", **QUICK)
-    with pytest.raises(InputError, match="together with the hyperparameters"):
-        plan_comparison(data, select="search", search="weights")
     recipes = plan_comparison(data, recipe="dbo-bp,ga-bp", select="off")
     assert {one.plan.options.select for one in recipes.methods} == {"off"}
