@@ -81,7 +81,7 @@ class HyperSearch:
             suggested = [start | own | _prefixed(way) for start, way in pairs]
         if self._mask and warm_start:
             mask = {switch: name not in left_out for switch, name in self._mask.items()}
-            suggested = [start | mask for start in suggested or [{}]]
+            suggested = [start | mask for start in suggested[:1] or [{}]]  # more would crowd out masks
         points = dict.fromkeys(tuple(space.encode(start)) for start in suggested)
         starts = np.array(list(points)).reshape(len(points), len(space.free))
         self._suggested = {_key(values) for values in space.records(starts)}

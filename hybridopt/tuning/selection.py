@@ -143,8 +143,9 @@ class _Evidence:
         X, scales = self._X[self._judged[few]], sum(cast(HasRelevance, one).relevance() for one in predictors)
         scores, known = shared_errors(X[:, columns], X[:, kept] * scales, errors[few]), np.isin(columns, kept)
         scores[np.ix_(known, known)] = 0
-        best = np.unravel_index(scores.argmax(), scores.shape)
-        return columns[list(best)] if ndtr(-scores[best]) * scores.size < _FALSE_PAIR else kept
+        clear = ndtr(-scores) * scores.size < _FALSE_PAIR
+        pair = np.unravel_index(np.triu(scores, 1).argmax(), scores.shape)
+        return np.union1d(columns[clear.diagonal()], columns[list(pair)] if clear[pair] else kept)
 
 
 def _chance_of_mean(values: Floats) -> Floats:

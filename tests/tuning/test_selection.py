@@ -125,5 +125,5 @@ def test_shared_errors_show_two_columns_that_act_only_together():
     X, place = rng.integers(4, size=(200, 12)), rng.integers(5, size=200)
     errors = rng.normal(size=(5, 4, 4))[place, X[:, 3], X[:, 8]] + rng.normal(0, 0.3, 200)
     scores = selection.shared_errors(X, place[:, None] + rng.normal(0, 0.01, (200, 1)), errors[:, None])
-    assert scores[3, 8] == pytest.approx(scores.max()) and scores.max() > 5
+    assert scores[3, 8] == np.triu(scores, 1).max() > 5
     assert selection.shared_errors(X, rng.random((200, 1)), rng.permutation(errors)[:, None]).max() < 4
