@@ -68,6 +68,7 @@ class BenchKeywords(TypedDict, total=False):
     dim: int
     budget: int | None
     population: int | None
+    iterations: int | None
     instances: str | None
     shift: bool
     vectorized: bool

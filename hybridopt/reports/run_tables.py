@@ -133,7 +133,7 @@ def selection_sentence(run: Run) -> str:
     if run.settings["select"] == "search":
         return tr(
             t"The optimizer kept {count} of the {total} inputs: {kept:listed 20}. It chose them on all the "
-            t"training rows, so the cv score and the intervals are optimistic. The test score is not."
+            t"training rows, so all that rests on cross-validation is optimistic. The test score is not."
         )
     return tr(
         t"Screening kept {count} of the {total} inputs: {kept:listed 20}. The others showed no use, and "

@@ -18,6 +18,7 @@ from hybridopt.studies.options import BenchOptions, CompareOptions
 from hybridopt.tuning.plan import Plan, make_plan, require_exact_iterations
 
 # Lower than `combine`'s, since a comparison makes hundreds of searches. The same for a table of any size.
+_FOR_A_MASK = 160
 _BUDGETS = {"hyper": 40, "weights": 1500, "both": 1540}
 _EFFORTS = {"quick": 0.5, "normal": 1, "thorough": 2.5}
 _BLEND = 2  # raised with each change to how an ensemble is chosen, so that a study never mixes two ways
@@ -261,7 +262,8 @@ def _plan(
     stated = {name: value for name, value in options.given().items() if name in RunOptions.model_fields}
     search = stated.get("search", recipes[recipe].search if recipe else options.search)
     published = [one.budget for one in recipes.values() if one.search == search]
-    budget = options.budget or max(published, default=round(_BUDGETS[search] * _EFFORTS[options.effort]))
+    usual = _BUDGETS[search] + _FOR_A_MASK * (options.select == "search")
+    budget = options.budget or max(published, default=round(usual * _EFFORTS[options.effort]))
     stated |= {name: getattr(options, name) for name in ("ensemble", "warm_start", "cut")}
     stated |= {"search": search, "budget": budget, "iterations": None, "population": None, "jobs": None}
     return make_plan(RANDOM, model, fitness, recipe or None, settings, **stated)

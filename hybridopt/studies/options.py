@@ -35,7 +35,10 @@ class CompareOptions(StudyOptions, RunOptions):
     """A run's options, with our own aids to the search switched off. Every pair gets the same."""
 
     budget: int | None = setting(
-        default=None, ge=1, le=MAX_BUDGET, description="Evaluations per run. Default: 40, or 1500 of weights."
+        default=None,
+        ge=1,
+        le=MAX_BUDGET,
+        description="Evaluations per run. Default: 40, 200 with a mask of inputs, or 1500 of weights.",
     )
     effort: Literal["quick", "normal", "thorough"] = setting(
         default="normal", description="Scales the default budget, and the work of one fit."

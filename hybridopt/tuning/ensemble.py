@@ -22,7 +22,7 @@ from hybridopt.tuning.context import LEFT_OUT, Fold, TrainingContext
 from hybridopt.tuning.hyperparameters import Candidate, HyperSearch
 from hybridopt.tuning.monitor import Monitor
 from hybridopt.tuning.plan import Plan, metric_of, portfolio_share
-from hybridopt.tuning.selection import Selection, screened, shares_of
+from hybridopt.tuning.selection import Screen, Selection, screened, shares_of
 from hybridopt.tuning.weight_search import FoundStart, search_weights
 
 _PICKS, _BEST_OF_A_MODEL, _PROBES, _VOTERS = 20, 2, 2, 10
@@ -127,13 +127,15 @@ def _search(
     folds = context.folds_of(plan.fitness)
     context.workers.map(context.screen, [fold.train for fold in folds])
     found: list[tuple[Candidate, HyperSearch]] = []
-    failure = None
+    failure, suggests_mask = None, plan.options.select == "search" and plan.options.warm_start
+    left_out: Sequence[str] = Screen(context)(context.whole.train) if suggests_mask else ()
     models, shares = zip(*_shares(context, plan), strict=True)
     ends = np.ceil(np.cumsum(shares) / sum(shares) * context.effort.hyper_budget - 1e-9)
     for model, budget in zip(models, np.diff(ends, prepend=0).astype(int).tolist(), strict=True):
         if budget and not monitor.should_skip_stage():
             search = HyperSearch(context, model, plan.fitness, folds, monitor, plan.options)
-            left_out = min((one for one, _ in found), key=lambda one: one.cost).left_out if found else ()
+            if found:  # the next model starts from the best mask so far
+                left_out = min((one for one, _ in found), key=lambda one: one.cost).left_out
             try:
                 shortlist = search.run(name_of("model", model), plan.optimizer, budget, left_out)
                 found += [(candidate, search) for candidate in shortlist]

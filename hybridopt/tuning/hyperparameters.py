@@ -80,8 +80,9 @@ class HyperSearch:
             own = TASK_STARTS.get((context.task.name, stage), {})
             suggested = [start | own | _prefixed(way) for start, way in pairs]
         if self._mask and warm_start:
-            mask = {switch: name not in left_out for switch, name in self._mask.items()}
-            suggested = [start | mask for start in suggested[:1] or [{}]]  # more would crowd out masks
+            # Only a few, since a population that shares one mask could not move.
+            few = zip(cycle(suggested or [{}]), [left_out, left_out, ()], strict=False)
+            suggested = [one | {key: name not in out for key, name in self._mask.items()} for one, out in few]
         points = dict.fromkeys(tuple(space.encode(start)) for start in suggested)
         starts = np.array(list(points)).reshape(len(points), len(space.free))
         self._suggested = {_key(values) for values in space.records(starts)}

@@ -47,7 +47,7 @@ def _stages(options: RunOptions) -> tuple[bool, bool]:
 
 
 def effort_for(options: RunOptions, rows: int, portfolio: bool = False, inputs: int = 0) -> Effort:
-    scale, breadth = _SCALE[options.effort], 1 if not portfolio else 0.75 if rows <= SMALL_TABLE else 1.35
+    scale, breadth = _SCALE[options.effort], 1 if not portfolio else 0.75 if rows <= SMALL_TABLE else 1.25
     usual_budget = 48 if rows <= 5000 else 32 if rows <= 20_000 else 24 if rows <= 100_000 else 16
     breadth += min(inputs, 48) / 8 * (options.select == "search")
     hyper, weights, stages = round(usual_budget * scale * breadth), round(1500 * scale), _stages(options)

@@ -70,7 +70,7 @@ def shared_errors(X: Floats, position: Floats, errors: Floats) -> Floats:
 
 
 class Screen:
-    """Names the inputs in which some training rows show no use."""
+    """Names the inputs in which some training rows show no use. A series has its search of windows."""
 
     def __init__(self, context: TrainingContext) -> None:
         self._context = context
@@ -83,6 +83,8 @@ class Screen:
 
     def _useless(self, rows: Indices) -> tuple[str, ...]:
         schema, rng = self._context.schema, self._context.rng("screen")
+        if schema.is_series or len(schema.inputs) < 2 or len(self._context.samples) < _FEWEST_ROWS:
+            return ()
         rows = rows[np.sort(rng.permutation(len(rows))[:_MOST_ROWS])]
         samples, splitter = self._context.samples[rows], self._context.splitter.subset(rows)
         if len(np.unique(splitter.units)) < _FOLDS:
@@ -174,13 +176,8 @@ def shares_of(context: TrainingContext, left_out: Sequence[Sequence[str]]) -> di
 
 
 def screened(context: TrainingContext, models: Sequence[SurrogateModel]) -> Selection:
-    """Screening, if the `models` validate better with it. The inputs that most folds keep then stay.
-
-    A series keeps all its inputs, since its search of windows already weighs them.
-    """
-    schema, everything = context.schema, Selection.of_all(context)
-    if schema.is_series or len(schema.inputs) < 2 or len(context.samples) < _FEWEST_ROWS:
-        return everything
+    """Screening, if the `models` validate better with it. The inputs that most folds keep then stay."""
+    everything = Selection.of_all(context)
     judging = replace(context, screen=(screen := Screen(context)))
     if not screen(context.whole.train) or _gain(judging, context, models) < _CLEAR_GAIN:
         return everything
