@@ -25,6 +25,7 @@ _SHARES: tuple[tuple[str, float, dict[str, float]], ...] = (
         SMALL_TABLE,
         {"sgp": 1.1, "forest": 0.7, "ridge": 0.5, "dbn": 0.25, "wnn": 0.25, "gbdt": 0},
     ),
+    ("classification", math.inf, {"sgp": 0}),  # it adds nothing to the blend there
     ("regression", 1500, {}),
     ("regression", math.inf, {"sgp": 0}),  # its 1,000 kernels are then too few
 )

@@ -191,7 +191,7 @@ def _shares(context: TrainingContext, plan: Plan) -> list[tuple[SurrogateModel, 
     """Each model's share of the budget. The largest go first, in case the run is stopped early."""
     if not plan.portfolio:
         return [(plan.models[0], 1.0)]
-    stated = shares_for(context.task.name, len(context.samples))
+    stated = shares_for(context.task.capability, len(context.samples))
     shares = [(model, stated.get(name_of("model", model), portfolio_share(model))) for model in plan.models]
     return sorted((pair for pair in shares if pair[1]), key=lambda pair: -pair[1])
 

@@ -20,20 +20,23 @@ from hybridopt import (
     tr,
 )
 from hybridopt.graph import KernelName
-from hybridopt.predictors import KernelSum, damped_factor, kernel_matrix, solve
+from hybridopt.predictors import KernelSum, calibration, damped_factor, inverse, kernel_matrix, solve
 from hybridopt_gp.likelihood import Posterior, Prior, Variances, ramps
 from hybridopt_gp.predictor import Mean, MeanAndSpread, Warp
 
 MAX_ROWS = 5000
 _EXACT_ROWS = 1500  # up to these, the sparse form imitates the exact one
+_CALIBRATING_ROWS = 800
+_CLASS_STARTS = ("rbf", 0.6, 0.3, 0.0, 0.4), ("matern52", 1.0, 0.3, 0.5, 0.4)
+_TASKS = "regression", "forecasting", "classification"
 _FEWEST_IN_A_CLUSTER = 8
 _TRUST_AT_ROWS, _TRUST_AT_CENTRES = 30, 3  # in the exact mean, as a number of measurements
 
 
-def _solved(matrix: Floats, right: Floats) -> Floats:
+def _factor(matrix: Floats) -> Floats:
     if (factor := damped_factor(matrix, 1e-13 * float(matrix.diagonal().mean()))) is None:
         raise np.linalg.LinAlgError(tr("The matrix of kernels is singular."))
-    return solve(factor, right)
+    return factor
 
 
 class GaussianProcess(TransformedTargetModel):
@@ -61,7 +64,7 @@ class GaussianProcess(TransformedTargetModel):
 
     def capabilities(self) -> Capabilities:
         return Capabilities(
-            sample_weight=True, predictive_spread=True, holds_training_rows=True, display_name="GPR"
+            _TASKS, sample_weight=True, predictive_spread=True, holds_training_rows=True, display_name="GPR"
         )
 
     def preparation(self) -> Preparation:
@@ -74,7 +77,7 @@ class GaussianProcess(TransformedTargetModel):
             "noise": Real(0.02, 1, log=True),
             "prior_width": Real(0.3, 2, log=True),
             "warp": Choice((0.0, 0.5, 1.0)),
-            **self.transform_space("log", "none", "none", "sqrt"),
+            **({} if shape.classify else self.transform_space("log", "none", "none", "sqrt")),
         }
 
     def starts(self, shape: Shape) -> list[dict[str, Any]]:
@@ -87,31 +90,46 @@ class GaussianProcess(TransformedTargetModel):
             ("matern52", 1.5, 0.8, 0.5, 0.25, "log"),
             ("rbf", 1.5, 1.0, 0.5, 0.25, "sqrt"),
         )
+        if shape.classify:
+            return [dict(zip(names, start, strict=False)) for start in _CLASS_STARTS]
         return [dict(zip(names, start, strict=True)) for start in starts]
 
     def fit(
-        self, X: Floats, y: Floats, rng: np.random.Generator, sample_weight: Floats | None = None
+        self,
+        X: Floats,
+        y: Floats,
+        rng: np.random.Generator,
+        sample_weight: Floats | None = None,
+        classify: bool = False,
     ) -> Mean:
+        """Classes are fitted as numbers, and then scaled on leave-one-out values (section 6.5)."""
         if len(X) > MAX_ROWS and self.capabilities().holds_training_rows:
             raise InputError(tr(t"gp is limited to {MAX_ROWS:,} training rows. Use @model=sgp."))
         order = rng.permutation(len(X))
         X, y, weights = X[order], y[order], np.ones(len(X)) if sample_weight is None else sample_weight[order]
-        prior, few = (
-            Prior(self.length_scale, self.prior_width, self.warp, self.noise),
-            slice(self.tuning_rows),
-        )
+        values = (y - y.mean(axis=0)) / (y.var(axis=0).mean() ** 0.5 or 1) if classify else y
+        prior, few = Prior(self.length_scale, self.prior_width, self.warp, self.noise), self.tuning_rows
         knots = np.quantile(X, np.linspace(0, 1, prior.patterns().shape[1] + 1), axis=0)[1:-1]
-        posterior = Posterior(self.kernel, prior, ramps(X[few], knots), y[few], weights[few])
+        posterior = Posterior(self.kernel, prior, ramps(X[:few], knots), values[:few], weights[:few])
         slopes, variances = posterior.decode(posterior.mode())
-        return self._conditioned(Warp(knots, slopes), X, y, variances, variances.noise / weights, rng)
+        warp, noise = Warp(knots, slopes), variances.noise / weights
+        mean = self._conditioned(warp, X, values, variances, noise, rng)
+        if not classify:
+            return mean
+        few = _CALIBRATING_ROWS
+        precision = inverse(self._factor_of(warp(X[:few]), variances, noise[:few]))
+        held_out = values[:few] - precision @ values[:few] / precision.diagonal()[:, None]
+        return mean.scaled(*calibration(held_out, y[:few], weights[:few]))
+
+    def _factor_of(self, Z: Floats, variances: Variances, noise: Floats) -> Floats:
+        covariance = variances.covariance(kernel_matrix(self.kernel, Z, Z), Z @ Z.T)
+        covariance.flat[:: len(Z) + 1] += noise
+        return _factor(covariance)
 
     def _conditioned(
         self, warp: Warp, X: Floats, y: Floats, variances: Variances, noise: Floats, rng: np.random.Generator
     ) -> Mean:
-        Z = warp(X)
-        covariance = variances.covariance(kernel_matrix(self.kernel, Z, Z), Z @ Z.T)
-        covariance.flat[:: len(Z) + 1] += noise
-        solved = _solved(covariance, y)
+        solved = solve(self._factor_of(Z := warp(X), variances, noise), y)
         weights = np.vstack([variances.smooth * solved, variances.linear * Z.T @ solved])
         kernels = KernelSum(self.kernel, np.ones(Z.shape[1]), Z, weights, solved.sum(axis=0))
         return MeanAndSpread(warp, kernels, variances, noise)
@@ -133,7 +151,7 @@ class SparseGaussianProcess(GaussianProcess):
     )
 
     def capabilities(self) -> Capabilities:
-        return Capabilities(sample_weight=True, display_name="Sparse GPR")
+        return Capabilities(_TASKS, sample_weight=True, display_name="Sparse GPR")
 
     def _conditioned(
         self, warp: Warp, X: Floats, y: Floats, variances: Variances, noise: Floats, rng: np.random.Generator
@@ -145,7 +163,6 @@ class SparseGaussianProcess(GaussianProcess):
             trust = np.repeat([_TRUST_AT_ROWS, _TRUST_AT_CENTRES], [len(Z), len(centres)]) / variances.noise
             y = exact.predict(Z := np.vstack([Z, centres]))
         count, inputs = centres.shape
-        blank = KernelSum.of(self.kernel, np.ones(inputs), centres, np.zeros((count, y.shape[1])), y[0] * 0)
         precision = np.diag([0.0] * count + [1 / variances.linear] * inputs + [1.0])
         precision[:count, :count] = kernel_matrix(self.kernel, centres, centres) / variances.smooth
         right = np.zeros((len(precision), y.shape[1]))
@@ -155,8 +172,8 @@ class SparseGaussianProcess(GaussianProcess):
             design = np.hstack([kernel_matrix(self.kernel, Z[rows], centres), Z[rows], roots * 0 + 1]) * roots
             precision += design.T @ design
             right += design.T @ (y[rows] * roots)
-        solved = _solved(precision, right)
-        return Mean(warp, replace(blank, weights=solved[:-1], bias=solved[-1]))
+        solved = solve(_factor(precision), right)
+        return Mean(warp, KernelSum(self.kernel, np.ones(inputs), centres, solved[:-1], solved[-1]))
 
     def restore(self, arrays: Arrays, version: int) -> Mean:
         return Mean.from_arrays(arrays)

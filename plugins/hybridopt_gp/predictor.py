@@ -1,6 +1,6 @@
 """A trained Gaussian process: a warp of each input, and then a sum of kernels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -45,6 +45,10 @@ class Mean:
     def predict(self, X: Floats) -> Floats:
         return self.kernels.predict(self.warp(X))
 
+    def scaled(self, factor: float, offsets: Floats) -> Self:
+        weights, bias = factor * self.kernels.weights, factor * self.kernels.bias + offsets
+        return replace(self, kernels=replace(self.kernels, weights=weights, bias=bias))
+
     def relevance(self) -> Floats:
         return self.kernels.centres.std(axis=0)
 
@@ -76,7 +80,7 @@ class MeanAndSpread(Mean):
         return np.linalg.inv(np.linalg.cholesky(covariance + np.diag(self.noise[: len(covariance)]))).T
 
     def spread(self, X: Floats) -> Floats:
-        """The standard deviation of the mean, without the noise."""
+        """The standard deviation of the mean, without the noise. For classes, it is only in proportion."""
         Z = self.warp(X)
         white = (
             self._covariance(block) @ self._whitener for block in np.split(Z, range(_BLOCK, len(Z), _BLOCK))

@@ -447,8 +447,10 @@ def test_the_results_of_a_release_are_still_known_as_ours(archive, one_figure):
     assert contents().keys() == {*listed("run.json"), "run.json", "figures", *mine}
 
     shutil.rmtree("o")
-    Path("release/bench-tuned").rename("o")  # its record has no list
-    put("comparison.xlsx", "figures/comparison_critical_difference.png")
+    Path("release/bench-tuned").rename("o")
+    record = json.loads(Path("o/comparison.json").read_text(encoding="utf-8"))
+    usual = "comparison.xlsx", "figures/comparison_critical_difference.png"
+    put(*(name for name in usual if name in record.get("files", usual)))  # early records have no list
     mine = put("comparison.docx", "figures/comparison_mine.png")
     command, _ = json.loads(Path("release/cases.json").read_text(encoding="utf-8"))["bench-tuned"]
     invoke(f"{command} --jobs 1 --out o")

@@ -18,7 +18,7 @@ VARIANTS = [
     (get_optimizer, "nrbo", {"synchronous": True}),
     (get_optimizer, "dbo", {"synchronous": True, "sorted_regions": True}),
     (get_model, "bp", {"trainer": "bayes", "epochs": 10, "inner_epochs": 2}),
-    (get_model, "bp", {"trainer": "momentum", "epochs": 20, "output_activation": "sigmoid"}),
+    (get_model, "bp", {"trainer": "momentum", "epochs": 300, "output_activation": "sigmoid"}),
     (get_model, "dbn", {"trainer": "momentum", "epochs": 20}),
     (get_model, "wnn", {"trainer": "lm", "epochs": 10}),
     (get_fitness, "blend", {"metric": "r2"}),

@@ -18,7 +18,7 @@ from hybridopt.registry import installed, plugin_class
 from hybridopt.settings import describe_settings
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "hybridopt-de"
-NEW = {"grey-wolf": "optimizer", "elm": "model", "lop_sided": "fitness"}
+NEW = {"grey-wolf": "optimizer", "my-elm": "model", "lop_sided": "fitness"}
 
 
 def run(*arguments):
@@ -95,7 +95,7 @@ def test_the_example_runs_through_combine(packages):
 
 
 def test_the_new_ones_run_through_combine_and_the_model_opens_again(packages, tmp_path):
-    plugins = ["--opt", "grey-wolf", "--model", "elm", "--fitness", "lop_sided", "--set", "fitness.over=3"]
+    plugins = ["--opt", "grey-wolf", "--model", "my-elm", "--fitness", "lop_sided", "--set", "fitness.over=3"]
     result = answer("combine", *plugins, "--budget", 14, "--jobs", 1, "--out", tmp_path / "run")
     assert result["evaluations"] == 14
     assert result["metrics"]["compressive_strength"]["test"]["r2"] > 0.8  # a linear fit reaches about 0.6

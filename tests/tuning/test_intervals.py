@@ -60,6 +60,6 @@ def test_a_level_in_per_cent_is_refused(run):
 
 
 def test_a_searched_start_that_trains_badly_gets_intervals_of_its_own_width():
-    run = hybridopt.combine(recipe="ga-wnn", budget=80, jobs=1)
+    run = hybridopt.combine(recipe="ga-wnn", budget=80, jobs=1, settings={"model.weight_range": 3})
     assert run.start_comparison["random_starts_as_good"] >= 0.9 * run.start_comparison["random"]["starts"]
     assert run.coverage["compressive_strength"] > 0.8

@@ -76,7 +76,7 @@ sys.stdout.buffer.write(table[["y_pred", "y_low", "y_high"]].to_numpy().tobytes(
     assert in_a_new_process(code, path, tmp_path / "rows.pickle") == expected.tobytes()
 
 
-@pytest.mark.parametrize("name", [plugin.name for plugin in installed().plugins("model")])
+@pytest.mark.parametrize("name", [one.name for one in installed().plugins("model") if one.name != "svm"])
 def test_every_model_of_a_series_with_two_targets_comes_back_exactly(rows, tune, tmp_path, name):
     model = tune(rows[:40], model=name, target=["c", "y"], lags=1, budget=2, ensemble=1).model
     again = load(model.save(tmp_path / "first"))

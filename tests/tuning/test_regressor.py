@@ -57,7 +57,7 @@ def test_it_works_in_a_pipeline_in_cross_validation_and_in_a_grid(make_table):
 
 def test_a_dataframe_may_hold_text_dates_and_gaps(mixed):
     X, y = mixed
-    regressor = small().fit(X, y)
+    regressor = small(select="off").fit(X, y)
     kinds = {column.name: column.kind for column in regressor.model_.schema.inputs if column.kind != "number"}
     assert kinds == {"kind": "category", "grade": "category", "when": "date"}
     assert regressor.score(X, y) > 0.9

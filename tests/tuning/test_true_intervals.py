@@ -63,7 +63,7 @@ def test_noise_that_grows_is_followed_on_a_small_table():
     new = rows_of(3000, 99, growing)
     fifths = [
         held(linear(rows_of(110, seed, growing)).model, new).groupby(new["a"] // 2).mean()
-        for seed in range(8)
+        for seed in range(24)
     ]
     assert np.mean(fifths, axis=0).min() > 0.85  # one width for all holds 70% of the last fifth
 

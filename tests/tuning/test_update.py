@@ -43,7 +43,7 @@ def of_the_test(run):
 
 
 def test_an_update_learns_from_the_new_rows_alone_and_knows_their_categories():
-    old = hybridopt.combine(table(), model="ridge", **QUICK).model
+    old = hybridopt.combine(table(), model="ridge", select="off", **QUICK).model
     before, newer = old.predict(table()), table(kinds="qr", slope=-2, seed=1)
     new = hybridopt.update(old, newer[["y", "kind", "a"]].rename(columns={"a": "A"}), jobs=1)
     assert new.schema.categories == {"kind": ("q", "r")}

@@ -36,11 +36,12 @@ def test_opposite_errors_are_blended_away():
     np.testing.assert_allclose(weights, [0.75, 0.25, 0])
 
 
-def test_few_rows_move_weight_to_a_suggested_candidate_that_is_as_good():
-    weights, suggested = np.array([1.0, 0.0]), np.array([False, True])
-    np.testing.assert_allclose(hedged(weights, np.array([1.0, 1.0]), suggested, 20, 5), [0.5, 0.5])
-    np.testing.assert_allclose(hedged(weights, np.array([1.0, 2.0]), suggested, 20, 5), [31 / 32, 1 / 32])
-    np.testing.assert_allclose(hedged(weights, np.array([1.0, 1.0]), suggested, 500, 5), weights)
+def test_few_rows_move_weight_to_an_average_of_the_good_candidates():
+    fitted, priors, costs = np.array([1.0, 0.0]), np.array([1.0, 3.0]), np.array([1.0, 2.0])
+    np.testing.assert_allclose(hedged(fitted, np.ones(2), priors, 16), [0.25, 0.75])
+    np.testing.assert_allclose(hedged(fitted, costs, priors, 16), [16 / 19, 3 / 19])  # 3 / 2⁴
+    np.testing.assert_allclose(hedged(fitted, np.ones(2), priors, 160), [0.625, 0.375])
+    np.testing.assert_allclose(hedged(fitted, np.ones(2), priors, 500), fitted)
 
 
 def test_a_far_out_input_is_held_half_a_range_beyond_the_training_rows():
