@@ -1,6 +1,8 @@
 """The `hybridopt` command. A subcommand's module, NAME_command, is imported only when it runs."""
 
 import inspect
+import atexit
+import gc
 import io
 import os
 import sys
@@ -104,7 +106,11 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, params=[_LANGUAGE], context_settings=_SETTINGS)
 @click.version_option(package_name="hybridopt-toolkit", prog_name="hybridopt")
 def main() -> None:
-    """Tune a regression model with a metaheuristic, from a spreadsheet to a saved model.
+    """Tune a model with a metaheuristic, from a spreadsheet to a saved model.
 
     Try it on the bundled example: hybridopt combine --opt nrbo --model dbn
     """
+    # The libraries' imports make a million lasting objects. Searching them for cycles, now and again at the
+    # exit, would take half a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
