@@ -1,4 +1,4 @@
-"""Tune regression models with metaheuristics. The names in __init__.pyi load on first use."""
+"""Tune models with metaheuristics. The names in __init__.pyi load on first use."""
 
 import lazy_loader
 

@@ -87,12 +87,12 @@ def _matern(a: Floats, b: Floats) -> tuple[Floats, Floats]:
 
 
 def model_search(
-    evaluator: Evaluator, points: Floats, costs: Floats, rng: np.random.Generator
+    evaluator: Evaluator, points: Floats, costs: Floats, until: int, rng: np.random.Generator
 ) -> Phase[None]:
-    """Spend all the budget, each time on the neighbour of a good point with most expected improvement."""
+    """Spend evaluations up to the number `until`, each on the neighbour of a good point with most expected improvement."""
     process = GaussianProcess(evaluator)
     candidates: Floats
-    while True:
+    while evaluator.spent < until:
         ranks = np.minimum(rng.geometric(0.5, CANDIDATES), len(points)) - 1
         values = _tamed(costs)
         if not np.ptp(values) > 0:

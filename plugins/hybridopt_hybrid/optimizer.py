@@ -18,6 +18,7 @@ SECTION_POINTS, SECTION_LENGTH = 16, 0.4
 MOST_INFLECTIONS = 3  # of a smooth section
 PAIRS, PAIR_SIGMA = 8, 0.02
 SMALL_BUDGET = 150
+FOR_SWITCHES = 400  # evaluations by the model, if most variables are on or off; no other part suits those
 DENSE_UP_TO = 500  # variables; a gradient or a sweep's round is a (variables, variables) batch
 FITTED_SIGMA_FROM = 40  # variables; with more, the step size adapts too slowly to start from a guess
 SIGMA = 0.2
@@ -92,10 +93,10 @@ class Portfolio:
     def search(self) -> Proposals:
         evaluator, n, rng = self.evaluator, self.evaluator.dimension, self.rng
         small = SMALL_BUDGET if len(evaluator.discrete) else min(SMALL_BUDGET, 10 * (n + 4))
-        modelled = evaluator.left <= small and n <= DENSE_UP_TO
+        modelled = FOR_SWITCHES if np.mean(evaluator.levels == 2) > 0.5 else small * (evaluator.left <= small)
         points, costs = yield from self._survey()
-        if modelled:
-            yield from model_search(evaluator, points, costs, rng)
+        if n <= DENSE_UP_TO:
+            yield from model_search(evaluator, points, costs, modelled, rng)
         if (
             self.sweeps
             and evaluator.left >= 20 * n

@@ -269,3 +269,10 @@ def test_the_process_learns_which_variable_matters():
 def test_folding_stays_in_the_cube_and_undoes_unfolding(inside, anywhere):
     assert fold(unfold(np.array([inside]))) == pytest.approx(inside, abs=1e-12)
     assert 0 <= fold(np.array([anywhere])) <= 1
+
+
+def test_a_mask_of_thirty_switches_is_found_within_two_hundred_evaluations():
+    wanted = np.random.default_rng(0).random(30) < 0.3
+    bounds = {f"x{place}": Choice((False, True)) for place in range(30)}
+    result = minimize(lambda x: np.sum(wanted != [*x.values()]), bounds, "hybrid", budget=200)
+    assert result.fun == 0
