@@ -65,7 +65,10 @@ def subroutine[Function: Callable[..., Any]](function: Function, *, any_order: b
 
 @cache
 def _source_digest(folder: Path) -> str:
+    """A part of a subpackage builds on that subpackage, whose modules therefore count too."""
     sources = b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))
+    if all((outer / "__init__.py").exists() for outer in (folder.parent, folder.parent.parent)):
+        sources += _source_digest(folder.parent).encode()
     return hashlib.sha256(sources).hexdigest()[:10]
 
 
