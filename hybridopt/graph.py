@@ -10,6 +10,7 @@ from hybridopt.space import Floats
 
 ActivationName = Literal["linear", "tanh", "sigmoid", "relu", "silu", "morlet"]
 KernelName = Literal["rbf", "matern32", "matern52"]
+CellName = Literal["lstm", "gru"]
 MORLET_FREQUENCY = 1.75
 
 
@@ -54,6 +55,27 @@ class Trees:
 
 
 @dataclass(frozen=True)
+class Recurrent:
+    """A layer that reads x as `steps` equal blocks of columns, oldest first. Its states h and c start at 0.
+
+    At each step, a = [block, 1] @ input_weights and b = [h, 1] @ state_weights are cut into equal parts, one
+    per gate, in PyTorch's order. With s the sigmoid:
+
+    - lstm (i, f, g, o), on a + b: c = s(f) c + s(i) tanh(g), and h = s(o) tanh(c).
+    - gru (r, z, n): h = s(z) h + (1 - s(z)) tanh(a_n + s(r) b_n), with r and z from a + b.
+
+    A second direction reads the newest block first. The result is each direction's last h, or with
+    `every_step` a block per step, which holds each direction's h at that step.
+    """
+
+    name: CellName
+    steps: int
+    input_weights: tuple[Floats, ...]  # per direction: (columns of a block + 1, gates * units)
+    state_weights: tuple[Floats, ...]  # per direction: (units + 1, gates * units)
+    every_step: bool
+
+
+@dataclass(frozen=True)
 class Encode:
     """Column j is x[source[j]], or whether that equals `level[j]` unless this is -1. NaN gives `fill[j]`."""
 
@@ -90,7 +112,7 @@ class Softmax:
     """exp(x - the row's largest x), divided by its sum over the row: the classes' probabilities."""
 
 
-Operation = Affine | Activation | Kernel | Trees  # of a predictor's graph
+Operation = Affine | Activation | Kernel | Trees | Recurrent  # of a predictor's graph
 Step = (
     Operation | Encode | Elementwise | Clip | AddFeatures | Softmax
 )  # the pipeline adds the others around it

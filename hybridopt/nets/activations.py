@@ -16,20 +16,24 @@ _LEAST_SCORE = -20  # below the highest; smaller probabilities would lead to slo
 _interleaved = partial(lanewise, vectors=4)
 
 
-def _logistic(z: Lanes) -> Lanes:
+def logistic(z: Lanes) -> Lanes:
     return 1 / (1 + z.exp(-1))
+
+
+def tanh(z: Lanes) -> Lanes:
+    return 2 / (1 + z.exp(-2)) - 1
 
 
 @_interleaved
 def _tanh(unit: Cell, slope: Cell) -> None:
-    value = 2 / (1 + unit.get().exp(-2)) - 1
+    value = tanh(unit.get())
     unit.set(value)
     slope.set(1 - value * value)
 
 
 @_interleaved
 def _sigmoid(unit: Cell, slope: Cell) -> None:
-    value = _logistic(unit.get())
+    value = logistic(unit.get())
     unit.set(value)
     slope.set(value - value * value)
 
@@ -44,7 +48,7 @@ def _relu(unit: Cell, slope: Cell) -> None:
 @_interleaved
 def _silu(unit: Cell, slope: Cell) -> None:
     z = unit.get()
-    gate = _logistic(z)
+    gate = logistic(z)
     value = z * gate
     unit.set(value)
     slope.set(gate + value * (1 - gate))
@@ -86,7 +90,7 @@ def _exponentiate(score: Cell, top: Cell) -> None:
 
 
 @lanewise
-def _add(total: Cell, term: Cell) -> None:
+def add(total: Cell, term: Cell) -> None:
     total.set(total.get() + term.get())
 
 
@@ -105,6 +109,6 @@ def softmax(scores: Any, classes: int, line: int, spare: Any) -> None:
         _exponentiate(line, (at(scores, start), spare))
     copy(line, (spare, scores))
     for start in range(line, classes * line, line):
-        _add(line, (spare, at(scores, start)))
+        add(line, (spare, at(scores, start)))
     for start in range(0, classes * line, line):
         _divide(line, (at(scores, start), spare))

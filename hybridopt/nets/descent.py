@@ -24,12 +24,12 @@ _NEGLIGIBLE = 1e-15  # a dead unit's history is cleared before it decays into sl
 _FLOOR = 1e-25  # or, in Adam, settles at about this, which takes no extra instruction
 
 
-def _flushed(values: Lanes) -> Lanes:
+def flushed(values: Lanes) -> Lanes:
     return abs(values).where("<", _NEGLIGIBLE, 0, values)
 
 
 @lanewise
-def _adam(
+def adam_step(
     weight: Cell, slope: Cell, mean: Cell, square: Cell, rate: Lanes, keep: Lanes, memory: Lanes
 ) -> None:
     """Kingma and Ba (2015), with the bias correction already in `rate` and decoupled weight decay."""
@@ -41,10 +41,18 @@ def _adam(
     weight.set(weight.get() * keep - rate * (m / (v.sqrt() + 1e-8)))
 
 
+@subroutine
+def adam_rate(rate: float, memory: float, biases: Any) -> Any:
+    """The next step's rate with Adam's bias correction, and the powers of its two memories by then."""
+    mean_bias = biases[0] * memory if biases[0] > _NEGLIGIBLE else 0.0
+    square_bias = biases[1] * ADAM_SQUARE_MEMORY if biases[1] > _NEGLIGIBLE else 0.0
+    return rate * (math.sqrt(1 - square_bias) / (1 - mean_bias)), (mean_bias, square_bias)
+
+
 @lanewise
 def _momentum(weight: Cell, slope: Cell, step: Cell, rate: Lanes, keep: Lanes, memory: Lanes) -> None:
-    step.set(_flushed(memory * step.get() - rate * slope.get()))
-    weight.set(_flushed(weight.get() * keep + step.get()))
+    step.set(flushed(memory * step.get() - rate * slope.get()))
+    weight.set(flushed(weight.get() * keep + step.get()))
 
 
 @subroutine
@@ -58,7 +66,7 @@ def _update(layers: Any, state: Any, adam: bool, rate: float, keep: float, memor
             numbers = (rate * WAVELET_RATE if part == 2 else rate, 1.0 if part else keep, memory)
             pointers = (at(weights, start), at(gradient, start), at(mean, start))
             if adam:
-                _adam(count, (*pointers, at(square, start), *numbers))
+                adam_step(count, (*pointers, at(square, start), *numbers))
             else:
                 _momentum(count, (*pointers, *numbers))
             start += count
@@ -76,13 +84,32 @@ def _weigh(errors: Any, sample_weight: Any, picks: Any, count: int) -> float:
 
 
 @subroutine
+def output_deltas(deltas: Any, outputs: Any, sizes: Any, data: Any, picks: Any, share: float) -> float:
+    """Fill each target's line with `share` times the picked rows' we, and return Σwe²."""
+    targets, line, count = sizes
+    _, y, sample_weight, weighted, classify = data
+    if classify:
+        softmax(outputs, targets, line, deltas)
+    squares = 0.0
+    for target in range(targets):
+        errors = at(deltas, target * line)
+        for row in range(count):
+            errors[row] = outputs[target * line + row] - y[picks[row] * targets + target]
+        if weighted:
+            squares += _weigh(errors, sample_weight, picks, count)
+        else:
+            squares += dot(errors, errors, count)
+        scale(count, (errors, share))
+    return squares
+
+
+@subroutine
 def _batch_gradient(
     layers: Any, batch: int, state: Any, scratch: Any, data: Any, picks: Any, rows: int
 ) -> float:
     """Fill the gradient for one batch, and return its sum of squared errors."""
     weights, gradient = state[0], state[1]
-    X, y, sample_weight, weighted, classify = data
-    last, inputs = layers[len(layers) - 1], layers[0].inputs
+    X, last, inputs = data[0], layers[len(layers) - 1], layers[0].inputs
     block, deltas = at(scratch, batch), at(scratch, last.deltas)
     squares, share = 0.0, 1 / rows
     fold_wavelet(layers[0], weights)
@@ -91,17 +118,7 @@ def _batch_gradient(
         line = whole_vectors(scratch, count)
         gather(block, inputs, X, inputs, at(picks, first), count)
         outputs = forward(layers, weights, scratch, batch, count)
-        if classify:
-            softmax(outputs, last.outputs, line, deltas)
-        for target in range(last.outputs):
-            errors = at(deltas, target * line)
-            for row in range(count):
-                errors[row] = outputs[target * line + row] - y[picks[first + row] * last.outputs + target]
-            if weighted:
-                squares += _weigh(errors, sample_weight, at(picks, first), count)
-            else:
-                squares += dot(errors, errors, count)
-            scale(count, (errors, share))
+        squares += output_deltas(deltas, outputs, (last.outputs, line, count), data, at(picks, first), share)
         backward(layers, weights, scratch, count)
         sum_gradient(layers, gradient, scratch, (0, count, count, min(first, 1)))
     unfold_wavelet(layers[0], weights, gradient)
@@ -119,7 +136,7 @@ def _descend(
     data = (start_of(arrays[5]), start_of(arrays[6]), start_of(arrays[7]), len(arrays[7]) > 0, classify)
     rows = len(order)
     steps = first_epoch * ((rows + batch_size - 1) // batch_size)
-    mean_bias, square_bias = math.pow(memory, float(steps)), math.pow(ADAM_SQUARE_MEMORY, float(steps))
+    biases = math.pow(memory, float(steps)), math.pow(ADAM_SQUARE_MEMORY, float(steps))
     for epoch in range(first_epoch, last_epoch):
         if batch_size < rows:
             shuffle(start_of(order), rows, counter + epoch * rows)
@@ -132,14 +149,22 @@ def _descend(
             rate = rates[epoch] + (rates[epoch + 1] - rates[epoch]) * first / rows
             keep = 1 - rate * decay
             if adam:
-                mean_bias = mean_bias * memory if mean_bias > _NEGLIGIBLE else 0.0
-                square_bias = square_bias * ADAM_SQUARE_MEMORY if square_bias > _NEGLIGIBLE else 0.0
-                rate *= math.sqrt(1 - square_bias) / (1 - mean_bias)
+                rate, biases = adam_rate(rate, memory, biases)
             _update(layers, state, adam, rate, keep, memory)
         losses[epoch] = squares / len(arrays[6])
         if not math.isfinite(squares):
             return
     fold_wavelet(layers[0], state[0])  # keeps the dilations above their floor
+
+
+def visits_of(rows: int, batch_size: int, sample_weight: Floats | None) -> tuple[np.ndarray, Floats | None]:
+    """The rows of one epoch, and each row's weight in one visit."""
+    order = np.arange(rows, dtype=np.int32)
+    if sample_weight is None or batch_size >= rows:
+        return order, sample_weight
+    # A heavy row would throw its batch's step far off, so it comes several times, each under 2.
+    visits = sample_weight.astype(np.intp).clip(min=1)
+    return order.repeat(visits), sample_weight / visits
 
 
 class Descent:
@@ -162,11 +187,7 @@ class Descent:
         sample_weight: Floats | None = None,
         classify: bool = False,
     ) -> None:
-        self._order = np.arange(len(X), dtype=np.int32)
-        if sample_weight is not None and batch_size < len(X):
-            # A heavy row would throw its batch's step far off, so it comes several times, each under 2.
-            visits = sample_weight.astype(np.intp).clip(min=1)
-            self._order, sample_weight = self._order.repeat(visits), sample_weight / visits
+        self._order, sample_weight = visits_of(len(X), batch_size, sample_weight)
         self._layout = layout = layout_of(architecture, dtype)
         state = layout.pad(start), layout.zeros(), layout.zeros(), layout.zeros()
         data = with_slack(X, dtype).ravel(), with_slack(y, dtype).ravel(), for_kernel(sample_weight, dtype)

@@ -120,9 +120,13 @@ def train(
         if how.min_gradient and isinstance(run, Descent) and np.linalg.norm(run.gradient) < how.min_gradient:
             break
     vector = run.vector if held is None else best
-    if not (np.isfinite(vector).all() and np.isfinite(run.losses).all()):
-        raise SearchError(tr("Training diverged. A lower learning rate usually helps."))
+    require_finite(vector, run.losses)
     return Network(architecture, vector, run.losses)
+
+
+def require_finite(vector: Floats, losses: Floats) -> None:
+    if not (np.isfinite(vector).all() and np.isfinite(losses).all()):
+        raise SearchError(tr("Training diverged. A lower learning rate usually helps."))
 
 
 def _validation_rows(X: Floats, share: float, rng: np.random.Generator) -> np.ndarray | None:
