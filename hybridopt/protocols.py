@@ -1,7 +1,7 @@
 """The three protocols that plugins implement, and the small values that pass between them."""
 
 from collections.abc import Generator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal, Protocol, runtime_checkable
 
 import numpy as np
@@ -78,6 +78,9 @@ class Shape:
     effort: float = 1.0  # the work that one fit may take, relative to normal
     distinct: tuple[int, ...] = ()  # how many values each numeric input takes, if that is known
     classify: bool = False  # the targets are the classes of one column
+    steps: int = (
+        1  # in a search's `configure`, of the candidate's sequence; `inputs` then counts its channels
+    )
 
     def prepared_inputs(self, pieces: int) -> int:
         """The most inputs that a model sees when it asks for `pieces`; few values make few pieces."""
@@ -93,6 +96,7 @@ class Preparation:
     pieces: int = 0  # also cut each numeric input into this many piecewise-linear quantile pieces
     target_transform: TargetTransform = "none"  # skipped for a target with negative values
     clip: bool = False  # hold inputs within half their training range beyond it, except in a series
+    sequence: bool = False  # the core sets it, from `Capabilities.sequence_input`
 
 
 @runtime_checkable
@@ -124,6 +128,9 @@ class SurrogateModel(Protocol):
 
     def fit(self, X: Floats, y: Floats, rng: np.random.Generator) -> Predictor:
         """Train on X (rows, inputs) and y (rows, targets), changing neither. Threads call this at once.
+
+        For a model that declares `Capabilities.sequence_input`, X is (rows, steps, channels), here and in
+        `predict`, with the oldest step first. Its graph starts from those rows, flattened.
 
         A model that declares `Capabilities.sample_weight` also takes that keyword, if the user gave weights:
         (rows,), above 0, with a mean of about 1, and not to be changed. It multiplies each row's loss.
@@ -248,6 +255,10 @@ class Tunable(Protocol):
 
 def capabilities_of(model: object) -> Capabilities:
     return model.capabilities() if isinstance(model, DeclaresCapabilities) else Capabilities()
+
+
+def preparation_of(model: SurrogateModel) -> Preparation:
+    return replace(model.preparation(), sequence=capabilities_of(model).sequence_input)
 
 
 def population_of(optimizer: object) -> int | None:

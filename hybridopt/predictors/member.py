@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from hybridopt.errors import InputError, PluginError
 from hybridopt.i18n import tr
-from hybridopt.protocols import Arrays, HasSpread, Predictor, SurrogateModel, capabilities_of
+from hybridopt.protocols import Arrays, HasSpread, Predictor, SurrogateModel, capabilities_of, preparation_of
 from hybridopt.registry import resolve
 from hybridopt.search.blas import ONE_BLAS_THREAD
 from hybridopt.space import Floats
@@ -117,7 +117,7 @@ class PlainModel:
             raise InputError(tr(t"X must be (rows, inputs) and y (rows, targets), not {shapes}."))
         if np.isinf(X).any() or not np.isfinite(y).all():
             raise InputError(tr("X must hold no infinite value, and y no infinite or missing one."))
-        pipeline = Pipeline.fit(X, y, self.plugin.preparation())
+        pipeline = Pipeline.fit(X, y, preparation_of(self.plugin))
         with ONE_BLAS_THREAD:  # as in a run; more threads round differently, and slow small products down
             return Member.fit(self.plugin, pipeline, X, y, np.random.default_rng(rng))
 

@@ -78,6 +78,7 @@ class Pipeline:
     transform is y, √y or log(y + target_offset), and the anchor is a series' latest known value, else 0.
     A logarithm's anchor is `logged` too. With `differences`, `source` counts their values, not features.
     With `gives_classes` the targets are left as they are, and a softmax turns scores into probabilities.
+    With `steps`, the prepared inputs are a sequence of that many equal blocks, oldest first.
     """
 
     feature_count: Indices  # a 0-d array
@@ -92,6 +93,7 @@ class Pipeline:
     target_ceiling: Floats  # caps a transformed prediction, whose inverse would otherwise explode
     differences: Differences | None = None
     gives_classes: bool = False
+    steps: int = 0
 
     @classmethod
     def fit(
@@ -107,6 +109,7 @@ class Pipeline:
         """`levels` is the number of categories per feature (0 for a number), and `anchors` as in `Schema`.
 
         A `log_offset` replaces the model's own transform; a target whose offset is 0 then gets none.
+        A sequence has one prepared input in each step, until `in_steps` lays them out in another way.
         """
         values = differences(X) if differences else X
         source, level, numbers = _input_steps(values, replace(how, clip=False) if anchors else how, levels)
@@ -120,7 +123,14 @@ class Pipeline:
         shaped -= logged(X[:, anchors], offset * (transform == _LOG)) if anchors else 0
         centre, spread = _centre_and_spread(shaped.T, "standard" if how.scaling == "none" else how.scaling)
         inputs = np.array(X.shape[1]), source, level, numbers, np.array(anchors, dtype=np.intp)
-        return cls(*inputs, transform, offset, centre, spread, ceiling, differences)
+        steps = len(source) * how.sequence
+        return cls(*inputs, transform, offset, centre, spread, ceiling, differences, steps=steps)
+
+    def in_steps(self, places: Indices) -> Self:
+        """As a sequence. `places` is (steps, channels), and picks among the prepared inputs."""
+        kept = places.ravel()
+        picked = replace(self, source=self.source[kept], level=self.level[kept], numbers=self.numbers[kept])
+        return replace(picked, steps=len(places))
 
     def for_classes(self) -> Self:
         """The same inputs, for one-hot targets."""
@@ -136,7 +146,8 @@ class Pipeline:
     def reading(self, features: Indices) -> Self:
         """With only the prepared inputs that come from these features, or else with one that is always 0."""
         kept = np.flatnonzero(np.isin(self.graph_values().take[self.source], features))
-        kept, numbers = (kept, self.numbers[kept]) if len(kept) else (np.arange(1), np.zeros((1, 5)))
+        least = self.steps or 1
+        kept, numbers = (kept, self.numbers[kept]) if len(kept) else (np.arange(least), np.zeros((least, 5)))
         return replace(self, source=self.source[kept], level=self.level[kept], numbers=numbers)
 
     def inputs(self, X: Floats) -> Floats:
@@ -144,7 +155,7 @@ class Pipeline:
             raise ValueError(f"Expected rows of {self.feature_count} inputs, not the shape {X.shape}.")
         out, X = np.empty((len(X), len(self.source))), self.differences(X) if self.differences else X
         _prepare(np.require(X, float, ["C", "W"]), self.source, self.level, self.numbers, out)
-        return out
+        return out.reshape(len(out), self.steps, len(self.source) // self.steps) if self.steps else out
 
     def targets(self, X: Floats, y: Floats) -> Floats:
         shaped = _transformed(y, self.transform, self.target_offset) - self._anchor(X) - self.target_centre
@@ -207,12 +218,13 @@ class Pipeline:
         arrays = dict(zip(_STORED_INPUTS + _STORED_TARGETS, values, strict=True))
         if given := self.differences:
             arrays |= {"take": given.take, "minus": given.minus, "log_offset": given.offset}
+        arrays |= {"steps": np.array(self.steps)} if self.steps else {}
         return arrays | ({"softmax": np.array(True)} if self.gives_classes else {})
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
         stored: list[Any] = [arrays[name] for name in _STORED_INPUTS + _STORED_TARGETS]
-        pipeline = replace(cls(*stored), gives_classes="softmax" in arrays)
+        pipeline = replace(cls(*stored), gives_classes="softmax" in arrays, steps=int(arrays.get("steps", 0)))
         source, count, width = pipeline.source, len(pipeline.source), int(pipeline.feature_count)
         if "take" in arrays:
             pipeline = replace(
@@ -224,6 +236,8 @@ class Pipeline:
             raise ValueError("the pipeline's arrays differ in length")
         if source.dtype != np.intp or not np.isin(source, range(width)).all():
             raise ValueError("the pipeline reads an input that does not exist")
+        if pipeline.steps < 0 or count % (pipeline.steps or 1):
+            raise ValueError("the pipeline's inputs do not fill its steps")
         return pipeline
 
 

@@ -33,6 +33,7 @@ from hybridopt.tasks.base import (
 )
 from hybridopt.tasks.class_sets import SMALLEST_PROBABILITY, ClassCalibration
 from hybridopt.tasks.forecasting import Forecasting
+from hybridopt.tasks.windows import STATED, sequenced
 
 SET_SEPARATOR = " | "
 _FEW_ROWS = 10  # of one class, in training
@@ -228,6 +229,12 @@ class WindowClassification(Classification):
             )
         schema = self._series.with_options(schema, frame, options.replace(target_history=False))
         return replace(schema, history=replace(schema.history, depth=schema.stated_lags[-1]))
+
+    def pipeline(
+        self, rows: Samples, how: Preparation, schema: Schema, preprocessing: Preprocessing
+    ) -> Pipeline:
+        pipeline = super().pipeline(rows, how, schema, preprocessing)
+        return sequenced(pipeline, schema, STATED) if how.sequence else pipeline
 
     def notes_on_rows(self, frame: pd.DataFrame, schema: Schema) -> list[str]:
         return self._series.notes_on_rows(frame, schema)

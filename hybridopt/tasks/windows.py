@@ -1,5 +1,6 @@
 """A candidate's window: which of a series' features it reads, and in what form. The optimizer searches it."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ from hybridopt.tables.pipeline import Differences, Pipeline
 from hybridopt.tables.schema import Schema
 from hybridopt.tables.splits import RowSplitter
 from hybridopt.tasks.base import Preprocessing, PreprocessingSpace, Samples
-from hybridopt.tasks.history import season_lags
+from hybridopt.tasks.history import SPANS, season_lags
 
 NO_INPUTS = -1
 _HISTORIES, _INPUT_HISTORIES = (0, 2, 6, 12, 23, 47, 150), (NO_INPUTS, 0, 2, 6, 12, 23, 47)
@@ -43,7 +44,35 @@ def windowed(rows: Samples, how: Preparation, schema: Schema, window: Preprocess
     take, minus, logs, levels = zip(*_entries(schema, window, offsets), strict=True)
     differences = Differences(np.array(take), np.array(minus), np.array(logs))
     anchors = schema.anchors if window["learns"] != "level" else ()
-    return Pipeline.fit(rows.X, rows.y, how, levels, anchors, differences, offsets if window["log"] else None)
+    log_offset = offsets if window["log"] else None
+    pipeline = Pipeline.fit(rows.X, rows.y, how, levels, anchors, differences, log_offset)
+    return sequenced(pipeline, schema, window) if how.sequence else pipeline
+
+
+def sequenced(pipeline: Pipeline, schema: Schema, window: Preprocessing) -> Pipeline:
+    """The same prepared inputs as (steps, channels). A column's run of lags is a channel, with the newest in
+    the last step. Any other value, such as a season's lag or the hour, is a channel of its own.
+
+    A channel that is shorter than the longest repeats its oldest value, so a single one is in every step.
+    """
+    values, newest = pipeline.graph_values(), dict[str, int]()
+    for feature in sorted((one for one in schema.features if not one.part), key=lambda one: one.lag):
+        newest.setdefault(feature.column.name, feature.lag)
+    channels: dict[Any, list[tuple[int, int]]] = {}
+    pieces: Counter[tuple[int, int]] = Counter()
+    for place, (source, level) in enumerate(
+        zip(pipeline.source.tolist(), pipeline.level.tolist(), strict=True)
+    ):
+        feature = schema.features[values.take[source]]
+        span = feature.lag - newest.get(feature.column.name, 0)
+        most = window["history" if feature.column in schema.targets else "input_history"]
+        in_run = not feature.part and (not schema.history.automatic or (span <= most and span in SPANS))
+        pieces[source, level] += 1
+        run = feature.column.name, values.minus[source] >= 0, level, pieces[source, level]
+        channels.setdefault(run if in_run else place, []).append((feature.lag, place))
+    runs = [np.array(sorted(channel))[:, 1] for channel in channels.values()]
+    back = np.arange(max(map(len, runs)))[::-1]
+    return pipeline.in_steps(np.column_stack([run.take(back, mode="clip") for run in runs]))
 
 
 def _entries(schema: Schema, window: Preprocessing, offsets: Floats) -> Iterator[tuple[int, int, float, int]]:

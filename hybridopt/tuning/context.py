@@ -12,7 +12,7 @@ from hybridopt.errors import PluginError, SearchError
 from hybridopt.i18n import tr
 from hybridopt.predictors.baselines import SimpleModel
 from hybridopt.predictors.member import Member, weighing
-from hybridopt.protocols import Fitness, Indices, Preparation, Shape, Split, SurrogateModel
+from hybridopt.protocols import Fitness, Indices, Preparation, Shape, Split, SurrogateModel, preparation_of
 from hybridopt.space import Floats
 from hybridopt.tables.pipeline import Pipeline
 from hybridopt.tables.schema import Schema
@@ -56,7 +56,7 @@ class Fold:
         context, rows = self._context, self._context.samples[self.train]
         if isinstance(model, SimpleModel) and (rule := context.task.rule(model, rows, context.schema)):
             return rule
-        pipeline = self.pipeline(model.preparation(), preprocessing)
+        pipeline = self.pipeline(preparation_of(model), preprocessing)
         member = Member.fit(
             model, pipeline, rows.X, rows.y, rng, **weighing(rows.weights), **context.task.fit_keywords
         )
@@ -114,6 +114,16 @@ class TrainingContext(TrainingRows):
             self.effort.fit_scale,
             distinct,
             **self.task.fit_keywords,
+        )
+
+    def shape_for(self, model: SurrogateModel, preprocessing: Preprocessing) -> Shape:
+        """The work of reading a sequence depends on the candidate's own window."""
+        if not (how := preparation_of(model)).sequence:
+            return self.shape
+        window = {name: value for name, value in preprocessing.items() if name != LEFT_OUT}
+        pipeline = self.whole.pipeline(how, window)
+        return replace(
+            self.shape, inputs=len(pipeline.source) // pipeline.steps, steps=pipeline.steps, distinct=()
         )
 
     @cached_property

@@ -108,7 +108,7 @@ class HyperSearch:
         preprocessing = {name.removeprefix(_DATA): v for name, v in values.items() if name.startswith(_DATA)}
         if left_out := tuple(name for switch, name in self._mask.items() if not values[switch]):
             preprocessing[LEFT_OUT] = left_out
-        return self._model.configure(own, self._context.shape), preprocessing
+        return self._model.configure(own, self._context.shape_for(self._model, preprocessing)), preprocessing
 
     def _judge(self, job: tuple[dict[str, Any], int]) -> tuple[float, Floats] | Exception:
         values, number = job

@@ -20,6 +20,7 @@ from hybridopt.protocols import (
     WeightSpace,
     capabilities_of,
     population_of,
+    preparation_of,
 )
 from hybridopt.space import Floats
 from hybridopt.tables.pipeline import Pipeline
@@ -67,7 +68,7 @@ def search_weights(
         context.samples.y,
         context.effort.weight_budget,
     )
-    pipeline, folds = context.whole.pipeline(model.preparation(), preprocessing), context.folds_of(fitness)
+    pipeline, folds = context.whole.pipeline(preparation_of(model), preprocessing), context.folds_of(fitness)
     rows = pipeline.inputs(X), pipeline.targets(X, y), context.rng("weight space")
     weights = cast(SearchableWeights, model).weight_space(
         *rows, **weighing(context.samples.weights) | dict(context.task.fit_keywords)
