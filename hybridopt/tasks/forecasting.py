@@ -183,7 +183,7 @@ class Forecasting(Regression):
         steps = None
         if schema.horizon > 1:
             window = {**training.preprocessing.default, "log": False}
-            steps = Steps.fit(training, windowed(samples, Preparation(), schema, window), found)
+            steps = Steps.fit(training, windowed(samples, Preparation(), schema, window), found, members)
         plain = calibrate(training, members, found, level, noise)
         return ForecastCalibration(**vars(plain), last_row=_fingerprint(samples.X[-1:], schema), steps=steps)
 
