@@ -19,6 +19,9 @@ _CLASSES_USAGE = (
     "[Y, P] = {}(X) gives each row of X its class in Y, and the classes' probabilities in a row of P.\n"
     "% Y is a cell array of text, or a vector if the classes are numbers or truth values."
 )
+_RECURRENT_CASE = """
+        case {'lstm', 'gru'}
+            x = recurrent_states(x, operation);"""
 _KEYWORDS = (
     "break case catch classdef continue do else elseif end for function global if otherwise parfor "
     "persistent return spmd switch try until while"
@@ -30,7 +33,11 @@ def render(graph: ModelGraph) -> bytes:
     if not re.fullmatch(r"[A-Za-z]\w{0,62}", name, re.ASCII) or name in _KEYWORDS.split():
         advice = tr("Use English letters, digits and _, and start with a letter, as in predict_strength.m.")
         raise InputError(tr(t"MATLAB calls a function by its file name, and cannot call '{name}'. {advice}"))
-    if re.search(rf"(?<![\w.$]){name}\(", template):
+    recurrent = {
+        "recurrent_case": _RECURRENT_CASE,
+        "recurrent": read_template("matlab_recurrent.txt") + "\n\n",
+    }
+    if re.search(rf"(?<![\w.$]){name}\(", template + recurrent["recurrent"] * graph.is_recurrent):
         raise InputError(tr(t"The function uses the name '{name}' itself. Choose another file name."))
     model = "\n".join(_assignments("stored", plain_model(graph)))
     if (megabytes := len(model) / 1e6) > _MAX_MEGABYTES:
@@ -40,7 +47,7 @@ def render(graph: ModelGraph) -> bytes:
         results, usage = "Y, P, parameters", _CLASSES_USAGE.format(name)
     else:
         results, usage = "Y, parameters", f"Y = {name}(X) predicts one row of Y for each row of X."
-    return fill_template(template, graph, "%", model, results=results, usage=usage)
+    return fill_template(template, graph, "%", model, recurrent, results=results, usage=usage)
 
 
 def _assignments(name: str, value: Any) -> Iterator[str]:

@@ -8,7 +8,7 @@ import numpy as np
 from hybridopt.defaults import AUTO
 from hybridopt.errors import InputError
 from hybridopt.exporters.history import HistoryWriter, Program, readable_time
-from hybridopt.graph import AddFeatures, Clip, Elementwise, Encode, Step, Trees
+from hybridopt.graph import AddFeatures, Clip, Elementwise, Encode, Recurrent, Step, Trees
 from hybridopt.i18n import tr
 from hybridopt.predictors.member import Member
 from hybridopt.protocols import HasGraph, Indices, capabilities_of
@@ -86,6 +86,10 @@ class ModelGraph:
             classes = Classes(labels, 1 / calibration.temperature, calibration.favour)
         inputs, names = [_input(model, one) for one in columns], (model.targets, model.output_names)
         return cls(name, inputs, *names, members, clip, classes, history, schema, export_warnings(model))
+
+    @property
+    def is_recurrent(self) -> bool:
+        return any(isinstance(step, Recurrent) for steps in self.members for step in steps)
 
     @property
     def group(self) -> int:

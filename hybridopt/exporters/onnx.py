@@ -24,6 +24,11 @@ _ML = "ai.onnx.ml"
 _OPSET, _IR_VERSION = 18, 9
 _OPERATORS = {"add": "Add", "subtract": "Sub", "multiply": "Mul", "divide": "Div", "power": "Pow"}
 _OPERATORS |= {"floor": "Floor", "log": "Log"}
+# Our gates in ONNX's order, and the operator's own attributes.
+_CELLS: dict[ops.CellName, tuple[list[int], dict[str, int]]] = {
+    "lstm": ([0, 3, 1, 2], {}),
+    "gru": ([1, 0, 2], {"linear_before_reset": 1}),
+}
 
 
 class _Graph:
@@ -201,6 +206,8 @@ def _apply(graph: _Graph, step: ops.Step, x: str, features: str) -> str:
             return graph.add("Softmax", x, axis=1)
         case ops.Kernel():
             return graph.add("Concat", _kernels(graph, step, x), x, axis=1)
+        case ops.Recurrent():
+            return _recurrent(graph, step, x)
         case ops.Trees():
             sums = [_tree_sum(graph, step, target, x) for target in range(step.value.shape[1])]
             return graph.add("Concat", *sums, axis=1)
@@ -230,6 +237,29 @@ def _kernels(graph: _Graph, kernel: ops.Kernel, x: str) -> str:
     if kernel.name == "matern52":
         factor = graph.add("Add", factor, graph.add("Mul", squares, 5 / 3))
     return graph.add("Mul", factor, graph.add("Exp", graph.add("Neg", s)))
+
+
+def _recurrent(graph: _Graph, layer: ops.Recurrent, x: str) -> str:
+    """In single precision, as it was trained: runtimes have these operators in no other."""
+    order, own = _CELLS[layer.name]
+    directions, units = len(layer.state_weights), len(layer.state_weights[0]) - 1
+    columns = (units * np.array(order)[:, None] + np.arange(units)).ravel()
+    W, R = (np.array(one, np.float32)[..., columns] for one in (layer.input_weights, layer.state_weights))
+    x = graph.add("Reshape", graph.add("Cast", x, to=TensorProto.FLOAT), [-1, layer.steps, W.shape[1] - 1])
+    states = graph.add(
+        layer.name.upper(),
+        graph.add("Transpose", x, perm=[1, 0, 2]),
+        W[:, :-1].mT,
+        R[:, :-1].mT,
+        np.hstack([W[:, -1], R[:, -1]]),
+        hidden_size=units,
+        direction="bidirectional" if directions == 2 else "forward",
+        **own,
+    )  # (steps, directions, rows, units)
+    if layer.every_step:
+        return graph.as_double(graph.add("Flatten", graph.add("Transpose", states, perm=[2, 0, 1, 3])))
+    graph.nodes[-1].output.append(last := f"{states}_last")
+    return graph.as_double(graph.add("Flatten", graph.add("Transpose", last, perm=[1, 0, 2])))
 
 
 def _tree_sum(graph: _Graph, trees: ops.Trees, target: int, x: str) -> str:

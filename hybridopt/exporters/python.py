@@ -13,9 +13,9 @@ from hybridopt.exporters.source_code import MAX_LITERALS, fill_template, narrowe
 
 def render(graph: ModelGraph) -> bytes:
     predict = read_template("python_classes.txt" if graph.classes else "python_numbers.txt").rstrip()
-    return fill_template(
-        read_template("python.txt"), graph, "#", _literal(plain_model(graph)), predict=predict
-    )
+    recurrent = {"recurrent": "\n\n" + read_template("python_recurrent.txt")}
+    model = _literal(plain_model(graph))
+    return fill_template(read_template("python.txt"), graph, "#", model, recurrent, predict=predict)
 
 
 def _literal(value: Any, indent: str = "") -> str:

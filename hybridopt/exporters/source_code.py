@@ -61,7 +61,9 @@ def read_template(name: str) -> str:
     return (files(__package__) / "templates" / name).read_text(encoding="utf-8")
 
 
-def fill_template(template: str, graph: ModelGraph, comment: str, model: str, **more: str) -> bytes:
+def fill_template(
+    template: str, graph: ModelGraph, comment: str, model: str, for_recurrent: dict[str, str], **more: str
+) -> bytes:
     """`comment` is the language's comment mark, and `model` the code that holds `plain_model`."""
     notes = graph.warnings + series_rules(graph.schema, several=True)
     lines = [
@@ -76,6 +78,8 @@ def fill_template(template: str, graph: ModelGraph, comment: str, model: str, **
     ]
     columns = "\n".join(f"{comment} {line}" for line in lines)
     fields = {"name": graph.name, "columns": columns, "model": model, "morlet": MORLET_FREQUENCY}
+    # Only a file that runs recurrent layers holds their code.
+    fields |= {key: text * graph.is_recurrent for key, text in for_recurrent.items()}
     fields["kind"], fields["version"] = ("forecasting", 3) if graph.history else ("regression", 2)
     if graph.classes:
         fields["kind"], fields["version"] = "classification", 4

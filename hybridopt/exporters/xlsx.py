@@ -317,6 +317,11 @@ def _formulas_if_it_fits(graph: ModelGraph) -> Formulas:
     if any(isinstance(step, ops.Trees) for step in steps):
         advice = tr(t"Export it as ONNX, Python or MATLAB, or train a network with @model={DEFAULT_NETWORK}.")
         raise InputError(tr(t"A workbook cannot hold this model, which contains decision trees. {advice}"))
+    if graph.is_recurrent:
+        advice = tr("Export it as ONNX, Python or MATLAB.")
+        raise InputError(
+            tr(t"A workbook cannot hold a recurrent network, whose formulas repeat for every step. {advice}")
+        )
     count = sum(step.weights.size for step in steps if isinstance(step, ops.Affine))
     count += sum(step.centres.size for step in steps if isinstance(step, ops.Kernel))
     if count <= _MOST_WEIGHTS:

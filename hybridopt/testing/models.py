@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from hybridopt.graph import MORLET_FREQUENCY, ActivationName, Affine, Kernel, Operation, Trees
+from hybridopt.graph import MORLET_FREQUENCY, ActivationName, Affine, Kernel, Operation, Recurrent, Trees
 from hybridopt.i18n import tr
 from hybridopt.protocols import (
     HasGraph,
@@ -20,6 +20,7 @@ from hybridopt.protocols import (
     Shape,
     SurrogateModel,
     capabilities_of,
+    preparation_of,
 )
 from hybridopt.space import Floats, Space
 from hybridopt.tables.pipeline import Pipeline
@@ -59,6 +60,7 @@ class _Trial:
 
 def _evaluate(graph: Iterable[Operation], X: Floats) -> Floats:
     """What a graph computes, by the definitions in `hybridopt.graph`."""
+    X = X.reshape(len(X), -1)
     for operation in graph:
         if isinstance(operation, Affine):
             X = X @ operation.weights + operation.bias
@@ -66,6 +68,8 @@ def _evaluate(graph: Iterable[Operation], X: Floats) -> Floats:
             X = np.hstack([_kernels(operation, X), X])
         elif isinstance(operation, Trees):
             X = _sum_leaves(operation, X)
+        elif isinstance(operation, Recurrent):
+            X = _states(operation, X)
         else:
             X = _ACTIVATIONS[operation.name](X)
     return X
@@ -78,6 +82,25 @@ def _kernels(kernel: Kernel, X: Floats) -> Floats:
     if kernel.name == "matern32":
         return (1 + 3**0.5 * r) * np.exp(-(3**0.5) * r)
     return (1 + 5**0.5 * r + 5 * r**2 / 3) * np.exp(-(5**0.5) * r)
+
+
+def _states(layer: Recurrent, X: Floats) -> Floats:
+    sigmoid, blocks, found = _ACTIVATIONS["sigmoid"], np.split(X, layer.steps, axis=1), []
+    for way, W, R in zip((1, -1), layer.input_weights, layer.state_weights, strict=False):
+        h = c = np.zeros((len(X), len(R) - 1))
+        states = []
+        for block in blocks[::way]:
+            a, b = block @ W[:-1] + W[-1], h @ R[:-1] + R[-1]
+            if layer.name == "lstm":
+                i, f, g, o = np.split(a + b, 4, axis=1)
+                c = sigmoid(f) * c + sigmoid(i) * np.tanh(g)
+                h = sigmoid(o) * np.tanh(c)
+            else:
+                r, z, _ = np.split(sigmoid(a + b), 3, axis=1)
+                h = z * h + (1 - z) * np.tanh(a[:, -h.shape[1] :] + r * b[:, -h.shape[1] :])
+            states.append(h)
+        found.append(np.stack(states[::way], axis=1) if layer.every_step else h)
+    return np.concatenate(found, axis=-1).reshape(len(X), -1)
 
 
 def _sum_leaves(trees: Trees, X: Floats) -> Floats:
@@ -102,7 +125,7 @@ def _raw(
 
 
 def _prepared(trial: _Trial, X: Floats, y: Floats) -> tuple[Floats, Floats]:
-    pipeline = Pipeline.fit(X, y, trial.model.preparation())
+    pipeline = Pipeline.fit(X, y, preparation_of(trial.model))
     targets = np.eye(_TARGETS)[1 * (y[:, 0] > _MIDDLE)] if trial.classify else pipeline.targets(X, y)
     return pipeline.inputs(X), targets
 
