@@ -245,6 +245,8 @@ def _recurrent(graph: _Graph, layer: ops.Recurrent, x: str) -> str:
     directions, units = len(layer.state_weights), len(layer.state_weights[0]) - 1
     columns = (units * np.array(order)[:, None] + np.arange(units)).ravel()
     W, R = (np.array(one, np.float32)[..., columns] for one in (layer.input_weights, layer.state_weights))
+    # One spare row, since onnxruntime ends the whole process if these operators get none.
+    x = graph.add("Concat", x, np.zeros((1, layer.steps * (W.shape[1] - 1))), axis=0)
     x = graph.add("Reshape", graph.add("Cast", x, to=TensorProto.FLOAT), [-1, layer.steps, W.shape[1] - 1])
     states = graph.add(
         layer.name.upper(),
@@ -256,10 +258,10 @@ def _recurrent(graph: _Graph, layer: ops.Recurrent, x: str) -> str:
         direction="bidirectional" if directions == 2 else "forward",
         **own,
     )  # (steps, directions, rows, units)
-    if layer.every_step:
-        return graph.as_double(graph.add("Flatten", graph.add("Transpose", states, perm=[2, 0, 1, 3])))
-    graph.nodes[-1].output.append(last := f"{states}_last")
-    return graph.as_double(graph.add("Flatten", graph.add("Transpose", last, perm=[1, 0, 2])))
+    if not layer.every_step:
+        graph.nodes[-1].output.append(states := f"{states}_last")  # (directions, rows, units)
+    by_row = graph.add("Transpose", states, perm=[2, 0, 1, 3] if layer.every_step else [1, 0, 2])
+    return graph.as_double(graph.add("Slice", graph.add("Flatten", by_row), [0], [-1]))
 
 
 def _tree_sum(graph: _Graph, trees: ops.Trees, target: int, x: str) -> str:
