@@ -7,6 +7,7 @@ import pytest
 from numba.core.errors import TypingError
 
 from hybridopt import kernel
+from hybridopt.compiling import _source_digest
 
 KERNELS = """
 import numpy as np
@@ -44,6 +45,21 @@ def test_a_kernel_is_loaded_from_the_cache_until_a_module_beside_it_changes(run,
     assert [run(), run()] == [COMPILED, LOADED]
     (tmp_path / "own" / "callee.py").write_text("changed = True", encoding="utf-8")
     assert run() == COMPILED
+
+
+def test_a_nested_kernel_is_named_after_the_subpackage_around_it_too(tmp_path):
+    inner = tmp_path / "top" / "outer" / "inner"
+    inner.mkdir(parents=True)
+    for folder in inner, inner.parent, inner.parent.parent:
+        (folder / "__init__.py").touch()
+
+    def digest_after_editing(folder):
+        (folder / "callee.py").write_text("changed = True", encoding="utf-8")
+        _source_digest.cache_clear()
+        return _source_digest(inner)
+
+    first = digest_after_editing(inner)
+    assert digest_after_editing(inner.parent.parent) == first != digest_after_editing(inner.parent)
 
 
 @pytest.mark.parametrize("suffix", ["nbi", "nbc"])

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import zipfile
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import openpyxl
@@ -427,6 +428,41 @@ def made_up_series(times, seed=0):
     rain, shift = rng.normal(size=len(times)), rng.choice(["day", "night", "off"], len(times))
     flow = np.exp(2 + np.sin(steps * np.pi / 6) + 0.2 * np.roll(rain, 2) + 0.1 * (shift == "off"))
     return pd.DataFrame({"time": times, "rain": rain, "shift": shift, "flow": flow})
+
+
+@pytest.fixture(scope="module")
+def recurrent():
+    """A model with both cells, of one and two layers and directions; its rows; and their predictions."""
+    frame = made_up_series(pd.date_range("2024-01-01", periods=150, freq="h"))
+    model, rng, members = quick_model(frame, target="flow", horizon=2), np.random.default_rng(0), []
+    rows, known = model.samples(model.columns(read_table(frame)))
+    rows = rows[np.flatnonzero(known)]
+    window = {"input_history": 2, "seasons": True, "log": True, "learns": "change", "calendar": "numbers"}
+    for name, layers, both in product(("lstm", "gru"), (1, 2), (False, True)):
+        plugin = hybridopt.get_model(name, hidden=3, layers=layers, bidirectional=both, epochs=9).plugin
+        own = window | ({"history": 6} if both or layers > 1 else {"history": 0, "input_history": 0})
+        pipeline = model.task.pipeline(rows, Preparation(sequence=True), model.schema, own)
+        members.append(replace(Member.fit(plugin, pipeline, rows.X, rows.y, rng), weight=1 / 8))
+    model = replace(model, members=tuple(members))
+    return model, frame[:70], model.predict(frame)[:70, None]
+
+
+@pytest.mark.parametrize("form", ["onnx", "python", "matlab"])
+def test_recurrent_networks_are_exported(recurrent, form, tmp_path):
+    model, rows, expected = recurrent
+    if form == "onnx":
+        pytest.importorskip("onnx")
+    path = hybridopt.export(model, form, tmp_path / "model")
+    assert np.isfinite(expected).sum() > 20
+    np.testing.assert_allclose(RUNNERS[form](path, rows), expected, rtol=0, atol=1e-5 * rows.flow.std())
+    if form == "onnx":
+        assert {"LSTM", "GRU"} <= {node.op_type for node in sys.modules["onnx"].load(path).graph.node}
+        assert run_onnx(path, rows[:0]).shape == (0, 1)
+
+
+def test_a_workbook_refuses_a_recurrent_network(recurrent, tmp_path):
+    with pytest.raises(hybridopt.InputError, match="cannot hold a recurrent network"):
+        hybridopt.export(recurrent[0], "xlsx", tmp_path / "model")
 
 
 def with_every_window(model, frame):

@@ -21,6 +21,7 @@ VARIANTS = [
     (get_model, "bp", {"trainer": "momentum", "epochs": 300, "output_activation": "sigmoid"}),
     (get_model, "dbn", {"trainer": "momentum", "epochs": 20}),
     (get_model, "wnn", {"trainer": "lm", "epochs": 10}),
+    (get_model, "lstm", {"layers": 2, "bidirectional": True, "hidden": 5, "epochs": 30}),
     (get_fitness, "blend", {"metric": "r2"}),
 ]
 
@@ -45,7 +46,9 @@ def test_every_model_declares_what_it_can_do():
         "RF",
         "GBDT",
         "GPR",
+        "GRU",
         "LSSVM",
+        "LSTM",
         "Ridge",
         "Sparse GPR",
         "SVM",

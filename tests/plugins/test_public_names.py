@@ -8,7 +8,14 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PUBLIC = {"hybridopt", "hybridopt.nets", "hybridopt.predictors", "hybridopt.graph", "hybridopt.metrics"}
+PUBLIC = {
+    "hybridopt",
+    "hybridopt.nets",
+    "hybridopt.nets.recurrent",
+    "hybridopt.predictors",
+    "hybridopt.graph",
+    "hybridopt.metrics",
+}
 DOCUMENTED = set(
     re.findall(r"`(?:[\w.]+\.)?(\w+)", (ROOT / "docs" / "plugins.md").read_text(encoding="utf-8"))
 )
