@@ -1,8 +1,8 @@
 """The `hybridopt` command. A subcommand's module, NAME_command, is imported only when it runs."""
 
-import inspect
 import atexit
 import gc
+import inspect
 import io
 import os
 import sys
