@@ -41,6 +41,7 @@ _DECLARED = (
     tr("unit"), tr("sqrt"), tr("log"), tr("best"), tr("Task"), tr("Select"), tr("Iterations"), tr("search"),
     tr("off"), tr("regression"), tr("classification"), tr("Solve output"), tr("Kernel"), tr("Length scale"),
     tr("Prior width"), tr("Warp"), tr("Noise"), tr("Tuning rows"), tr("Sigma2"), tr("Centres"),
+    tr("Size width"),
     tr("Layers"), tr("Bidirectional"), tr("Gradient limit"),
 )  # fmt: skip
 

@@ -1,6 +1,6 @@
 """From a dataset's training rows and a plan to a trained model: the searches, then the final members."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -18,6 +18,7 @@ from hybridopt.space import Floats
 from hybridopt.tasks.base import OutOfFold, Preprocessing
 from hybridopt.trained.domain import Domain
 from hybridopt.trained.model import TrainedModel
+from hybridopt.tuning.blending import blend_weights, heaviest, hedged, priors_of
 from hybridopt.tuning.context import LEFT_OUT, Fold, TrainingContext
 from hybridopt.tuning.hyperparameters import Candidate, HyperSearch
 from hybridopt.tuning.monitor import Monitor
@@ -25,8 +26,8 @@ from hybridopt.tuning.plan import Plan, metric_of, portfolio_share
 from hybridopt.tuning.selection import Screen, Selection, screened, shares_of
 from hybridopt.tuning.weight_search import FoundStart, search_weights
 
-_PICKS, _BEST_OF_A_MODEL, _PROBES, _VOTERS = 20, 2, 2, 10
-_TRUSTED_ROWS = 20, 300
+_PROBES = 2  # models of a portfolio that judge the screening
+_VOTERS = 10  # candidates over which the report counts how often a search kept an input
 _FINAL = tr("final models")
 
 
@@ -167,10 +168,10 @@ def _choose(
     own = context.task.blend(weights, costs, kinds, rows := len(context.samples))
     if own is None:
         shares = {name_of("model", model): share for model, share in _shares(context, plan)}
-        own = hedged(weights, costs, _priors([name for name, _ in kinds], suggested, shares), rows)
+        own = hedged(weights, costs, priors_of([name for name, _ in kinds], suggested, shares), rows)
     chosen = [
         Chosen(c.model, float(weight), c.cost, c.preprocessing)
-        for (c, _), weight in zip(found, _heaviest(own, size), strict=True)
+        for (c, _), weight in zip(found, heaviest(own, size), strict=True)
         if weight
     ]
     return sorted(chosen, key=lambda one: -one.weight)
@@ -272,48 +273,3 @@ def _from_searched_weights(selection: Selection, plan: Plan, monitor: Monitor, c
     if not context.task.error(actual, both, context.scale, "mse").argmax():
         fitted = _finish(selection, [chosen], (whole,), predicted, np.zeros_like(predicted), level)
     return replace(fitted, model=replace(fitted.model, members=(whole,)), start=start)
-
-
-def blend_weights(predictions: Sequence[Floats], cost: Callable[[Floats], Floats], size: int) -> Floats:
-    """Weights for candidates that are listed best first; at most `size` are above zero.
-
-    Forward selection with replacement, begun from the best few (Caruana et al., 2004). It overfits the
-    folds far less than freely fitted weights do. `cost` scores a stack of blended predictions.
-    """
-    stack = np.array(predictions)
-    counts = np.zeros(len(stack))
-    counts[: min(2, size)] = 1
-    total = np.tensordot(counts, stack, 1)
-    while size > 1 and counts.sum() < _PICKS:
-        open_to = np.arange(len(stack)) if np.count_nonzero(counts) < size else np.flatnonzero(counts)
-        pick = open_to[np.argmin(cost((total + stack[open_to]) / (counts.sum() + 1)))]
-        counts[pick] += 1
-        total += stack[pick]
-    return counts / counts.sum()
-
-
-def _priors(models: Sequence[str], suggested: np.ndarray, shares: dict[str, float]) -> Floats:
-    """Each model's share, split among its suggested candidates and its best few, which come first."""
-    priors = np.zeros(len(models))
-    for name in set(models):
-        own = np.equal(models, name)
-        counted = own & (suggested | (own.cumsum() <= _BEST_OF_A_MODEL))
-        priors[counted] = shares.get(name, 1) / counted.sum()
-    return priors
-
-
-def hedged(fitted: Floats, costs: Floats, priors: Floats, rows: int) -> Floats:
-    """Weights that were `fitted` to few rows follow their noise, so an average of good candidates steps in.
-
-    The noise in a cost falls with the root of the rows, and the average favours low costs to that degree.
-    """
-    if costs.min() <= 0:
-        return fitted
-    average, trust = priors * (costs.min() / costs) ** rows**0.5, np.interp(rows, _TRUSTED_ROWS, (0, 1))
-    return trust * fitted + (1 - trust) * average / average.sum()
-
-
-def _heaviest(weights: Floats, size: int) -> Floats:
-    weights[np.argsort(-weights, kind="stable")[size:]] = 0
-    weights[weights < 0.02 * weights.sum()] = 0
-    return weights / weights.sum()

@@ -1,6 +1,7 @@
 """Growing one tree by squared error, which for classes as 0 and 1 is Gini's impurity."""
 
 import random
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,12 +70,13 @@ def _varies(x: Any, rows: Any) -> bool:
 
 
 @kernel
-def _grow(data: Any, lists: Any, how: Any, seed: int, tree: Any, scratch: Any) -> int:
+def _grow(data: Any, lists: Any, length: int, how: Any, tree: Any, scratch: Any) -> int:
     """Level by level. A node's rows are one stretch of each of the `lists`, which keep their order."""
     (columns, kinds, sums), (best, fewest, tries) = data, how
     (feature, threshold, children, value), (spans, inputs, spare, total, left) = tree, scratch
-    random.seed(seed)  # numba has one state per thread, and takes longer to read a Generator than to grow
-    spans[0, 0], spans[0, 1], node, count = 0, lists.shape[1], 0, 1
+    for j in range(len(inputs)):
+        inputs[j] = j
+    spans[0, 0], spans[0, 1], node, count = 0, length, 0, 1
     while node < count:
         first, stop = spans[node, 0], spans[node, 1]
         rows, gain, tried = lists[0, first:stop], -1.0, 0
@@ -119,6 +121,26 @@ def _grow(data: Any, lists: Any, how: Any, seed: int, tree: Any, scratch: Any) -
     return count
 
 
+@kernel
+def _grow_each(data: Any, draws: Any, how: Any, nodes: Any, scratch: Any, ends: Any) -> None:
+    """Many trees in one call, since on few rows a call costs more than a tree."""
+    (columns, kinds, targets, order), (weights, seeds), (lists, sums, rest) = data, draws, scratch
+    first, length = 0, 0
+    for number in range(len(seeds)):
+        random.seed(seeds[number])  # numba has one state per thread
+        for j in range(len(order)):
+            length = 0
+            for row in order[j]:
+                lists[j, length] = row
+                length += weights[number, row] > 0
+        for row in range(len(sums)):
+            for t in range(sums.shape[1]):
+                sums[row, t] = targets[row, t] * weights[number, row]
+        tree = nodes[0][first:], nodes[1][first:], nodes[2][first:], nodes[3][first:]
+        first += _grow((columns, kinds, sums), lists, length, how, tree, rest)
+        ends[number] = first
+
+
 class Grower:
     """What the trees of one forest share."""
 
@@ -126,21 +148,21 @@ class Grower:
         """A split takes the best of `tries` inputs, each cut at its `best` place or else at random."""
         self._columns, self._how = np.array(X.T, float, order="C"), (int(best), leaf_rows, tries)
         self._kinds = np.unique(y, axis=0, return_inverse=True)[1].astype(float)  # equal for equal targets
-        self._targets = np.column_stack([y, np.ones(len(y))])
+        self._targets = np.ascontiguousarray(np.column_stack([y, np.ones(len(y))]))
         self._order = self._columns.argsort(axis=1, kind="stable") if best else np.arange(len(X))[None]
 
-    def grow(self, weights: Floats, rng: np.random.Generator) -> Tree:
-        """On the rows whose weight is above 0."""
-        lists = self._order[weights[self._order] > 0].reshape(len(self._order), -1).astype(np.uint32)
-        most, width = 2 * lists.shape[1], self._targets.shape[1]
-        tree: Any = (
+    def grow(self, weights: Floats, seeds: np.ndarray) -> list[Tree]:
+        """A tree for each seed and row of `weights`, on the rows whose weight is above 0."""
+        most, (count, width), ends = 2 * weights.size, self._targets.shape, np.zeros(len(seeds), np.intp)
+        nodes: Any = (
             np.zeros(most, np.intp),
             np.zeros(most),
             np.full((most, 2), -1),
             np.empty((most, width - 1)),
         )
-        spans, spare = np.empty((most, 2), np.intp), np.empty(most, np.uint32)
-        scratch = spans, np.arange(len(self._columns)), spare, np.empty(width), np.empty(width)
-        data = self._columns, self._kinds, np.multiply(self._targets, weights[:, None], order="C")
-        count = _grow(data, lists, self._how, int(rng.random() * 2**32), tree, scratch)
-        return Tree(*(part[:count] for part in tree))
+        spans, spare = np.empty((2 * count, 2), np.intp), np.empty(count, np.uint32)
+        rest = spans, np.empty(len(self._columns), np.intp), spare, np.empty(width), np.empty(width)
+        scratch = np.empty(self._order.shape, np.uint32), np.empty((count, width)), rest
+        data = self._columns, self._kinds, self._targets, self._order
+        _grow_each(data, (weights, seeds), self._how, nodes, scratch, ends)
+        return [Tree(*(part[first:stop] for part in nodes)) for first, stop in pairwise([0, *ends.tolist()])]

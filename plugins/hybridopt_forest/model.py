@@ -1,5 +1,6 @@
 """Breiman (2001), Machine Learning 45, 5-32; Geurts, Ernst and Wehenkel (2006), Machine Learning 63, 3-42."""
 
+from itertools import batched
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -8,6 +9,7 @@ from hybridopt import Capabilities, Choice, Floats, Integer, Real, Shape, Variab
 from hybridopt.predictors import TreeModel, TreeSum, calibration
 from hybridopt_forest.growing import Grower, Tree
 
+_ROWS_AT_ONCE = 50_000  # over the trees of one call
 _LEFT_OUT = 0.25  # of the rows, by each extremely randomised tree, so that its votes can be calibrated
 
 
@@ -66,15 +68,18 @@ class Forest(TreeModel):
         count, best, leaf_rows = len(X), self.splits == "best", self.leaf_rows or _usual_leaf_rows(len(X))
         weight = np.ones(count) if sample_weight is None else sample_weight
         grower = Grower(X, y, best, leaf_rows, max(1, int(self.input_share * X.shape[1])))
-        trees, votes = [], np.zeros(y.shape)
-        for _ in range(self.trees):
-            if best:
-                drawn: Floats = rng.multinomial(count, weight / weight.sum()).astype(float)
-            else:
-                drawn = weight * (rng.permutation(count) >= int(classify * _LEFT_OUT * count))
-            trees.append(grower.grow(drawn, rng))
-            if classify:
-                votes[drawn == 0] += _sum_of(trees[-1:]).predict(X[drawn == 0])
+        chances, left_out = weight / weight.sum(), int(classify * _LEFT_OUT * count)
+        trees, votes = list[Tree](), np.zeros(y.shape)
+        for batch in batched(range(self.trees), 1 + _ROWS_AT_ONCE // count, strict=False):
+            drawn, seeds = np.empty((len(batch), count)), np.empty(len(batch), np.int64)
+            for number in range(len(batch)):
+                drawn[number] = (
+                    rng.multinomial(count, chances) if best else weight * (rng.permutation(count) >= left_out)
+                )
+                seeds[number] = rng.random() * 2**32
+            trees += (grown := grower.grow(drawn, seeds))
+            for tree, unseen in zip(grown, drawn == 0, strict=True) if classify else ():
+                votes[unseen] += _sum_of([tree]).predict(X[unseen])
         scale, offsets = 1.0, 0 * y[0]
         if (judged := votes.any(axis=1)).any():  # the votes of the trees that did not see a row calibrate
             shares = votes[judged] / votes[judged].sum(axis=1, keepdims=True)

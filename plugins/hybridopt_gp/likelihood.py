@@ -4,11 +4,11 @@ Rasmussen and Williams (2006), Gaussian Processes for Machine Learning, equation
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hybridopt import Floats
+from hybridopt import Floats, kernel
 from hybridopt.graph import KernelName
 from hybridopt.predictors import damped_factor, inverse, kernel_and_slope
 
@@ -37,6 +37,7 @@ class Prior:
     width: float
     warp: float
     noise: float
+    size_width: float = 0.8
 
     def patterns(self) -> Floats:
         """(patterns, pieces): the log slopes along an input are a sum of these with N(0, 1) weights."""
@@ -53,15 +54,43 @@ def ramps(X: Floats, knots: Floats) -> Floats:
     return X.clip(low, high) - np.clip(0, low, high)
 
 
+@kernel
+def _weigh_pairs(pull: Any, solved: Any, parts: Any, variances: Any, by_sizes: Any) -> None:
+    """Turn the inverse covariance into the matrix whose product with Z is the gradient by Z.
+
+    `by_sizes` gets the gradient by the log of each variance's root. In one pass, since on few rows NumPy's
+    many small steps would keep the threads waiting for each other.
+    """
+    (kernels, falls, products, noisiness), (smooth, linear, noise) = parts, variances
+    for i in range(len(pull)):
+        by_smooth, by_linear, in_row = 0.0, 0.0, 0.0
+        for j in range(len(pull)):
+            by_entry = pull[i, j] * solved.shape[1]  # twice the derivative by this covariance
+            for target in range(solved.shape[1]):
+                by_entry -= solved[i, target] * solved[j, target]
+            by_smooth += by_entry * kernels[i, j]
+            by_linear += by_entry * products[i, j]
+            in_row += by_entry * falls[i, j]
+            pull[i, j] = by_entry * (linear + smooth * falls[i, j])
+            if i == j:
+                by_sizes[2] += (noise - _JITTER) * noisiness[i] * by_entry
+        pull[i, i] -= smooth * in_row
+        by_sizes[0] += smooth * by_smooth
+        by_sizes[1] += linear * by_linear
+
+
 class Posterior:
     """The cost of a point, whose coordinates are all standard normal under the prior."""
 
-    def __init__(self, kernel: KernelName, prior: Prior, parts: Floats, y: Floats, weights: Floats) -> None:
+    def __init__(self, name: KernelName, prior: Prior, parts: Floats, y: Floats, weights: Floats) -> None:
         """`parts` are the rows' `ramps`. The targets share one covariance."""
-        self._kernel, self._parts, self._y, self._noisiness = kernel, parts, y, 1 / weights
+        self._kernel, self._parts, self._y, self._noisiness = name, parts, y, 1 / weights
         self._patterns, inputs = prior.patterns(), parts.shape[2]
         self._usual_slope = 1 / (prior.length_scale * inputs**0.5)
-        self._usual_sizes, self._widths = np.array([1, 0.5, prior.noise]), np.array([0.8, 1.5, 1.5])
+        self._usual_sizes, self._widths = (
+            np.array([1, 0.5, prior.noise]),
+            np.array([prior.size_width, 1.5, 1.5]),
+        )
         self.size = 3 + len(self._patterns) * inputs
 
     def decode(self, point: Floats) -> tuple[Floats, Variances]:
@@ -75,22 +104,15 @@ class Posterior:
         (slopes, variances), y = self.decode(point), self._y
         Z = np.einsum("pri,pi->ri", self._parts, slopes)
         kernels, falls = kernel_and_slope(self._kernel, Z, Z)
-        covariance = variances.covariance(kernels, Z @ Z.T)
+        products = Z @ Z.T
+        covariance = variances.covariance(kernels, products)
         covariance.flat[:: len(Z) + 1] += variances.noise * self._noisiness
         if (factor := damped_factor(covariance, 0)) is None:
             return 1e12, np.zeros_like(point)
         pull = inverse(factor)
-        solved = pull @ y
-        pull *= y.shape[1]
-        pull -= solved @ solved.T  # twice the derivative by the covariance
-        falls *= pull
-        by_linear = variances.linear * (pull @ Z)
-        by_Z = by_linear + variances.smooth * (falls @ Z - falls.sum(axis=1)[:, None] * Z)
-        by_sizes = (
-            variances.smooth * np.einsum("ij,ij", pull, kernels),
-            np.vdot(by_linear, Z),
-            (variances.noise - _JITTER) * (pull.diagonal() @ self._noisiness),
-        )
+        solved, by_sizes = pull @ y, np.zeros(3)
+        _weigh_pairs(pull, solved, (kernels, falls, products, self._noisiness), tuple(variances), by_sizes)
+        by_Z = pull @ Z
         by_slopes = self._patterns @ (np.einsum("pri,ri->pi", self._parts, by_Z) * slopes)
         misfit = (np.vdot(y, solved) + y.size * np.log(2 * np.pi)) / 2
         misfit += y.shape[1] * np.log(factor.diagonal()).sum()

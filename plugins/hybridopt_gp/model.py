@@ -54,6 +54,9 @@ class GaussianProcess(TransformedTargetModel):
         le=3,
         description="How far the log of each length scale may stray from the prior's.",
     )
+    size_width: float = setting(
+        default=0.8, gt=0, le=3, description="How far the log of the kernel's amplitude may stray from 0."
+    )
     warp: float = setting(
         default=0.7, ge=0, le=2, description="How much a length scale may change along its input; 0 for none."
     )
@@ -108,7 +111,10 @@ class GaussianProcess(TransformedTargetModel):
         order = rng.permutation(len(X))
         X, y, weights = X[order], y[order], np.ones(len(X)) if sample_weight is None else sample_weight[order]
         values = (y - y.mean(axis=0)) / (y.var(axis=0).mean() ** 0.5 or 1) if classify else y
-        prior, few = Prior(self.length_scale, self.prior_width, self.warp, self.noise), self.tuning_rows
+        prior, few = (
+            Prior(self.length_scale, self.prior_width, self.warp, self.noise, self.size_width),
+            self.tuning_rows,
+        )
         knots = np.quantile(X, np.linspace(0, 1, prior.patterns().shape[1] + 1), axis=0)[1:-1]
         posterior = Posterior(self.kernel, prior, ramps(X[:few], knots), values[:few], weights[:few])
         slopes, variances = posterior.decode(posterior.mode())

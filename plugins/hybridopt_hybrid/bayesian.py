@@ -89,7 +89,7 @@ def _matern(a: Floats, b: Floats) -> tuple[Floats, Floats]:
 def model_search(
     evaluator: Evaluator, points: Floats, costs: Floats, until: int, rng: np.random.Generator
 ) -> Phase[None]:
-    """Spend evaluations up to the number `until`, each on the neighbour of a good point with most expected improvement."""
+    """Up to evaluation `until`, try the neighbour of a good point that has most expected improvement."""
     process = GaussianProcess(evaluator)
     candidates: Floats
     while evaluator.spent < until:

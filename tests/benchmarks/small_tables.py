@@ -80,7 +80,10 @@ def gp_speed():
     use_cores(1)
     heading("Rows", "Ours, s", "scikit-learn, s", "Ratio", "Our log likelihood", "Theirs")
     for rows in 100, 1000:
-        (X, y), model = synthetic(rows, 8), GaussianProcess(warp=0, prior_width=3, tuning_rows=rows)
+        (X, y), model = (
+            synthetic(rows, 8),
+            GaussianProcess(warp=0, prior_width=3, size_width=3, tuning_rows=rows),
+        )
         peer = GaussianProcessRegressor(ConstantKernel() * Matern(np.ones(8), nu=2.5) + WhiteKernel(0.1))
         with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
             ours, fitted = median_seconds(partial(model.fit, X, y[:, None], np.random.default_rng(0)), 3)

@@ -45,7 +45,7 @@ def test_a_tree_is_the_one_that_scikit_learn_grows(rows, leaf_rows):
     (X, y, _), rng = rows, np.random.default_rng(0)
     weights = rng.poisson(1, len(X)) * rng.uniform(0.5, 2, len(X))
     peer = DecisionTreeRegressor(min_samples_leaf=leaf_rows).fit(X, y, weights)
-    tree = Grower(X, y, True, leaf_rows, X.shape[1]).grow(weights, rng)
+    (tree,) = Grower(X, y, True, leaf_rows, X.shape[1]).grow(weights[None], np.array([0]))
     ours = TreeSum.of([len(tree.feature)], *tree).predict(X[weights > 0])
     np.testing.assert_allclose(ours.squeeze(), peer.predict(X[weights > 0]), atol=1e-5)
     assert len(tree.feature) == peer.tree_.node_count

@@ -5,7 +5,7 @@ from hybridopt.protocols import Preparation, Problem
 from hybridopt.search.driver import Control, run_search
 from hybridopt.search.warm_start import WarmStarted
 from hybridopt.tables.pipeline import Pipeline
-from hybridopt.tuning.ensemble import blend_weights, hedged
+from hybridopt.tuning.blending import blend_weights, hedged
 
 
 def test_every_start_is_tried_once_and_the_best_seed_the_population():
