@@ -246,6 +246,7 @@ def starts_sentence(run: Run) -> Message:
     rows, goal, seconds = (run.start_comparison[key] for key in ("rows", "goal", "search_seconds"))
     part, task = translated(rows), run.model.task
     error = tr("RMSE relative to each target's spread") if len(run.metrics) > 1 else LABELS[task.main_metric]
+    error = tr(t"{error} (before calibration)") if run.model.schema.classes else error
     return tr(
         t"{error} is on the {part} rows; random starts show their median. Epochs and seconds are those "
         t"needed to reach a {task.training_loss} of {format_cell(goal)}, "

@@ -341,7 +341,8 @@ def _plan_of(job: Job, **options: int | None) -> Plan:
 
 
 def _train(dataset: Dataset, job: Job, monitor: Monitor, **options: int | None) -> TrainedModel:
-    return fit_model(dataset, _plan_of(job, **options), monitor, untuned=job.method.optimizer is None).model
+    fitted = fit_model(dataset, _plan_of(job, **options), monitor, untuned=job.method.optimizer is None)
+    return replace(fitted.model, about=fitted.about)
 
 
 def _add_simple_methods(comparison: Comparison) -> None:
@@ -393,7 +394,8 @@ def _add_winner_models(
         try:
             if not (saved := _saved(path, about)) and experiment.read_only:
                 continue
-            model = saved or replace(_train(table.split(0), job, monitor, jobs=jobs), about=about)
+            model = saved or _train(table.split(0), job, monitor, jobs=jobs)
+            model = saved or replace(model, about=model.about | about)
             if monitor.stopped_by:
                 comparison.notes.append(tr("Stopped before the winner's model was ready."))
                 return

@@ -233,7 +233,7 @@ def _numeric(columns: list[Column]) -> list[str]:
 
 def split_of(roles: Roles, stated: str | None) -> tuple[str, Message]:
     """Whether rows are split at random or in order, and a sentence that says why."""
-    why = tr("@split says so") if stated else roles.timing.why
+    why = tr("@split or the recipe says so") if stated else roles.timing.why
     if stated == "random" or not (stated or roles.timing.in_time):
         return "random", tr(t"Split: at random, because {why}.")
     return "ordered", tr(t"Split: forward in time, because {why}.")

@@ -201,7 +201,7 @@ class Task(ABC):
     def notes_on_rows(self, frame: pd.DataFrame, schema: Schema) -> list[str]:
         return []
 
-    def notes_on_training(self, rows: Samples, schema: Schema) -> Iterator[str]:
+    def notes_on_split(self, rows: Samples, test: Samples, schema: Schema) -> Iterator[str]:
         """Refuses training rows from which nothing can be learnt."""
         return iter(())
 

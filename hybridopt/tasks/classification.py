@@ -92,7 +92,7 @@ class Classification(Task):
             raise InputError(tr("@limits is for a target of numbers, and this one holds classes. See @task."))
         return np.repeat([[0.0], [1.0]], len(schema.classes), axis=1)
 
-    def notes_on_training(self, rows: Samples, schema: Schema) -> Iterator[str]:
+    def notes_on_split(self, rows: Samples, test: Samples, schema: Schema) -> Iterator[str]:
         counts = dict(zip(schema.classes, rows.y.sum(axis=0).astype(int).tolist(), strict=True))
         if len(present := [label for label, count in counts.items() if count]) < 2:
             raise InputError(
@@ -102,6 +102,13 @@ class Classification(Task):
             yield tr(
                 t"Classes with too few training rows to be learnt or scored well: {rare:listed 12}. "
                 t"Add rows, or merge classes."
+            )
+        if len(test) and (
+            absent := [label for label, y in zip(counts, test.y.T, strict=True) if not y.any()]
+        ):
+            yield tr(
+                t"No test row is of these classes, so the test scores leave them out: {absent:quoted 12}. "
+                t"If the file is sorted by class, use @split=random."
             )
 
     def scale(self, y: Floats) -> Floats:

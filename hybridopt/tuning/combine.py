@@ -135,7 +135,7 @@ def require_fitting(dataset: Dataset, plan: Plan) -> Floats:
             work = _WORK.get(task.capability, task.capability)
             raise InputError(tr(t"The model {model} cannot do {work}. Choose another @model."))
         if can.sequence_input and not dataset.schema.is_series:
-            raise InputError(tr(t"The model {model} reads a series. Give it some @lags."))
+            raise InputError(tr(t"The model {model} reads a series. Set @horizon or @lags."))
         if dataset.train.weights is not None and not can.sample_weight:
             raise InputError(tr(t"The model {model} cannot use @weights. Choose another @model."))
     refit_starts(dataset, plan.options.refit_every)
@@ -170,9 +170,11 @@ def run_plan(
         except JournalEmptied:
             fitted = fit_plan(context, plan, monitor := new_monitor(journal=record, on_progress=progress))
         notes = [*dataset.notes, *(record.notes if record else ())]
-        baselines, of_baselines = _baselines(context, dataset, plan, fitted.model, notes)
-        digest, dataset = dataset.digest, dataset.narrowed(fitted.model.inputs)
-        context = context.narrowed(dataset.schema)
+        digest, narrow = dataset.digest, dataset.narrowed(fitted.model.inputs)
+        # What screening gains is no gain of the tuning, but a searched mask is the optimizer's own work.
+        plain = narrow if options.select == "auto" else dataset
+        baselines, of_baselines = _baselines(context.narrowed(plain.schema), plain, plan, fitted.model, notes)
+        dataset, context = narrow, context.narrowed(narrow.schema)
         comparison = compare_starts(context, dataset, fitted.start) if fitted.start else {}
         outputs = refitted_outputs(context, dataset, options, fitted.model, notes)
         importance = _importance(context, dataset, fitted.model)

@@ -89,6 +89,8 @@ class TrainingContext(TrainingRows):
 
     def narrowed(self, schema: Schema) -> TrainingContext:
         """The same rows, with only the inputs of `schema`."""
+        if schema is self.schema:
+            return self
         samples = self.samples.reading(self.schema.places_of(schema))
         return replace(self, schema=schema, samples=samples, screen=lambda rows: ())
 

@@ -203,7 +203,7 @@ def split_table(
     if test is not None:
         testing = _test_rows(test, task, schema, frame, notes)
         testing = _unseen(testing, training, task, schema, test.source, notes)
-    notes += [*task.notes_on_rows(frame, schema), *task.notes_on_training(training, schema)]
+    notes += [*task.notes_on_rows(frame, schema), *task.notes_on_split(training, testing, schema)]
     if count := int(np.isnan(training.X).sum() + np.isnan(testing.X).sum()):
         notes.append(
             tr(

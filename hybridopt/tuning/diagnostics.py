@@ -47,7 +47,8 @@ def _on_the_search(run: Run, monitor: Monitor) -> Iterator[str]:
         rows = _ROWS[comparison["rows"]]
         if as_good:
             yield tr(
-                t"The weight search shows no gain: {as_good} of {starts} random starts did as well or better."
+                t"The weight search shows no clear gain: {as_good} of {starts} random starts did as well "
+                t"or better."
             )
         else:
             yield tr(

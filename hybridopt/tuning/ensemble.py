@@ -98,9 +98,8 @@ def _with_best_mask(
 ) -> tuple[list[Chosen], Selection]:
     """As in the papers, the result is one set of inputs: that of the best candidate."""
     masks = [one.left_out for one in candidates[:_VOTERS]]
-    final = context.without(
-        masks[0] if len(masks[0]) < len(context.schema.inputs) + context.schema.is_series else ()
-    )
+    reads_something = len(masks[0]) < len(context.schema.inputs) or context.schema.anchors
+    final = context.without(masks[0] if reads_something else ())
     rest = [{k: v for k, v in (one.preprocessing or {}).items() if k != LEFT_OUT} for one in chosen]
     chosen = [replace(one, preprocessing=own or None) for one, own in zip(chosen, rest, strict=True)]
     return chosen, Selection(final, final, shares_of(context, masks))

@@ -257,3 +257,9 @@ def test_the_report_and_the_commands(tmp_path):
 @parametrize_with_checks([HybridClassifier("random", LINEAR, budget=1, effort="quick", n_jobs=1)])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+def test_classes_without_a_test_row_are_named():
+    frame = pd.DataFrame({"x": np.random.default_rng(0).normal(size=90), "class": np.repeat([*"abc"], 30)})
+    run = hybridopt.combine(frame, "random", "ridge", target="class", split="ordered", budget=1, jobs=1)
+    assert any("No test row" in note and "'a', 'b'" in note for note in run.notes)

@@ -53,6 +53,12 @@ def test_screening_keeps_an_interaction_and_lowers_the_error(run, wide, tune):
     assert run_tables.workbook_sheets(run)["selection"].iloc[0].tolist() == ["a", "yes", 100]
 
 
+def test_the_untuned_baseline_reads_the_screened_inputs_too(wide, tune):
+    run = tune(wide, model="lssvm", settings=KERNEL)  # nothing is left to tune
+    assert len(run.model.inputs) < 14
+    assert run.baselines["untuned lssvm"]["y"]["test"] == pytest.approx(run.metrics["y"]["test"])
+
+
 def test_the_model_takes_the_kept_columns_or_the_whole_table(run, wide, tmp_path):
     model, expected = hybridopt.load(run.model.save(tmp_path / "m.hybridopt")), run.model.predict(wide)
     for rows in (
