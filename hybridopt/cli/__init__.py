@@ -110,7 +110,7 @@ def main() -> None:
 
     Try it on the bundled example: hybridopt combine --opt nrbo --model dbn
     """
-    # The libraries' imports make a million lasting objects. Searching them for cycles, now and again at the
-    # exit, would take half a second.
+    # The libraries' imports make many lasting objects. Searching them for cycles, now and again at the
+    # exit, would slow every command.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)

@@ -284,7 +284,7 @@ class TableBenchmark:
         if kept and job.method.plan.options.select != "off":
             record.kept = kept
         if classes := list(dataset.schema.classes):
-            counts = dataset.test.y.T @ model.outputs(dataset.test.X)["choice"]
+            counts = dataset.test.y.T @ np.eye(len(classes))[model.calibration.choices(predicted)]
             record.classes, record.confusion = classes, counts.astype(int).tolist()
         if monitor.done:  # the last search alone: hyperparameters and weights are judged by different costs
             of_weights = (history := monitor.history())["stage"] == "weights"

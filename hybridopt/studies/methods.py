@@ -18,8 +18,8 @@ from hybridopt.studies.options import BenchOptions, CompareOptions
 from hybridopt.tuning.plan import Plan, make_plan, require_exact_iterations
 
 # Lower than `combine`'s, since a comparison makes hundreds of searches. The same for a table of any size.
-_FOR_A_MASK = 160
 _BUDGETS = {"hyper": 40, "weights": 1500, "both": 1540}
+_FOR_A_MASK = 160
 _EFFORTS = {"quick": 0.5, "normal": 1, "thorough": 2.5}
 _BLEND = 2  # raised with each change to how an ensemble is chosen, so that a study never mixes two ways
 _DESCRIBED_ELSEWHERE = {"optimizer", "recipe", *DataOptions.model_fields}

@@ -125,12 +125,8 @@ class Task(ABC):
     @abstractmethod
     def suits(self, schema: Schema) -> bool: ...
 
-    def width(self, schema: Schema) -> int:
-        """The number of outputs. Each target has an equal share of them."""
-        return len(schema.targets)
-
     def output_names(self, schema: Schema) -> list[str]:
-        """What users call each output."""
+        """What users call each output. Each target has an equal share of them."""
         return schema.target_names
 
     def with_labels(self, schema: Schema, frame: pd.DataFrame) -> Schema:

@@ -1,6 +1,5 @@
 """From blended probabilities to calibrated ones, a predicted class, and a conformal set of classes."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self
@@ -11,6 +10,7 @@ from hybridopt.i18n import tr
 from hybridopt.protocols import Arrays, Indices
 from hybridopt.space import Floats
 from hybridopt.tables.pipeline import softmax
+from hybridopt.tasks.intervals import conformal_rank, rows_needed
 
 SMALLEST_PROBABILITY = 1e-12
 _TEMPERATURES = 2.0 ** np.linspace(-4, 3, 57)
@@ -65,7 +65,7 @@ class ClassCalibration:
         return self._rank(level) <= len(self.scores)
 
     def why_blank(self, level: float) -> str:
-        percent, needed, rows = level * 100, math.ceil(level / (1 - level) - 1e-9), len(self.scores)
+        percent, needed, rows = level * 100, rows_needed(level), len(self.scores)
         return tr(
             t"The {percent:g}% sets hold every class: smaller ones need {needed} cross-validated rows, "
             t"and there are {rows}. Add rows, or ask for a lower @level."
@@ -75,7 +75,7 @@ class ClassCalibration:
         return {}
 
     def _rank(self, level: float) -> int:
-        return max(1, math.ceil((len(self.scores) + 1) * level - 1e-9))
+        return max(1, conformal_rank(len(self.scores), level))
 
 
 def _tempered(blend: Floats, temperature: float) -> Floats:

@@ -61,9 +61,6 @@ class Classification(Task):
     def suits(self, schema: Schema) -> bool:
         return schema.targets[0].kind == "category"
 
-    def width(self, schema: Schema) -> int:
-        return len(schema.classes)
-
     def output_names(self, schema: Schema) -> list[str]:
         return [f"{schema.targets[0].name}_prob_{label}" for label in schema.classes]
 

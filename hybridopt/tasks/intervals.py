@@ -76,7 +76,7 @@ class Calibration:
         return self._rank(level) <= len(self.scores)
 
     def why_blank(self, level: float) -> str:
-        percent, needed, rows = level * 100, math.ceil(level / (1 - level) - 1e-9), len(self.scores)
+        percent, needed, rows = level * 100, rows_needed(level), len(self.scores)
         return tr(
             t"The {percent:g}% intervals are blank: they need {needed} cross-validated rows, "
             t"and there are {rows}. Add rows, or ask for a lower @level."
@@ -117,7 +117,17 @@ class Calibration:
         }
 
     def _rank(self, level: float) -> int:
-        return math.ceil((len(self.scores) + 1) * level - 1e-9)
+        return conformal_rank(len(self.scores), level)
+
+
+def conformal_rank(rows: int, level: float) -> int:
+    """Which of the sorted scores of `rows` rows, counted from 1, bounds a fresh row's at this level."""
+    return math.ceil((rows + 1) * level - 1e-9)
+
+
+def rows_needed(level: float) -> int:
+    """The fewest rows that have a score of that rank."""
+    return math.ceil(level / (1 - level) - 1e-9)
 
 
 def spread_of(root: Floats, typical_root: Floats, disagreement: Floats) -> Floats:

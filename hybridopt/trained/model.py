@@ -299,5 +299,5 @@ def _try_out(model: TrainedModel) -> None:
         predicted = model.outputs(np.vstack([typical, typical * np.nan]))["pred"][0]
     except HybridoptError as error:
         raise ValueError(str(error)) from error
-    if predicted.shape != (model.task.width(model.schema),) or not np.isfinite(predicted).all():
+    if predicted.shape != (len(model.output_names),) or not np.isfinite(predicted).all():
         raise ValueError("it predicts NaN, or other targets")
